@@ -1,0 +1,1 @@
+"""The shipped configs, installed as `msta3d.configs`."""

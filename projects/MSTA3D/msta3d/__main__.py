@@ -1,0 +1,3 @@
+from msta3d.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What Python programs call. Each submodule imports only what its job needs."""

@@ -1,0 +1,45 @@
+from importlib import import_module
+from typing import Any
+
+import click
+
+from msta3d import __version__
+from msta3d.structures.errors import InputError
+
+# Each is `command` in the module of its name, which imports `apis` only when it runs.
+COMMANDS = (
+    "average-folds",
+    "config",
+    "convert-checkpoint",
+    "generate",
+    "info",
+    "inspect",
+    "prepare",
+    "superpoints",
+)
+
+
+class Commands(click.Group):
+    """Finds commands by name, and reports bad input in one line instead of a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"msta3d.cli.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Find every object in a 3D scan. Train and test with `mim train` and `mim test`."""

@@ -1,0 +1,1 @@
+"""Stateless array functions. Only here does code branch on the device."""

@@ -1,0 +1,35 @@
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from msta3d.structures.errors import InputError
+
+
+@dataclass
+class Scan:
+    """A point cloud or mesh as its file holds it: in file order, frame and unit.
+
+    Attributes:
+        xyz: Positions, (N, 3) float64. Rows may be NaN, as in an organised cloud.
+        rgb: Colours, (N, 3) uint8, or None.
+        faces: Triangles as rows of `xyz`, (F, 3) int64, or None.
+        fields: Every other per-point value by name, each (N,).
+    """
+
+    xyz: np.ndarray
+    rgb: np.ndarray | None = None
+    faces: np.ndarray | None = None
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.xyz = np.asarray(self.xyz, np.float64)
+        if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
+            raise InputError(f"positions have shape {self.xyz.shape}, not (N, 3)")
+        for name, values in {"colours": self.rgb, **self.fields}.items():
+            if values is not None and len(values) != len(self):
+                raise InputError(f"{len(values)} values of '{name}' for {len(self)} points")
+        if self.faces is not None and ((self.faces < 0) | (self.faces >= len(self))).any():
+            raise InputError(f"a face names a vertex outside the {len(self)} that there are")
+
+    def __len__(self) -> int:
+        return len(self.xyz)

@@ -1,0 +1,1 @@
+"""Results to colours and pictures, without a display."""

@@ -1,0 +1,44 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from msta3d.structures.scan import Scan
+from msta3d.synthetic.colours import paint
+from msta3d.synthetic.furniture import Label
+from msta3d.synthetic.layout import Layout
+from msta3d.synthetic.scanning import reconstruct, scan_surfaces
+from msta3d.synthetic.shapes import Solids, turn
+
+
+def generate_room(seed: int | Sequence[int]) -> Scan:
+    """Furnish a room and scan it. The same seed gives the same room.
+
+    Args:
+        seed: One or more non-negative integers, as `numpy.random.default_rng` takes them.
+
+    Returns:
+        Coloured points in random order, in metres, with the floor near z = 0. The field `semantic`
+        holds NYU40 ids and `instance` ids from 1 in random order, also for walls and the floor.
+        Both are (N,) int64, and 0 at unannotated points.
+    """
+    rng = np.random.default_rng(seed)
+    layout = Layout(rng)
+    solids = Solids(layout.items)
+    eyes = layout.viewpoints(int(rng.integers(5, 14)))
+    surface = scan_surfaces(rng, solids, eyes, int(rng.integers(27_000, 38_000)))
+
+    finish = np.array([item.finish for item in layout.items])[solids.item]
+    lamp = np.append(rng.uniform(-0.6, 0.6, 2) * layout.half, 2.9)
+    rgb = paint(rng, surface, np.stack([finish, solids.material], 1), lamp)
+    xyz, rgb = reconstruct(rng, surface, rgb)
+
+    labels = np.array([item.label for item in layout.items], np.int64)
+    owner = solids.item[surface.part]
+    annotated = (np.bincount(owner, minlength=len(labels)) > 0) & (labels != Label.UNANNOTATED)
+    ids = np.zeros_like(labels)
+    ids[annotated] = 1 + rng.permutation(annotated.sum())
+    return Scan(
+        turn(xyz, rng.uniform(0, 2 * np.pi)),
+        (255 * rgb.clip(0, 1)).round().astype(np.uint8),
+        fields={"semantic": labels[owner], "instance": ids[owner]},
+    )

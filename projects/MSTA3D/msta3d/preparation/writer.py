@@ -1,0 +1,91 @@
+"""Carrying out a plan."""
+
+import shlex
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from msta3d.preparation.config import write_config
+from msta3d.preparation.folder import Folder
+from msta3d.preparation.index import write_index
+from msta3d.preparation.parallel import run_all
+from msta3d.preparation.plan import Plan, some
+from msta3d.preparation.scenes import is_current, write_scene
+from msta3d.structures.errors import InputError
+
+
+def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Path:
+    """Write a plan's scenes, info files and config to `out`, and print a summary.
+
+    Returns:
+        The config, which inherits from `base`.
+
+    Raises:
+        InputError: At the very end, if a scene failed. The others are usable.
+    """
+    folder = Folder(out.resolve())
+    folder.claim(plan.kind)
+    due = {name: job for name, job in plan.jobs.items() if not is_current(folder, name, job)}
+    indexes = ("*_infos_*.pkl", "seg_info/*.npy")
+    if not any(job.in_place for job in plan.jobs.values()):
+        # An interrupted run must not leave an index of old and new scenes mixed, nor a finished
+        # one that of a split which is gone.
+        for pattern in indexes:
+            folder.withdraw(pattern)
+    gone = sorted(folder.recorded() - plan.jobs.keys() - plan.failed.keys())
+    if plan.kind == "synthetic":
+        for name in gone:
+            folder.remove(name)
+    elif gone:
+        plan.notes.append(f"Left on disk from an earlier run, but in no split: {some(gone)}.")
+
+    tasks = {name: partial(write_scene, folder, name, job) for name, job in due.items()}
+    written, failed = run_all(dict(tasks), "Writing scenes", workers)
+    failed |= plan.failed
+    records = {name: folder.record(name) for name in plan.jobs if name not in failed}
+    splits = {
+        split: ready
+        for split, names in plan.splits.items()
+        if (ready := {name: records[name] for name in names if name in records})
+    }
+    files = {split: write_index(folder, plan, split, ready) for split, ready in splits.items()}
+    config = write_config(folder, plan, base, files) if files else None
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    if plan.kind == "custom" and splits:
+        console.print(_class_table(plan, splits))
+    sizes = some(f"{split} {len(ready)}" for split, ready in splits.items())
+    lines = [f"Warning: {name}: {text}" for name, r in records.items() for text in r["warnings"]]
+    lines += [f"Note: {note}" for note in plan.notes]
+    lines += [f"Scenes: {sizes} ({len(written)} written, {len(records) - len(written)} up to date)"]
+    if config:
+        lines += [f"Train with: mim train mmdet3d {shlex.quote(str(config))}"]
+    lines += [f"Failed: {name}: {failed[name]}" for name in sorted(failed)]
+    console.print("\n".join(lines), soft_wrap=True)
+    if failed or not config:
+        total = len(failed) + len(records)
+        raise InputError(f"{len(failed)} of {total} scenes failed: {some(sorted(failed))}")
+    return config
+
+
+def _class_table(plan: Plan, splits: dict[str, dict[str, dict]]) -> Table:
+    instances = [
+        Counter(raw for record in ready.values() for raw, _ in record["objects"])
+        for ready in splits.values()
+    ]
+    points: Counter = Counter()
+    for ready in splits.values():
+        for record in ready.values():
+            points.update(dict(record["class_points"]))
+    table = Table("class", *(f"{split} instances" for split in splits), "points", "", box=None)
+    table.columns[0].overflow = "fold"
+    for raw, name in zip(plan.labels.class_ids, plan.labels.classes, strict=True):
+        counts = [count[raw] for count in instances]
+        lacking = [split for split, count in zip(splits, counts, strict=True) if not count]
+        remark = f"none in {some(lacking)}" if any(counts) else "no instances"
+        table.add_row(name, *map(str, counts), str(points[raw]), remark if lacking else "")
+    table.add_row("(void)", *[""] * len(splits), str(points[0]))
+    return table

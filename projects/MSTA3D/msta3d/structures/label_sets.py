@@ -1,0 +1,67 @@
+import csv
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msta3d.structures.errors import InputError
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The classes of a dataset, and what the raw ids in its `semantic_mask` files mean.
+
+    Attributes:
+        classes: Names of the K scored classes, in label order.
+        class_ids: Their raw ids. Every other id is void.
+        non_object_ids: Raw ids of unannotated points, wall, floor and ceiling, which
+            class-agnostic AP leaves out. They may be scored classes too.
+        groups: Names of the classes in each group that has a mean of its own.
+    """
+
+    classes: tuple[str, ...]
+    class_ids: tuple[int, ...]
+    non_object_ids: tuple[int, ...] = ()
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        sizes = {len(n) for n in (self.classes, self.class_ids, {*self.classes}, {*self.class_ids})}
+        if len(sizes) > 1 or not self.classes or min(self.class_ids) < 0:
+            raise InputError(
+                f"classes {list(self.classes)} and class_ids {list(self.class_ids)} must pair one "
+                "or more distinct names with distinct ids of 0 or more"
+            )
+
+
+def _scannet() -> LabelSet:
+    names = (
+        "cabinet,bed,chair,sofa,table,door,window,bookshelf,picture,counter,desk,curtain,"
+        "refrigerator,shower curtain,toilet,sink,bathtub,otherfurniture"
+    )
+    nyu40_ids = (*range(3, 13), 14, 16, 24, 28, 33, 34, 36, 39)
+    return LabelSet(tuple(names.split(",")), nyu40_ids, (0, 1, 2, 22))
+
+
+def _scannet200() -> LabelSet:
+    table = Path(__file__).with_name("scannet200_classes.tsv").read_text("utf-8").splitlines()
+    rows = [r for r in csv.DictReader(table, delimiter="\t") if r["name"] not in ("wall", "floor")]
+    return LabelSet(
+        tuple(row["name"] for row in rows),
+        tuple(int(row["id"]) for row in rows),
+        (0, 1, 3, 41),
+        {
+            group: tuple(row["name"] for row in rows if row["group"] == group)
+            for group in ("head", "common", "tail")
+        },
+    )
+
+
+def _s3dis() -> LabelSet:
+    names = "ceiling,floor,wall,beam,column,window,door,table,chair,sofa,bookcase,board,clutter"
+    return LabelSet(tuple(names.split(",")), tuple(range(13)), (0, 1, 2))
+
+
+def label_set(name: str) -> LabelSet:
+    """Return the classes of the benchmark "scannet", "scannet200" or "s3dis"."""
+    known = {"scannet": _scannet, "scannet200": _scannet200, "s3dis": _s3dis}
+    if name not in known:
+        raise InputError(f"unknown label set '{name}'; there are {', '.join(known)}")
+    return known[name]()

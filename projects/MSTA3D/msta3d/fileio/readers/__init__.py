@@ -1,0 +1,1 @@
+"""One module per format family. Each has `read(path, options) -> Scan`."""

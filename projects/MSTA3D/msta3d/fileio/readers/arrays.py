@@ -1,0 +1,100 @@
+"""NumPy's .npy and .npz, and mmdet3d's headerless .bin."""
+
+import math
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from msta3d.fileio.readers.columns import NAME_THEM, name_columns
+from msta3d.fileio.readers.fields import POSITIONS, find_names, scan_from_fields, split_records
+from msta3d.fileio.readers.limits import check_bytes, check_promise
+from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+
+_POINTS = ("xyz", "points", "point", "coord", "coords", "positions", "pos", "vertices")
+_COLOURS = ("rgb", "rgba", "color", "colors", "colour", "colours")
+_FACES = ("faces", "triangles")
+_MAX_COLUMNS = 64
+
+
+def read(path: Path, options: ReadOptions) -> Scan:
+    if path.suffix.lower() == ".bin":
+        return _read_bin(path, options.columns)
+    arrays: dict[str, np.ndarray] = {}
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as stream:
+            array = _read_array(stream, path.stat().st_size)
+        if array is None:
+            raise InputError("holds pickled objects, which could run code; save plain arrays")
+        arrays["points"] = array
+    else:
+        with zipfile.ZipFile(path) as archive:
+            check_bytes(sum(member.file_size for member in archive.infolist()))
+            for member in archive.infolist():
+                with archive.open(member) as entry:
+                    if (array := _read_array(entry, member.file_size)) is not None:
+                        arrays[member.filename.removesuffix(".npy")] = array
+    return _scan_from_arrays(path, arrays, options.columns)
+
+
+def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
+    """Read the .npy data of `size` bytes in `stream`; None if it is pickled."""
+    first = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
+    if dtype.hasobject:
+        return None
+    check_promise(math.prod(shape) * dtype.itemsize, size - stream.tell(), "bytes")
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def _scan_from_arrays(
+    path: Path, arrays: dict[str, np.ndarray], columns: Sequence[str] | None
+) -> Scan:
+    def take(names: Sequence[str]) -> np.ndarray | None:
+        found = find_names(list(arrays), [[name] for name in names])
+        return arrays.pop(found[0]) if found else None
+
+    if len(arrays) == 1:
+        (array,) = arrays.values()
+        arrays = split_records(array.reshape(-1)) if array.dtype.names else {"points": array}
+    if named := find_names(list(arrays), POSITIONS):
+        grid, fields = arrays[named[0]].shape, {}
+    elif (table := take(_POINTS)) is not None:
+        if table.ndim not in (2, 3) or not 3 <= table.shape[-1] <= _MAX_COLUMNS:
+            raise InputError(
+                f"the points have shape {table.shape}, not a row each of 3-{_MAX_COLUMNS} values"
+            )
+        grid = table.shape[:-1]  # (N,), or (height, width) for an organised cloud
+        fields = name_columns(path, list(table.reshape(-1, table.shape[-1]).T), columns)
+    else:
+        raise InputError(f"no array named xyz, points, or x, y and z among ({', '.join(arrays)})")
+    if (faces := take(_FACES)) is not None:
+        if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu":
+            raise InputError(f"faces are {faces.dtype} {faces.shape}, not integers (F, 3)")
+        faces = faces.astype(np.int64)
+    if (rgb := take(_COLOURS)) is not None:
+        if rgb.shape not in ((*grid, 3), (*grid, 4)):
+            raise InputError(f"colours have shape {rgb.shape}, not {(*grid, 3)}")
+        fields.update(zip("rgb", rgb.reshape(-1, rgb.shape[-1]).T, strict=False))
+    for name, array in arrays.items():
+        if array.shape[: len(grid)] == grid:  # Other arrays, such as a pose, are not per point.
+            fields[name] = array.reshape(math.prod(grid), *array.shape[len(grid) :])
+    return scan_from_fields(fields, faces)
+
+
+def _read_bin(path: Path, columns: Sequence[str] | None) -> Scan:
+    width = len(columns) if columns else 6
+    if path.stat().st_size % (4 * width):
+        raise InputError(f"not whole rows of {width} float32 values: cut short, or {NAME_THEM}")
+    table = np.fromfile(path, "<f4").reshape(-1, width)
+    fields = name_columns(path, list(table.T), columns)
+    # Nothing states the width, and rows of another width would be read as scrambled points.
+    if not columns and "column_4" in fields:
+        raise InputError(f"read as 6 float32 values a row, 4-6 are not colours; {NAME_THEM}")
+    return scan_from_fields(fields)

@@ -1,0 +1,97 @@
+"""From named per-point values to a `Scan`: which are position, and which are colour."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+
+POSITIONS = (("x", "y", "z"), ("easting", "northing", "elevation"))
+COLOURS = (
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("rf", "gf", "bf"),  # CloudCompare's float colours
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+)
+UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")
+_SPLAT = ("f_dc_0", "f_dc_1", "f_dc_2")
+_HARMONIC_0 = 0.5 / np.sqrt(np.pi)
+_GREY = 128
+
+
+def find_names(names: Sequence[str], choices: Sequence[Sequence[str]]) -> list[str]:
+    """Find the first of `choices` that is all in `names`, in any case and with any unit.
+
+    Returns:
+        Its names as `names` spells them; empty if there is none.
+    """
+    spelled = {UNIT.sub("", name).lower(): name for name in reversed(names)}
+    return next(([spelled[k] for k in keys] for keys in choices if set(keys) <= set(spelled)), [])
+
+
+def to_rgb(values: np.ndarray) -> np.ndarray:
+    """Turn (N, 3) colours into uint8, from floats in 0-1, or from 0-255 or 0-65535."""
+    if values.dtype == np.uint8:
+        return values
+    is_float = values.dtype.kind == "f"
+    values = np.nan_to_num(values.astype(np.float32), copy=False)
+    low, high = values.min(initial=0), values.max(initial=0)
+    if low < -0.01 or high > 65535:
+        raise InputError(f"colours run from {low:g} to {high:g}, not in 0-1, 0-255 or 0-65535")
+    if high > 256:
+        values //= 256
+    elif is_float and high <= 1.01:
+        values *= 255
+    return values.round().clip(0, 255).astype(np.uint8)
+
+
+def split_records(records: np.ndarray) -> dict[str, np.ndarray]:
+    """Give a structured array's fields by name."""
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def scan_from_fields(values: Mapping[str, np.ndarray], faces: np.ndarray | None = None) -> Scan:
+    """Build a scan from arrays by name, (N,) or (N, C); the latter become NAME_0, NAME_1..."""
+    fields = {}
+    for name, array in values.items():
+        if array.ndim == 1 or array.shape[1:] == (1,):
+            fields[name] = array.reshape(-1)
+        elif array.ndim == 2:
+            fields.update({f"{name}_{i}": column for i, column in enumerate(array.T)})
+
+    def take(choices: Sequence[Sequence[str]]) -> np.ndarray | None:
+        names = find_names(list(fields), choices)
+        if any(fields[name].dtype.kind not in "iuf" for name in names):
+            raise InputError(f"{', '.join(names)} must hold real numbers")
+        return np.stack([fields.pop(name) for name in names], axis=1) if names else None
+
+    if (xyz := take(POSITIONS)) is None:
+        raise InputError(f"no x, y and z among the fields ({', '.join(list(fields)[:12])})")
+    if (rgb := take(COLOURS)) is None and (splat := take([_SPLAT])) is not None:
+        rgb = (0.5 + _HARMONIC_0 * splat).clip(0, 1)
+    # Copies in native byte order: torch takes no other, and a view would keep the file mapped.
+    fields = {name: np.array(v, v.dtype.newbyteorder("=")) for name, v in fields.items()}
+    return Scan(xyz, None if rgb is None else to_rgb(rgb), faces, fields)
+
+
+def join_scans(parts: Sequence[Scan]) -> Scan:
+    """Put a file's parts end to end. Fields that all have stay; missing colour is grey."""
+    if len(parts) < 2:
+        return parts[0] if parts else Scan(np.empty((0, 3)))
+    starts = np.cumsum([0, *map(len, parts)])
+    faces = [p.faces + at for p, at in zip(parts, starts, strict=False) if p.faces is not None]
+    rgb = [blank_colours(len(part)) if part.rgb is None else part.rgb for part in parts]
+    names = [name for name in parts[0].fields if all(name in part.fields for part in parts)]
+    return Scan(
+        np.concatenate([part.xyz for part in parts]),
+        np.concatenate(rgb) if any(part.rgb is not None for part in parts) else None,
+        np.concatenate(faces) if faces else None,
+        {name: np.concatenate([part.fields[name] for part in parts]) for name in names},
+    )
+
+
+def blank_colours(count: int) -> np.ndarray:
+    """The (count, 3) colours of points that have none, in a scan where others do."""
+    return np.full((count, 3), _GREY, np.uint8)

@@ -1,0 +1,44 @@
+"""LAS and LAZ, through laspy."""
+
+import struct
+from pathlib import Path
+
+import laspy
+import numpy as np
+
+from msta3d.fileio.readers.fields import scan_from_fields
+from msta3d.fileio.readers.limits import check_points, check_promise
+from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.scan import Scan
+
+_CHUNK = 1_000_000
+_RECORD_HEADER_BYTES = 54
+
+
+def read(path: Path, options: ReadOptions) -> Scan:
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        # laspy reads up to the points, and loops over the records there, without a look at the size.
+        signature, offset, records = struct.unpack("<4s92xII", stream.read(104))
+        if signature == b"LASF":
+            check_promise(offset, size, "bytes before the points")
+            check_promise(records, offset // _RECORD_HEADER_BYTES, "variable-length records")
+    # The parallel decoder's threads would not survive in a forked worker.
+    with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as reader:
+        header = reader.header
+        if not header.are_points_compressed:
+            end = min(header.start_of_first_evlr or size, size)
+            check_promise(header.point_count, (end - offset) // header.point_format.size)
+        check_points(header.point_count)
+        # In chunks, so that memory follows the points that are there, not those promised.
+        chunks = [points.array for points in reader.chunk_iterator(_CHUNK)]
+    if not chunks:
+        return Scan(np.empty((0, 3)))
+    points = laspy.ScaleAwarePointRecord(
+        np.concatenate(chunks), header.point_format, header.scales, header.offsets
+    )
+    names = [n.lower() if n in ("X", "Y", "Z") else n for n in header.point_format.dimension_names]
+    scan = scan_from_fields({name: np.asarray(points[name]) for name in names})
+    if scan.rgb is not None and not scan.rgb.any():  # The point format has room for colour, unused.
+        scan.rgb = None
+    return scan

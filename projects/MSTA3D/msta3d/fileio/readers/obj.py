@@ -1,0 +1,73 @@
+"""Wavefront OBJ, through trimesh: one point for each `v` line."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from trimesh.exchange.obj import load_obj
+from trimesh.geometry import triangulate_quads
+
+from msta3d.fileio.readers.fields import blank_colours, to_rgb
+from msta3d.fileio.readers.materials import FolderResolver, vertex_colours
+from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+
+
+def read(path: Path, options: ReadOptions) -> Scan:
+    vertices, numbered = _number_vertices(path.read_text("utf-8-sig", "replace"))
+    if not vertices:
+        return Scan(np.empty((0, 3)))
+    xyz = np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2)
+    rgb = blank_colours(len(xyz))
+    coloured = np.array([len(line.split()) >= 7 for line in vertices])
+    if coloured.any():
+        lines = [line for line, has in zip(vertices, coloured, strict=True) if has]
+        rgb[coloured] = to_rgb(np.loadtxt(lines, usecols=(4, 5, 6), ndmin=2))
+    try:
+        loaded = load_obj(io.StringIO(numbered), resolver=FolderResolver(str(path)))
+    except IndexError as error:
+        raise InputError(f"a face names a vertex outside the {len(xyz)} that there are") from error
+    faces, own = [], coloured.copy()
+    for mesh in loaded.get("geometry", {}).values():
+        rows = mesh["vertices"][:, 0].astype(np.int64)
+        faces.append(rows[triangulate_quads(mesh["faces"])])
+        if (colours := vertex_colours(mesh)) is not None:
+            rgb[rows[~own[rows]]] = colours[~own[rows]]
+            coloured[rows] = True
+    return Scan(xyz, rgb if coloured.any() else None, np.concatenate(faces) if faces else None)
+
+
+def _number_vertices(text: str) -> tuple[list[str], str]:
+    """Give the `v` lines, and the text with each vertex's number in place of its position.
+
+    trimesh splits vertices at texture seams, repeats them for each material and drops unused
+    ones. The numbers lead back from its vertices to the file's.
+    """
+    vertices, lines = [], []
+    seen = {"v": 0, "vt": 0, "vn": 0}
+    for number, line in enumerate(text.replace("\\\n", " ").split("\n"), 1):
+        key, *values = line.partition("#")[0].split() or [""]
+        if key in ("v", "f") and len(values) < 3:
+            raise InputError(f"line {number} is cut short: '{key}' needs three values")
+        if key == "v":
+            vertices.append(" ".join([key, *values]))
+            values = [str(seen[key]), "0", "0"]
+        elif key == "f" and "-" in line:
+            # A negative index counts back from this line; trimesh counts from the file's end.
+            values = [
+                "/".join(
+                    str(count + 1 + int(index)) if index.startswith("-") else index
+                    for index, count in zip(corner.split("/"), seen.values(), strict=False)
+                )
+                for corner in values
+            ]
+        if key == "f" and any(corner[0] in "0-" for corner in values):
+            raise InputError(f"line {number} names a vertex before the first")
+        if key in seen:
+            seen[key] += 1
+        if key in ("v", "vt", "vn", "f"):
+            lines.append(" ".join([key, *values]))
+        elif key in ("mtllib", "usemtl"):
+            lines.append(" ".join(line.split()))
+    return vertices, "\n".join(lines)

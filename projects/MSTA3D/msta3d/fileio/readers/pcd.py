@@ -1,0 +1,71 @@
+"""PCL's point cloud files, through pypcd4."""
+
+import struct
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from pypcd4 import Encoding, MetaData, PointCloud
+
+from msta3d.fileio.readers.fields import find_names, scan_from_fields
+from msta3d.fileio.readers.limits import check_end, check_points, check_promise
+from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+
+_MAX_HEADER_LINES = 1000
+_LZF_RATIO = 88  # At best, three bytes stand for 264.
+
+
+def read(path: Path, options: ReadOptions) -> Scan:
+    with path.open("rb") as stream:
+        lines = []
+        for line in islice(stream, _MAX_HEADER_LINES):
+            lines.append(line.decode("latin-1").strip())
+            if line.startswith(b"DATA"):
+                break
+        else:
+            raise InputError("cut short or not PCD: the header has no DATA line")
+        # Older versions hold their data alike, but pypcd4 takes only 0.7, and needs COUNT.
+        ones = [f"COUNT{' 1' * (len(s.split()) - 1)}" for s in lines if s.startswith("FIELDS")]
+        meta = MetaData.parse_header([*ones, *lines, "VERSION 0.7"])
+        dtype, room = meta.build_dtype(), path.stat().st_size - stream.tell()
+        packed = find_names(meta.fields, [["rgb"], ["rgba"]])
+        if not meta.points:
+            return Scan(np.empty((0, 3)))
+        if meta.data == Encoding.ASCII:
+            check_promise(meta.points, (room + 1) // (2 * len(dtype)))
+            wide = [(name, "f8" if name in packed else dtype[name]) for name in dtype.names]
+            records = np.loadtxt(stream, wide, ndmin=1)
+            check_promise(meta.points, len(records))
+            check_end(b"rows" if len(records) > meta.points else b"")
+        elif meta.data == Encoding.BINARY:
+            check_promise(meta.points, room // dtype.itemsize)
+            records = np.frombuffer(stream.read(meta.points * dtype.itemsize), dtype)
+            check_end(stream.read(2**20))
+        else:
+            stored, size = struct.unpack("<II", stream.read(8))
+            check_promise(stored, room - 8, "bytes")
+            check_promise(size, stored * _LZF_RATIO, "unpacked bytes")
+            check_promise(meta.points, size // dtype.itemsize)
+            check_end(b"rows" if size > meta.points * dtype.itemsize else b"")
+            check_points(meta.points)
+            records = PointCloud.from_path(path).pc_data
+    # Left out: padding, which pypcd4 names "#...", and descriptors of several values a point.
+    fields = {name: records[name] for name in meta.fields if name in dtype.names and name[0] != "#"}
+    if packed:
+        rgb = PointCloud.decode_rgb(_colour_bits(fields.pop(packed[0])))
+        fields.update(zip(("red", "green", "blue"), rgb.T, strict=True))
+    return scan_from_fields(fields)
+
+
+def _colour_bits(values: np.ndarray) -> np.ndarray:
+    """Give (N,) packed colours as four bytes each.
+
+    Whatever TYPE says, text holds either the integer or the float that has its bits.
+    """
+    if values.itemsize == 4:
+        return np.ascontiguousarray(values)
+    if ((values == values.round()) & (np.abs(values) < 2**32)).all():
+        return values.astype(np.int64).astype(np.uint32)
+    return values.astype(np.float32)

@@ -1,0 +1,70 @@
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from msta3d.fileio.readers.limits import check_bytes, check_points
+from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+
+# The module of `readers` for each suffix. It is imported on use, with its library.
+_READERS = {
+    ".bin": "arrays",
+    ".csv": "text",
+    ".e57": "e57",
+    ".glb": "glb",
+    ".las": "las",
+    ".laz": "las",
+    ".npy": "arrays",
+    ".npz": "arrays",
+    ".obj": "obj",
+    ".pcd": "pcd",
+    ".ply": "ply",
+    ".pts": "text",
+    ".tsv": "text",
+    ".txt": "text",
+    ".xyz": "text",
+}
+SUFFIXES = tuple(_READERS)
+
+
+def read_scan(
+    path: str | Path, *, columns: Sequence[str] | None = None, skip_bad_rows: bool = False
+) -> Scan:
+    """Read a point cloud or mesh, in the format that its suffix names.
+
+    Args:
+        path: A file with one of `SUFFIXES`, in any case.
+        columns: A name for each column of a text file, a plain array or a `.bin` file, such as
+            x y z r g b label; `_` drops a column. Other formats carry their own names.
+        skip_bad_rows: Leave out a text file's unreadable lines, with a warning, instead of
+            refusing the file.
+
+    Returns:
+        The file's vertices or records, in file order. There is at least one.
+
+    Raises:
+        InputError: The file is missing, empty, cut short, too large or not understood.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    if suffix not in _READERS:
+        kind = f"the format '{path.suffix}'" if suffix else "a file without a suffix"
+        raise InputError(f"{path}: {kind} is not supported; use one of {' '.join(SUFFIXES)}")
+    reader = import_module(f"msta3d.fileio.readers.{_READERS[suffix]}")
+    try:
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        check_bytes(path.stat().st_size)
+        scan = reader.read(path, ReadOptions(columns, skip_bad_rows))
+        if not len(scan):
+            raise InputError("the file holds no points")
+        check_points(len(scan))
+    except Exception as error:  # Each library fails on a damaged file in ways of its own.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        if not isinstance(error, InputError | MemoryError | PermissionError | Warning):
+            cause = f"damaged, cut short or not {suffix[1:].upper()} ({cause:.200})"
+        raise InputError(f"{path}: {cause}") from error
+    return scan

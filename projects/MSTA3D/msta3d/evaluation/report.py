@@ -1,0 +1,28 @@
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from mmengine.logging import print_log
+from terminaltables import AsciiTable
+
+
+def mean_of_defined(values: np.ndarray) -> np.ndarray:
+    """Average (R, C) values over the rows, skipping NaN. A column without a number gives NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, 0) / (~np.isnan(values)).sum(0)
+
+
+def log_table(
+    title: str, undefined: dict[str, str], rows: Iterable[tuple[str, Sequence[float]]]
+) -> None:
+    """Log named rows of values.
+
+    Args:
+        title: The line above the table.
+        undefined: For each column, in order, its name and what to show in place of NaN.
+        rows: A name and one value per column.
+    """
+    cells = [["class", *undefined]]
+    for name, values in rows:
+        shown = zip(values, undefined.values(), strict=True)
+        cells.append([name, *(gap if np.isnan(value) else f"{value:.4f}" for value, gap in shown)])
+    print_log(f"{title}\n{AsciiTable(cells).table}", logger="current")

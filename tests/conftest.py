@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -35,3 +36,36 @@ def real_data():
     if not os.environ.get("MSTA3D_TEST_DATA"):
         pytest.skip("set MSTA3D_TEST_DATA to a folder of real scans")
     return Path(os.environ["MSTA3D_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def plugin():
+    """Registers everything, as a runner does when it reads one of our configs."""
+    from mmengine.registry import init_default_scope
+
+    import msta3d.plugin  # noqa: F401
+
+    init_default_scope("mmdet3d")
+
+
+@pytest.fixture(scope="session")
+def golden_model(golden_file):
+    """The overrides that shrink the paper's config to the size of the reference model."""
+    with np.load(golden_file) as arrays:
+        size = {key[7:]: arrays[key].item() for key in arrays if key.startswith("config.")}
+    parts = dict(
+        backbone=dict(
+            in_channels=size["in_channels"],
+            channels=[size["base_channels"] * (level + 1) for level in range(size["levels"])],
+            num_blocks=size["blocks_per_level"],
+            voxel_size=1 / size["voxel_scale"],
+            min_shape=size["min_spatial_shape"],
+        ),
+        decoder=dict(
+            {key: size[key] for key in ("num_classes", "num_layers", "num_queries", "num_heads")},
+            embed_dims=size["d_model"],
+            ffn_dims=size["ffn_dim"],
+        ),
+        post_processor={key: size[key] for key in ("topk", "min_points", "score_thr")},
+    )
+    return {f"model.{part}.{key}": value for part in parts for key, value in parts[part].items()}

@@ -44,3 +44,14 @@ def restore_in1d() -> None:
     import numpy as np
 
     vars(np).setdefault("in1d", lambda a, b, **kwargs: np.isin(a, b, **kwargs).ravel())
+
+
+def start_cpu_process_group() -> None:
+    """Join the ranks of `--launcher pytorch` over gloo.
+
+    mmengine calls `torch.cuda.set_device` for any back end, but leaves a started group alone.
+    """
+    from torch import distributed
+
+    if not distributed.is_initialized():
+        distributed.init_process_group("gloo")

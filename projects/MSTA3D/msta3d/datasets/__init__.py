@@ -1,1 +1,5 @@
-"""datasets"""
+"""mmdet3d's indoor datasets and pipeline, with superpoints."""
+
+from msta3d.datasets.superpoint_instance_dataset import SuperpointInstanceDataset
+
+__all__ = ["SuperpointInstanceDataset"]

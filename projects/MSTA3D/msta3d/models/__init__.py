@@ -1,1 +1,1 @@
-"""models"""
+"""Networks and their losses. Parts meet through mmdet3d's registry."""

@@ -22,6 +22,11 @@ class SuperpointMasks:
         """Wrap point masks, (I, N) bool, with every point as a superpoint of its own."""
         return cls(masks, torch.arange(masks.shape[1], device=masks.device))
 
+    @classmethod
+    def cat(cls, parts: list["SuperpointMasks"]) -> "SuperpointMasks":
+        """Join masks of one scene. `InstanceData` needs this to select by a tensor."""
+        return cls(torch.cat([part.members for part in parts]), parts[0].superpoints)
+
     def __len__(self) -> int:
         return len(self.members)
 

@@ -1,1 +1,25 @@
-"""datasets/transforms"""
+"""Pipeline steps. `results["superpoints"]` is (N, 2): each point's fine and coarse superpoint."""
+
+from msta3d.datasets.transforms.colour import RandomBrightness, SymmetricColor
+from msta3d.datasets.transforms.geometry import CenterPoints, ElasticDistortion, RandomLinearMap
+from msta3d.datasets.transforms.loading import (
+    ComputeSuperpoints,
+    InstanceClassMapping,
+    LoadSuperpoints,
+)
+from msta3d.datasets.transforms.packing import PackSuperpointInputs
+from msta3d.datasets.transforms.sampling import SuperpointCrop, SuperpointSample
+
+__all__ = [
+    "CenterPoints",
+    "ComputeSuperpoints",
+    "ElasticDistortion",
+    "InstanceClassMapping",
+    "LoadSuperpoints",
+    "PackSuperpointInputs",
+    "RandomBrightness",
+    "RandomLinearMap",
+    "SuperpointCrop",
+    "SuperpointSample",
+    "SymmetricColor",
+]

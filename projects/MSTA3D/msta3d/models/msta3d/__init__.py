@@ -1,1 +1,22 @@
-"""models/msta3d"""
+"""MSTA3D and its parts."""
+
+from msta3d.models.msta3d.box_regularizer import BoxRegularizer
+from msta3d.models.msta3d.criterion import InstanceCriterion
+from msta3d.models.msta3d.iou_score_loss import IoUScoreLoss
+from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost
+from msta3d.models.msta3d.msta3d import MSTA3D
+from msta3d.models.msta3d.post_processing import TopKPostProcessor
+from msta3d.models.msta3d.superpoint_pooling import SuperpointPooling
+from msta3d.models.msta3d.twin_attention_decoder import TwinAttentionDecoder
+
+__all__ = [
+    "MSTA3D",
+    "BoxRegularizer",
+    "HungarianMatcher",
+    "InstanceCriterion",
+    "IoUScoreLoss",
+    "MaskBCECost",
+    "SuperpointPooling",
+    "TopKPostProcessor",
+    "TwinAttentionDecoder",
+]

@@ -1,1 +1,1 @@
-"""Sparse convolution."""
+"""Sparse convolution over three back ends, with one weight layout: (offsets, in, out)."""

@@ -1,0 +1,16 @@
+_base_ = ["./scannet.py"]
+
+s3dis = dict(data_root="data/s3dis", label_set="s3dis")
+train_dataloader = dict(
+    dataset=dict(
+        **s3dis,
+        ann_file=[f"s3dis_infos_Area_{area}.pkl" for area in (1, 2, 3, 4, 6)],
+        # Rooms hold about a million points, many to a voxel. Testing keeps them all.
+        pipeline=[*_base_.load, dict(type="SuperpointSample", num_points=250_000), *_base_.augment],
+    )
+)
+val_dataloader = dict(dataset=dict(**s3dis, ann_file=["s3dis_infos_Area_5.pkl"]))
+test_dataloader = val_dataloader
+val_evaluator = [dict(type="OverlapInstanceSegMetric"), dict(type="CoverageMetric")]
+test_evaluator = val_evaluator
+del s3dis

@@ -1,0 +1,19 @@
+_base_ = ["mmdet3d::_base_/default_runtime.py"]
+
+custom_imports = dict(imports=["msta3d.plugin"])
+runner_type = "MSTA3DRunner"
+randomness = dict(seed=1997)
+
+# Checkpoints to start from: the backbone alone, or a whole model with any classes.
+backbone_from = None
+finetune_from = None
+
+default_hooks = dict(
+    checkpoint=dict(interval=1, max_keep_ckpts=2, save_best="AP", rule="greater"),
+    plain_checkpoint=dict(type="PlainCheckpointHook"),
+    visualization=dict(type="InstanceVisualizationHook"),
+)
+visualizer = dict(
+    type="Visualizer",
+    vis_backends=[dict(type="LocalVisBackend"), dict(type="TensorboardVisBackend")],
+)

@@ -1,0 +1,7 @@
+# The authors' recipe. They start from SSTNet's backbone: set `backbone_from` (docs/checkpoints.md).
+_base_ = [
+    "../_base_/models/msta3d.py",
+    "../_base_/datasets/scannet.py",
+    "../_base_/schedules/poly-512e.py",
+    "../_base_/default_runtime.py",
+]

@@ -1,0 +1,60 @@
+from collections.abc import Sequence
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet3d.registry import TRANSFORMS
+
+from msta3d.ops.elastic import elastic_distortion
+
+
+@TRANSFORMS.register_module()
+class RandomLinearMap(BaseTransform):
+    """Shears and scales a little, flips x half the time, and turns about z by any angle.
+
+    Args:
+        jitter_std: The deviation of the noise on each entry of the identity matrix.
+    """
+
+    def __init__(self, jitter_std: float = 0.1) -> None:
+        self.jitter_std = jitter_std
+
+    def transform(self, results: dict) -> dict:
+        matrix = np.eye(3) + np.random.normal(0, self.jitter_std, (3, 3))
+        matrix[0, 0] *= np.random.choice((-1, 1))
+        angle = np.random.uniform(0, 2 * np.pi)
+        cos, sin = np.cos(angle), np.sin(angle)
+        matrix = matrix @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        points = results["points"].tensor
+        points[:, :3] = points[:, :3] @ points.new_tensor(matrix)
+        return results
+
+
+@TRANSFORMS.register_module()
+class CenterPoints(BaseTransform):
+    """Moves the points' mean to the origin, and records where it was as `center`."""
+
+    def transform(self, results: dict) -> dict:
+        xyz = results["points"].tensor[:, :3]
+        center = xyz.mean(0)
+        xyz -= center
+        results["center"] = center.tolist()
+        return results
+
+
+@TRANSFORMS.register_module()
+class ElasticDistortion(BaseTransform):
+    """Adds `grid_xyz`: smoothly displaced positions, which decide the voxels and nothing else.
+
+    Args:
+        fields: The (granularity, magnitude) of each displacement in metres, applied in turn.
+    """
+
+    def __init__(self, fields: Sequence[Sequence[float]] = ((0.12, 0.8), (0.4, 3.2))) -> None:
+        self.fields = fields
+
+    def transform(self, results: dict) -> dict:
+        xyz = results["points"].coord.numpy().copy()
+        for granularity, magnitude in self.fields:
+            xyz = elastic_distortion(xyz, granularity, magnitude)
+        results["grid_xyz"] = xyz
+        return results

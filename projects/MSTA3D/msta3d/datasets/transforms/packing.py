@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import torch
+from mmdet3d.datasets.transforms import Pack3DDetInputs
+from mmdet3d.registry import TRANSFORMS
+from mmdet3d.structures import PointData
+from mmengine.structures import InstanceData
+
+from msta3d.datasets.transforms.per_point import check_points
+from msta3d.ops.boxes import depth_boxes
+from msta3d.ops.pooling import group_bounds
+
+
+def _renumber(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `ids` numbered from 0 in ascending order, and the old id of each number."""
+    return pd.factorize(ids, sort=True)
+
+
+def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
+    """Return each point's instance (N,), -1 for none, and their `labels_3d` and `corners`."""
+    labels, void = results["pts_semantic_mask"], results["seg_label_mapping"][-1]
+    ids = results["pts_instance_mask"]
+    scored = (labels != void) & (ids >= 0)
+    # An id that spans two classes is two instances, as in ScanNet's evaluation.
+    numbers, codes = _renumber(_renumber(ids[scored])[0] * void + labels[scored])
+    instance = np.full(len(ids), -1)
+    instance[scored] = numbers
+    corners = group_bounds(results["points"].coord, torch.from_numpy(instance), len(codes))
+    return instance, InstanceData(labels_3d=torch.from_numpy(codes % void), corners=corners)
+
+
+@TRANSFORMS.register_module()
+class PackSuperpointInputs(Pack3DDetInputs):
+    """Packs the points with their superpoints, and makes the targets.
+
+    The data sample gains `superpoints.fine` and `superpoints.coarse`, (N,) numbered from 0, the
+    metainfo `num_superpoints`, and `grid_xyz` if there is one. With labels, `gt_instances_3d`
+    holds `labels_3d` (I,), `corners` (I, 6) and `superpoint_masks` (I, S), which are true where
+    more than half of a fine superpoint lies on the instance.
+    """
+
+    def __init__(
+        self, keys: tuple = ("points",), meta_keys: tuple = ("lidar_path", "sample_idx", "center")
+    ) -> None:
+        super().__init__(keys, meta_keys)
+
+    def pack_single_results(self, results: dict) -> dict:
+        check_points(results)
+        packed = super().pack_single_results(dict(results))
+        sample = packed["data_samples"]
+        (fine, fine_ids), (coarse, coarse_ids) = map(_renumber, results["superpoints"].T)
+        sample.superpoints = PointData(fine=torch.from_numpy(fine), coarse=torch.from_numpy(coarse))
+        sample.set_metainfo(dict(num_superpoints=dict(fine=len(fine_ids), coarse=len(coarse_ids))))
+        if "grid_xyz" in results:
+            sample.grid_xyz = torch.from_numpy(results["grid_xyz"])
+        if "pts_instance_mask" not in results:
+            return packed
+
+        instance, targets = _instances(results)
+        shape = len(targets) + 1, len(fine_ids)
+        counts = np.bincount((instance + 1) * shape[1] + fine, minlength=np.prod(shape))
+        counts = counts.reshape(shape)
+        targets.superpoint_masks = torch.from_numpy(2 * counts[1:] > counts.sum(0))
+        sample.gt_instances_3d = targets
+        if sample.eval_ann_info is not None:
+            sample.eval_ann_info.update(
+                gt_bboxes_3d=depth_boxes(targets.corners, results.get("center", (0, 0, 0))),
+                gt_labels_3d=targets.labels_3d.numpy(),
+            )
+        return packed

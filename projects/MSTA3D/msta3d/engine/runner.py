@@ -1,0 +1,101 @@
+from pathlib import Path
+from typing import Any
+
+from mmdet3d.registry import RUNNERS
+from mmengine.device import get_device
+from mmengine.dist import master_only
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.runner import BaseLoop, Runner
+from mmengine.runner.checkpoint import _load_checkpoint_to_model
+from torch import nn
+
+from msta3d.compat import start_cpu_process_group
+from msta3d.fileio.atomic import atomic_path
+from msta3d.fileio.checkpoint import description, read_checkpoint
+from msta3d.structures.errors import InputError
+
+
+@RUNNERS.register_module()
+class MSTA3DRunner(Runner):
+    """mmengine's runner, with checkpoints that run no code, and with several ranks on a CPU.
+
+    It reads two more keys at the top of a config. Both name a checkpoint to start training from,
+    and give way to `load_from` and to resuming:
+
+    - `finetune_from` takes all weights. Classes that it lacks start at random.
+    - `backbone_from` takes the backbone alone.
+    """
+
+    def setup_env(self, env_cfg: dict) -> None:
+        if self.launcher == "pytorch" and get_device() == "cpu":
+            start_cpu_process_group()
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if self.distributed and get_device() == "cpu":  # mmengine would pass `device_ids`.
+            return MMDistributedDataParallel(module=model, broadcast_buffers=False)
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        """Save so that the file is whole or absent."""
+        with atomic_path(Path(out_dir, filename)) as partial:
+            super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+
+    def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:  # type: ignore[override]
+        """Load all weights of a checkpoint that was trained on the dataset's classes."""
+        checkpoint = read_checkpoint(filename, map_location)
+        checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
+        saved, wanted = description(checkpoint).get("classes"), self._classes()
+        if saved and wanted and saved != wanted:
+            raise InputError(
+                f"{filename} knows the classes {saved}, but the dataset has {wanted}; "
+                "to train on other classes, set finetune_from"
+            )
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        self._load_weights(self._bare_model(), checkpoint, filename)
+        return checkpoint
+
+    def load_or_resume(self) -> None:
+        model, classes = self._bare_model(), self._classes()
+        if classes and len(classes) != model.decoder.num_classes:
+            raise InputError(
+                f"the dataset has {len(classes)} classes, but model.decoder.num_classes is "
+                f"{model.decoder.num_classes}"
+            )
+        super().load_or_resume()
+        if self._has_loaded:
+            return
+        if not isinstance(self._train_loop, BaseLoop):
+            raise InputError("there are no weights to test; give --checkpoint")
+        if path := self.cfg.get("finetune_from"):
+            checkpoint = read_checkpoint(path)
+            weights = checkpoint.get("state_dict", checkpoint)
+            saved = description(checkpoint).get("classes", [])
+            weights.update(model.decoder.adapt_classes(weights, "decoder.", saved, classes))
+            self._load_weights(model, checkpoint, path)
+        elif path := self.cfg.get("backbone_from"):
+            checkpoint = read_checkpoint(path)
+            weights = checkpoint.get("state_dict", checkpoint)
+            part = {name: value for name, value in weights.items() if name.startswith("backbone.")}
+            self._load_weights(nn.ModuleDict({"backbone": model.backbone}), part, path)
+
+    def _load_weights(self, module: nn.Module, checkpoint: dict, path: str) -> None:
+        if "model" in checkpoint:
+            raise InputError(f"{path} is in the authors' layout; run `msta3d convert-checkpoint`")
+        try:
+            _load_checkpoint_to_model(module, checkpoint, strict=True)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        self._has_loaded = True
+        self.logger.info(f"Loaded weights from {path}")
+
+    def _bare_model(self) -> Any:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def _classes(self) -> list[str]:
+        """Return the classes of the loop that is about to run, if one has been built."""
+        for loop in (self._train_loop, self._test_loop, self._val_loop):
+            if isinstance(loop, BaseLoop):
+                return list(loop.dataloader.dataset.metainfo["classes"])
+        return []

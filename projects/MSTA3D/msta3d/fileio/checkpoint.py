@@ -1,0 +1,60 @@
+"""Checkpoints that hold only tensors and plain data, so that loading one runs no code."""
+
+import os
+import pickle
+import re
+from typing import Any
+
+import numpy as np
+import torch
+
+from msta3d.structures.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def read_checkpoint(path: str | os.PathLike, map_location: Any = "cpu") -> dict:
+    """Load a checkpoint with torch's weights-only loader, and check its format version."""
+    with open(os.path.expanduser(path), "rb") as file:
+        try:
+            checkpoint = torch.load(file, map_location=map_location, weights_only=True)
+        except Exception as error:  # A damaged file can raise nearly anything.
+            found = re.search(r"Unsupported (?:global: GLOBAL|class) (\S+)", str(error))
+            if isinstance(error, pickle.UnpicklingError) and found:
+                cause = f"it holds the Python object {found[1]}, and loading that could run code"
+            else:
+                cause = "it is damaged, holds pickled code or is no checkpoint"
+            raise InputError(f"{path}: {cause}") from error
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{path}: it is no checkpoint")
+    version = description(checkpoint).get("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {version}, but this msta3d reads {FORMAT_VERSION}; upgrade it"
+        )
+    return checkpoint
+
+
+def describe(classes: tuple[str, ...], config: dict) -> dict:
+    """Return what a checkpoint holds under `meta["msta3d"]`."""
+    return to_plain(dict(format_version=FORMAT_VERSION, classes=list(classes), config=config))
+
+
+def description(checkpoint: dict) -> dict:
+    """Return a checkpoint's `meta["msta3d"]`; empty for a file of bare weights."""
+    return checkpoint.get("meta", {}).get("msta3d", {})
+
+
+def to_plain(value: Any) -> Any:
+    """Return `value` as tensors and built-in types. Any other object becomes its text."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {to_plain(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(to_plain, value))
+    if isinstance(value, list | range):
+        return list(map(to_plain, value))
+    if value is None or isinstance(value, torch.Tensor) or type(value) in (bool, int, float, str):
+        return value
+    return str(value)

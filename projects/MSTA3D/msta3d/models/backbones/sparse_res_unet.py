@@ -1,0 +1,88 @@
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from mmdet3d.registry import MODELS
+from torch import Tensor, nn
+
+from msta3d.models.backbones.sparse_layers import NormConv, NormReLU, ResidualBlock, SparseConv
+from msta3d.models.strict_module import StrictModule
+from msta3d.ops.pooling import mean_rows, take_rows
+from msta3d.ops.voxel_grid import VoxelGrid, voxelize
+from msta3d.structures.point_batch import PointBatch
+
+
+@MODELS.register_module()
+class SparseResUNet(StrictModule):
+    """The sparse residual U-Net of SSTNet, SPFormer and MSTA3D.
+
+    Args:
+        in_channels: Values per point, the position included.
+        channels: The width of each level, from the finest. The first is `out_channels`.
+        num_blocks: Residual blocks per level, on the way down and again on the way up.
+        voxel_size: A voxel's side in metres.
+        drop_border: As released: where the batch's grid has an odd size, its last slice does not
+            reach the next level, so a scene's features depend on its batch mates. Off, they do not.
+        min_shape: The least size of that grid. It matters only with `drop_border`.
+        norm_cfg: The normalisation; BatchNorm with eps 1e-4 by default.
+        backend: The convolutions' back end: "auto", "numba", "spconv" or "torch".
+        init_cfg: As in mmengine.
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 6,
+        channels: Sequence[int] = (32, 64, 96, 128, 160),
+        num_blocks: int = 2,
+        voxel_size: float = 0.02,
+        drop_border: bool = True,
+        min_shape: int = 128,
+        norm_cfg: dict | None = None,
+        backend: str = "auto",
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4, momentum=0.1)
+        self.in_channels, self.out_channels = in_channels, channels[0]
+        self.voxel_size, self.drop_border, self.min_shape = voxel_size, drop_border, min_shape
+
+        def stage(first: int, width: int) -> nn.ModuleList:
+            inputs = [first] + [width] * (num_blocks - 1)
+            return nn.ModuleList(ResidualBlock(c, width, norm_cfg, backend) for c in inputs)
+
+        steps = list(pairwise(channels))
+        self.stem = SparseConv(in_channels, channels[0], 3, backend)
+        self.encoder = nn.ModuleList(stage(width, width) for width in channels)
+        self.down = nn.ModuleList(NormConv(a, b, 2, norm_cfg, backend) for a, b in steps)
+        self.up = nn.ModuleList(NormConv(b, a, 2, norm_cfg, backend) for a, b in steps)
+        self.decoder = nn.ModuleList(stage(2 * width, width) for width in channels[:-1])
+        self.out = NormReLU(channels[0], norm_cfg)
+
+    def voxelize(self, batch: PointBatch) -> tuple[VoxelGrid, Tensor, Tensor]:
+        """Return the grid, each point's voxel (N,) and the voxels' mean [feats; xyz], (V, C)."""
+        inputs = torch.cat([batch.feats, batch.xyz], 1)
+        if inputs.shape[1] != self.in_channels:
+            raise ValueError(
+                f"{inputs.shape[1]} values a point, but in_channels={self.in_channels}"
+            )
+        xyz = batch.xyz if batch.grid_xyz is None else batch.grid_xyz
+        grid, point_to_voxel = voxelize(xyz, batch.sizes, self.voxel_size, self.min_shape)
+        return grid, point_to_voxel, mean_rows(inputs, point_to_voxel, len(grid))
+
+    def forward(self, batch: PointBatch) -> Tensor:
+        """Return each point's features, (N, out_channels)."""
+        grid, point_to_voxel, x = self.voxelize(batch)
+        x = self._level(0, self.stem(x, grid.neighbours), grid)
+        return take_rows(self.out(x), point_to_voxel)
+
+    def _level(self, level: int, x: Tensor, grid: VoxelGrid) -> Tensor:
+        for block in self.encoder[level].children():
+            x = block(x, grid.neighbours)
+        if level == len(self.down):
+            return x
+        coarse, down, up = grid.coarsen(self.drop_border)
+        below = self._level(level + 1, self.down[level](x, down), coarse)
+        x = torch.cat([x, self.up[level](below, up)], 1)
+        for block in self.decoder[level].children():
+            x = block(x, grid.neighbours)
+        return x

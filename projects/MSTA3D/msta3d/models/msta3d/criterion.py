@@ -1,0 +1,117 @@
+import torch
+from mmdet3d.registry import MODELS, TASK_UTILS
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+
+from msta3d.structures.decoder_io import DecoderOutput
+
+
+def mask_iou(logits: Tensor, masks: Tensor) -> Tensor:
+    """Return the IoU (...) of paired logits and masks (..., S), counted in superpoints."""
+    predicted = logits >= 0
+    return (predicted & masks).sum(-1) / ((predicted | masks).sum(-1) + 1e-6)
+
+
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Return the IoU (...) of paired boxes (..., 6), given by minimum and maximum corners."""
+
+    def volume(low: Tensor, high: Tensor) -> Tensor:
+        return (high - low).clamp(min=0).prod(-1)
+
+    (a_low, a_high), (b_low, b_high) = a.chunk(2, -1), b.chunk(2, -1)
+    shared = volume(a_low.maximum(b_low), a_high.minimum(b_high))
+    return shared / (volume(a_low, a_high) + volume(b_low, b_high) - shared + 1e-6)
+
+
+@MODELS.register_module()
+class InstanceCriterion(nn.Module):
+    """MSTA3D's loss: match queries to objects, then sum six terms over all predictions.
+
+    Each loss is called as mmdet's are, `loss(pred, target)`, and returns its weighted mean. A
+    loss that is None, or whose head the decoder lacks, is left out.
+
+    Args:
+        matcher: Pairs queries with objects.
+        loss_cls: On all queries' class logits. It also gets `weight` and `avg_factor`.
+        loss_mask: On the matched mask logits.
+        loss_dice: On the same.
+        loss_mask_score: On the matched mask scores, against the masks' IoU.
+        loss_box: On the matched boxes' corners.
+        loss_box_score: On the matched box scores, against the boxes' IoU.
+        no_object_weight: The weight of an unmatched query in `loss_cls`.
+    """
+
+    def __init__(
+        self,
+        matcher: dict,
+        loss_cls: dict,
+        loss_mask: dict | None = None,
+        loss_dice: dict | None = None,
+        loss_mask_score: dict | None = None,
+        loss_box: dict | None = None,
+        loss_box_score: dict | None = None,
+        no_object_weight: float = 0.1,
+    ) -> None:
+        super().__init__()
+        self.matcher = TASK_UTILS.build(matcher)
+        self.loss_cls = MODELS.build(loss_cls)
+        configs = dict(
+            loss_mask=loss_mask,
+            loss_dice=loss_dice,
+            loss_mask_score=loss_mask_score,
+            loss_box=loss_box,
+            loss_box_score=loss_box_score,
+        )
+        self.pair_losses = nn.ModuleDict({k: MODELS.build(v) for k, v in configs.items() if v})
+        self.no_object_weight = no_object_weight
+
+    def forward(self, outputs: list[DecoderOutput], targets: list[InstanceData]) -> dict:
+        """Return each weighted term, summed over the predictions and averaged over the scenes.
+
+        Args:
+            outputs: The decoder's T predictions.
+            targets: Per scene, `labels_3d` (I,), `superpoint_masks` (I, S) bool and `corners`
+                (I, 6). I may be 0.
+        """
+        # All predictions of a scene have equally many pairs, so one mean over all of them,
+        # times T, is the sum of their means.
+        losses: dict[str, Tensor] = {}
+        all_logits, all_labels = [], []
+        with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
+            for index, target in enumerate(targets):
+                size = target.superpoint_masks.shape[1]
+                scene = DecoderOutput.stack([out.scene(index, size) for out in outputs]).float()
+                queries, objects = self.matcher(scene, target)
+                labels = queries.new_full(scene.mask_scores.shape, scene.cls_logits.shape[-1] - 1)
+                all_labels.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
+                all_logits.append(scene.cls_logits.flatten(0, 1))
+                for name, (pred, truth) in self._pairs(scene, target, queries, objects).items():
+                    if name in self.pair_losses:
+                        # Without objects: a zero that still reaches every head's weights.
+                        term = self.pair_losses[name](pred, truth) if pred.numel() else pred.sum()
+                        losses[name] = losses.get(name, 0) + term / len(targets)
+            logits, labels = torch.cat(all_logits), torch.cat(all_labels)
+            weight = torch.where(labels == logits.shape[1] - 1, self.no_object_weight, 1.0)
+            loss_cls = self.loss_cls(logits, labels, weight=weight, avg_factor=weight.sum())
+        return {name: len(outputs) * v for name, v in dict(loss_cls=loss_cls, **losses).items()}
+
+    @staticmethod
+    def _pairs(
+        scene: DecoderOutput, target: InstanceData, queries: Tensor, objects: Tensor
+    ) -> dict[str, tuple[Tensor, Tensor]]:
+        """Return what each loss compares, for the matched `queries` and `objects`, (T, P)."""
+        matched = torch.arange(len(queries), device=queries.device)[:, None], queries
+        logits, masks = scene.mask_logits[matched], target.superpoint_masks[objects]
+        mask_pair = logits.flatten(0, 1), masks.flatten(0, 1).float()
+        pairs = dict(
+            loss_mask=mask_pair,
+            loss_dice=mask_pair,
+            loss_mask_score=(scene.mask_scores[matched], mask_iou(logits, masks)),
+        )
+        if scene.boxes is not None:
+            boxes, corners = scene.boxes[matched], target.corners[objects]
+            pairs["loss_box"] = boxes.flatten(0, 1), corners.flatten(0, 1)
+            if scene.box_scores is not None:
+                iou = box_iou(boxes.detach(), corners)
+                pairs["loss_box_score"] = scene.box_scores[matched], iou
+        return pairs

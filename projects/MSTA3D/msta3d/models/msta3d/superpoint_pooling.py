@@ -1,0 +1,22 @@
+from mmdet3d.registry import MODELS
+from torch import Tensor, nn
+
+from msta3d.ops.pooling import mean_rows
+
+
+@MODELS.register_module()
+class SuperpointPooling(nn.Module):
+    """Averages point features over each superpoint.
+
+    Args:
+        in_channels: The width of the features, which the model fills in.
+        backend: "auto", "numba", "torch_scatter" or "torch".
+    """
+
+    def __init__(self, in_channels: int, backend: str = "auto") -> None:
+        super().__init__()
+        self.out_channels, self.backend = in_channels, backend
+
+    def forward(self, feats: Tensor, superpoints: Tensor, num_superpoints: int) -> Tensor:
+        """Pool `feats` (N, C) by `superpoints` (N,) in [0, S), to (S, C)."""
+        return mean_rows(feats, superpoints, num_superpoints, self.backend)

@@ -1,0 +1,163 @@
+from collections.abc import Sequence
+
+import torch
+from mmdet3d.registry import MODELS
+from torch import Tensor, nn
+
+from msta3d.models.msta3d.layers import TwinAttentionLayer, mlp
+from msta3d.models.strict_module import StrictModule
+from msta3d.structures.decoder_io import DecoderOutput, Padded
+
+_BOX_REGULARIZER = dict(type="BoxRegularizer")
+
+
+@MODELS.register_module()
+class TwinAttentionDecoder(StrictModule):
+    """Learned queries that attend to two superpoint scales and predict one object each.
+
+    The defaults are the released code's. The paper's text differs from it in `cross_attn_norm`,
+    `mask_coarse_attention` and `talking_heads`.
+
+    Args:
+        in_channels: The width of the pooled features, which the model fills in.
+        num_classes: K, without "no object".
+        num_queries: Q.
+        embed_dims: D.
+        num_layers: Twin-attention layers.
+        num_heads: Attention heads.
+        ffn_dims: The hidden width of the feed-forward nets.
+        scales: The scales that the queries attend to. Masks always lie on the fine one.
+        regularizer: What turns queries and boxes into mask logits. None takes the plain product
+            of queries and mask features.
+        box_query: Whether queries predict boxes. Off, the regularizer and box score go too.
+        box_score: Whether queries predict their box's IoU.
+        cross_attn_norm: Whether a LayerNorm follows cross-attention.
+        mask_coarse_attention: Whether attention to the coarse scale is kept inside the last
+            predicted masks, as attention to the fine scale always is.
+        talking_heads: Whether self-attention mixes its heads' scores.
+        init_cfg: As in mmengine.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int = 18,
+        num_queries: int = 300,
+        embed_dims: int = 256,
+        num_layers: int = 6,
+        num_heads: int = 8,
+        ffn_dims: int = 1024,
+        scales: Sequence[str] = ("fine", "coarse"),
+        regularizer: dict | None = _BOX_REGULARIZER,
+        box_query: bool = True,
+        box_score: bool = True,
+        cross_attn_norm: bool = False,
+        mask_coarse_attention: bool = True,
+        talking_heads: bool = True,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.scales = (scales,) if isinstance(scales, str) else tuple(scales)
+        if not self.scales or not set(self.scales) <= {"fine", "coarse"}:
+            raise ValueError(f"scales={scales} must name 'fine', 'coarse' or both")
+        self.num_classes, self.mask_coarse_attention = num_classes, mask_coarse_attention
+        dims = embed_dims
+        self.queries = nn.Parameter(nn.init.xavier_normal_(torch.empty(num_queries, dims)))
+        self.input_proj = nn.Sequential(nn.Linear(in_channels, dims), nn.LayerNorm(dims), nn.ReLU())
+        self.layers = nn.ModuleList(
+            TwinAttentionLayer(dims, num_heads, ffn_dims, cross_attn_norm, talking_heads)
+            for _ in range(num_layers)
+        )
+        self.regularizer = None
+        if regularizer and box_query:
+            widths = dict(in_channels=in_channels, embed_dims=dims)
+            self.regularizer = MODELS.build(regularizer, default_args=widths)
+        mask_dims = dims if self.regularizer is None else self.regularizer.mask_dims
+        self.mask_proj = mlp(in_channels, mask_dims, mask_dims)
+        self.out_norm = nn.LayerNorm(dims)
+        self.cls_head = mlp(dims, dims, num_classes + 1)
+        self.mask_score_head = mlp(dims, dims, 1)
+        self.box_head = mlp(dims, dims, 6) if box_query else None
+        self.box_score_head = mlp(dims, dims, 1) if box_query and box_score else None
+
+    def project(self, pooled: dict[str, Padded]) -> dict[str, Tensor]:
+        """Turn the pooled features (B, S, C) of each attended scale into tokens, (B, S, D)."""
+        return {scale: self.input_proj(pooled[scale].values) for scale in self.scales}
+
+    def forward(
+        self, pooled: dict[str, Padded], tokens: dict[str, Tensor] | None = None
+    ) -> list[DecoderOutput]:
+        """Decode a batch.
+
+        Args:
+            pooled: The "fine" and "coarse" superpoints' features, each (B, S, C).
+            tokens: What `project` returns, for a caller who changes it first.
+
+        Returns:
+            The prediction of the initial queries, then that of each layer.
+        """
+        tokens = tokens or self.project(pooled)
+        fine = pooled["fine"].values
+        keys = self.mask_proj(fine)
+        if self.regularizer is not None:
+            keys = self.regularizer.encode(fine, keys)
+        coarse_keys = None
+        if "coarse" in self.scales and self.mask_coarse_attention:
+            with torch.no_grad():
+                coarse_keys = self.mask_proj(pooled["coarse"].values)
+
+        queries = self.queries.expand(len(fine), -1, -1)
+        normed = self.out_norm(queries)
+        outputs = [self.predict(normed, keys)]
+        for layer in self.layers:
+            logits: dict[str, Tensor] = {"fine": outputs[-1].mask_logits}
+            if coarse_keys is not None:
+                logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
+            allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
+            queries = layer(queries, [tokens[scale] for scale in self.scales], allowed)
+            normed = self.out_norm(queries)
+            outputs.append(self.predict(normed, keys))
+        return outputs
+
+    def predict(self, queries: Tensor, keys: Tensor) -> DecoderOutput:
+        """Run the heads on normalised queries (B, Q, D) and the fine scale's keys, (B, S, D)."""
+        boxes = self.box_head(queries) if self.box_head else None
+        return DecoderOutput(
+            cls_logits=self.cls_head(queries),
+            mask_logits=(
+                self.regularizer(queries, boxes, keys) if self.regularizer else queries @ keys.mT
+            ),
+            mask_scores=self.mask_score_head(queries)[..., 0],
+            boxes=boxes,
+            box_scores=self.box_score_head(queries)[..., 0] if self.box_score_head else None,
+        )
+
+    def adapt_classes(
+        self, weights: dict[str, Tensor], prefix: str, saved: list[str], classes: list[str]
+    ) -> dict[str, Tensor]:
+        """Return the class layer for `classes`, from `weights` that were trained on `saved`.
+
+        "No object" and the classes of the same name keep their rows; the others keep this
+        decoder's. Keys start with `prefix`, in `weights` and in the result.
+        """
+        rows = {k: saved.index(name) for k, name in enumerate(classes) if name in saved} | {-1: -1}
+        layer = self.cls_head[-1].state_dict(prefix=f"{prefix}cls_head.2.")
+        for key, own in layer.items():
+            layer[key] = own.cpu().clone()
+            if key in weights and weights[key].shape[1:] == own.shape[1:]:
+                layer[key][list(rows)] = weights[key][list(rows.values())]
+        return layer
+
+    @staticmethod
+    def coarse_mask_logits(queries: Tensor, mask_feats: Tensor) -> Tensor:
+        """Return the logits (B, Q, S) that limit attention to the coarse scale."""
+        return queries.detach()[..., : mask_feats.shape[-1]] @ mask_feats.mT
+
+
+def _inside_masks(logits: Tensor | None, valid: Tensor) -> Tensor:
+    """Return where each query may attend: inside its mask, or everywhere if it has none."""
+    valid = valid[:, None]
+    if logits is None:
+        return valid
+    inside = (logits >= 0) & valid
+    return inside | (valid & ~inside.any(-1, keepdim=True))

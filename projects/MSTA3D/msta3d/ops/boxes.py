@@ -1,0 +1,24 @@
+"""Axis-aligned boxes. Inside the model a box is its minimum and maximum corners, (..., 6)."""
+
+from collections.abc import Sequence
+
+import torch
+from mmdet3d.structures import DepthInstance3DBoxes
+from torch import Tensor
+
+from msta3d.ops.pooling import group_bounds
+from msta3d.structures.masks import SuperpointMasks
+
+
+def mask_corners(masks: SuperpointMasks, xyz: Tensor) -> Tensor:
+    """Return the box (I, 6) around each mask's points, `xyz` (N, 3). No mask may be empty."""
+    bounds = group_bounds(xyz, masks.superpoints, masks.members.shape[1])
+    instances, superpoints = masks.members.nonzero().unbind(1)
+    return group_bounds(bounds[superpoints].view(-1, 3), instances.repeat_interleave(2), len(masks))
+
+
+def depth_boxes(corners: Tensor, shift: Sequence[float]) -> DepthInstance3DBoxes:
+    """Return boxes (I, 6) as mmdet3d holds them, moved by `shift` (3,)."""
+    low, high = corners.chunk(2, 1)
+    boxes = torch.cat([(low + high) / 2 + corners.new_tensor(shift), high - low], 1)
+    return DepthInstance3DBoxes(boxes, box_dim=6, with_yaw=False, origin=(0.5, 0.5, 0.5))

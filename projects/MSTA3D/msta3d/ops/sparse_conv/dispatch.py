@@ -1,0 +1,49 @@
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+from msta3d.ops.voxel_grid import Rules
+
+_MODULES = {"numba": "cpu", "spconv": "with_spconv", "torch": "plain"}
+BACKENDS = tuple(_MODULES)
+
+
+@cache
+def _spconv_has_cuda() -> bool:
+    return bool(find_spec("spconv")) and not import_module("spconv.cppconstants").CPU_ONLY_BUILD
+
+
+def conv_backend(device: torch.device, backend: str = "auto") -> str:
+    """Resolve "auto" to the back end for a device, and check any other name."""
+    if backend in BACKENDS:
+        return backend
+    if backend != "auto":
+        raise ValueError(f"convolution back end '{backend}' is not 'auto' or one of {BACKENDS}")
+    if device.type == "cpu":
+        return "numba"
+    return "spconv" if device.type == "cuda" and _spconv_has_cuda() else "torch"
+
+
+def sparse_conv(x: Tensor, weight: Tensor, rules: Rules, backend: str = "auto") -> Tensor:
+    """Convolve voxel features.
+
+    Args:
+        x: Features, (V_in, C_in).
+        weight: One matrix per kernel offset, (K, C_in, C_out).
+        rules: Which rows are connected, from a `VoxelGrid`.
+        backend: "auto" or one of `BACKENDS`.
+
+    Returns:
+        Features, (V_out, C_out). A voxel that reads no other gets zeros.
+    """
+    rows = (rules.table if rules.reverse is None else rules.reverse).shape[1]
+    if x.shape != (rows, weight.shape[1]) or len(weight) != len(rules.table):
+        raise ValueError(
+            f"features {tuple(x.shape)} and weights {tuple(weight.shape)} do not fit a "
+            f"convolution of {rows} voxels with {len(rules.table)} offsets"
+        )
+    module = import_module(f"msta3d.ops.sparse_conv.{_MODULES[conv_backend(x.device, backend)]}")
+    return module.convolve(x, weight, rules)

@@ -1,0 +1,38 @@
+from functools import cache
+
+import torch
+from spconv.pytorch import SparseConvTensor, SubMConv3d
+from torch import Tensor
+
+from msta3d.ops.sparse_conv import plain
+from msta3d.ops.voxel_grid import Rules, unpack_keys
+
+
+@cache
+def _layer(in_channels: int, out_channels: int) -> SubMConv3d:
+    """Return a layer without weights of its own, so spconv never touches a checkpoint."""
+    with torch.device("meta"):
+        return SubMConv3d(in_channels, out_channels, 3, padding=1, bias=False, indice_key="level")
+
+
+def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
+    """Convolve with spconv.
+
+    It runs the 3x3x3 convolutions. The strided ones, a small share of the work, stay in plain
+    torch: spconv would number the coarse voxels its own way, and always drops border voxels.
+    """
+    if rules.keys is None or not len(x):
+        return plain.convolve(x, weight, rules)
+    if "spconv" not in rules.cache:
+        coords = unpack_keys(rules.keys).int()
+        scenes, *shape = (coords.amax(0) + 1).tolist()
+        rules.cache["spconv"] = SparseConvTensor(x, coords, shape, scenes)
+    _, in_channels, out_channels = weight.shape
+    kernel = weight.permute(2, 0, 1).reshape(out_channels, 3, 3, 3, in_channels).contiguous()
+    out = torch.func.functional_call(
+        _layer(in_channels, out_channels).train(torch.is_grad_enabled()),
+        {"weight": kernel},
+        rules.cache["spconv"].replace_feature(x),
+    )
+    rules.cache["spconv"] = out  # It carries spconv's own neighbour table.
+    return out.features

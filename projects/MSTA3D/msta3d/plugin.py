@@ -1,0 +1,11 @@
+"""Registers every module with mmdet3d. This is the one name that `custom_imports` needs."""
+
+import msta3d.compat  # Before mmdet3d, which needs it where mmcv is not compiled.
+import msta3d.datasets
+import msta3d.datasets.transforms
+import msta3d.engine
+import msta3d.evaluation
+import msta3d.models.backbones
+import msta3d.models.msta3d
+
+msta3d.compat.restore_in1d()

@@ -20,6 +20,7 @@ _ALLOWED = {
     ("numpy", "ndarray"): np.ndarray,
     ("numpy.core.multiarray", "scalar"): np.int64().__reduce__()[0],
     ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
+    ("numpy.core.numeric", "_frombuffer"): np.empty(0).__reduce_ex__(5)[0],
 }
 
 

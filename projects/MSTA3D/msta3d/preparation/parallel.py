@@ -2,11 +2,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -18,7 +17,7 @@ MAX_DEFAULT_WORKERS = 8  # Each holds a whole scene, and S3DIS has rooms of mill
 
 
 def run_all(
-    tasks: dict[str, Callable[[], Any]], title: str, workers: int | None
+    tasks: Mapping[str, Callable[[], Any]], title: str, workers: int | None
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Run tasks in worker processes under a progress bar. One that fails stops no other.
 
@@ -56,4 +55,4 @@ def _follow_parent() -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=partial(watch, multiprocessing.parent_process()), daemon=True).start()
+    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()

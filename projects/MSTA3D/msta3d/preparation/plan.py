@@ -87,3 +87,8 @@ def some(values: Iterable[object], limit: int = 8) -> str:
     names = [str(value) for value in values]
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return (", ".join(names[:limit]) or "none") + more
+
+
+def visible(folder: Path, pattern: str) -> list[Path]:
+    """Return what matches in a folder, sorted and without hidden names such as macOS's `._*`."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))

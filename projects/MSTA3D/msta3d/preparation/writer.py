@@ -29,11 +29,10 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
     folder = Folder(out.resolve())
     folder.claim(plan.kind)
     due = {name: job for name, job in plan.jobs.items() if not is_current(folder, name, job)}
-    indexes = ("*_infos_*.pkl", "seg_info/*.npy")
     if not any(job.in_place for job in plan.jobs.values()):
         # An interrupted run must not leave an index of old and new scenes mixed, nor a finished
         # one that of a split which is gone.
-        for pattern in indexes:
+        for pattern in ("*_infos_*.pkl", "seg_info/*.npy"):
             folder.withdraw(pattern)
     gone = sorted(folder.recorded() - plan.jobs.keys() - plan.failed.keys())
     if plan.kind == "synthetic":
@@ -43,7 +42,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         plan.notes.append(f"Left on disk from an earlier run, but in no split: {some(gone)}.")
 
     tasks = {name: partial(write_scene, folder, name, job) for name, job in due.items()}
-    written, failed = run_all(dict(tasks), "Writing scenes", workers)
+    written, failed = run_all(tasks, "Writing scenes", workers)
     failed |= plan.failed
     records = {name: folder.record(name) for name in plan.jobs if name not in failed}
     splits = {

@@ -14,7 +14,7 @@ def _palette(rng: Generator) -> np.ndarray:
     shape = (PALETTE_SIZE, 1)
     warm = 1 - rng.random(shape) ** 2 * np.array([0, 0.35, 0.65])
     tint = np.where(rng.random(shape) < 0.3, rng.uniform(0.3, 1, (PALETTE_SIZE, 3)), warm)
-    return rng.uniform(0.22, 0.98, shape) * tint
+    return rng.uniform(0.28, 1, shape) * tint
 
 
 def paint(rng: Generator, surface: Surface, materials: np.ndarray, lamp: np.ndarray) -> np.ndarray:

@@ -139,7 +139,7 @@ def sofa(rng: Generator) -> Item:
 def table(rng: Generator, low: bool = False) -> Item:
     """Return a dining or coffee table: round or oblong, on legs, panels or a pedestal."""
     ranges = ((0.6, 0.45, 0.36), (1.1, 0.65, 0.52)) if low else ((0.9, 0.7, 0.7), (1.7, 1, 0.78))
-    width, depth, height = rng.uniform(*ranges)
+    width, depth, height = rng.uniform(ranges[0], ranges[1])
     thick, kind, corner = rng.uniform(0.025, 0.06), rng.integers(4), rng.uniform(0.01, 0.12)
     if kind == 0:
         width = depth = (width + depth) / 2 * 0.9

@@ -18,8 +18,8 @@ TRIES = 48
 # come first, while there is space. The chances keep every class common and none dominant.
 PLAN: list[tuple[Arrangement, float, bool]] = [
     (repeated(furniture.door), 0.9, True),
-    (arrangements.sleeping, 0.5, True),
-    (arrangements.kitchen, 0.5, True),
+    (arrangements.sleeping, 0.55, True),
+    (arrangements.kitchen, 0.55, True),
     (arrangements.lounge, 0.6, True),
     (arrangements.window, 0.95, True),
     (arrangements.dining, 0.85, False),
@@ -33,8 +33,8 @@ PLAN: list[tuple[Arrangement, float, bool]] = [
 # Drawn from until the room holds enough.
 FILLERS: list[tuple[Arrangement, bool]] = [
     (repeated(furniture.other_furniture), True),
-    (repeated(furniture.other_furniture, 2, gap=0.05), True),
-    (repeated(furniture.armchair, 2, gap=0.04), True),
+    (repeated(furniture.other_furniture, 2, gap=0.03), True),
+    (repeated(furniture.armchair, 2, gap=0.02), True),
     (repeated(furniture.chair), False),
     (repeated(furniture.cabinet), True),
     (repeated(furniture.picture, z=1.2), True),
@@ -62,7 +62,7 @@ class Layout:
 
     def __init__(self, rng: Generator) -> None:
         self.rng = rng
-        self.half = rng.uniform((4.4, 3.8), (6.4, 5.2)) / 2
+        self.half = rng.uniform((4.2, 3.7), (6.2, 5.0)) / 2
         self.items: list[Item] = []
         self._taken = np.empty((0, 2, 3))  # Lower and upper corners.
         # Wall k is the wall y = -depth / 2 of the room turned by k right angles.
@@ -96,15 +96,16 @@ class Layout:
     def _collides(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Return whether each (..., 3) box reaches into taken space."""
         hits = (low[..., None, :] < self._taken[:, 1]) & (high[..., None, :] > self._taken[:, 0])
-        return hits.all(-1).any(-1)
+        return np.asarray(hits.all(-1).any(-1))
 
     def _place(self, group: list[Item], on_wall: bool) -> None:
         """Add the group at the first of some random places where it fits, if there is one."""
         rng = self.rng
         walls = rng.choice(self._walls, TRIES)
         yaw = walls * np.pi / 2
-        along = rng.uniform(-1, 1, TRIES) * self.half[walls % 2]
-        across = -self.half[1 - walls % 2] * (1 if on_wall else rng.uniform(-1, 1, TRIES))
+        reach = 1 if on_wall else 0.55
+        along = rng.uniform(-reach, reach, TRIES) * self.half[walls % 2]
+        across = -self.half[1 - walls % 2] * (1 if on_wall else rng.uniform(0, reach, TRIES))
         shift = turn(np.stack([along, across, np.zeros(TRIES)], 1), yaw)
         if not on_wall:
             yaw += rng.normal(0, 0.1 if rng.random() < 0.7 else 1, TRIES)
@@ -135,7 +136,7 @@ class Layout:
         width, depth, _ = host.size
         slots = max(1, round(width / 0.5))
         for slot in range(slots):
-            if self.rng.random() < 0.5:
+            if self.rng.random() < 0.6:
                 x = (slot + self.rng.uniform(0.4, 0.6) - slots / 2) * 0.85 * width / slots
                 y, yaw = self.rng.uniform(-0.1, 0.2) * depth, self.rng.normal(0, 0.4)
                 item = furniture.clutter(self.rng).moved(x, y, host.surface, yaw)
@@ -144,7 +145,8 @@ class Layout:
 
     def _enclose(self) -> None:
         """Add the floor, and the walls as slabs around their openings."""
-        size = (*(2 * self.half + 2 * WALL_THICKNESS), 0.1)
+        width, depth = 2 * (self.half + WALL_THICKNESS)
+        size = (width, depth, 0.1)
         floor = Part((0, 0, -0.1), size, rounding=0.001)
         self.items.append(Item(Label.FLOOR, size, [floor], finish=1 + 2 * len(self.items)))
         for wall, openings in self._openings.items():
@@ -155,7 +157,7 @@ class Layout:
                 key=lambda opening: opening[0],
             ):
                 left, right, z = x - item.size[0] / 2, x + item.size[0] / 2, item.position[2]
-                spans += [(start, left, 0, WALL_HEIGHT), (left, right, 0, z)]
+                spans += [(start, left, 0.0, WALL_HEIGHT), (left, right, 0, z)]
                 spans.append((left, right, z + item.size[2], WALL_HEIGHT))
                 start = right
             spans.append((start, end, 0, WALL_HEIGHT))

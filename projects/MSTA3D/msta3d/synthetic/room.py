@@ -15,6 +15,7 @@ def generate_room(seed: int | Sequence[int]) -> Scan:
 
     Args:
         seed: One or more non-negative integers, as `numpy.random.default_rng` takes them.
+            Trailing zeros may be ignored there, so use sequences of one length.
 
     Returns:
         Coloured points in random order, in metres, with the floor near z = 0. The field `semantic`

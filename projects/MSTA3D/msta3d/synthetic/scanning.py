@@ -112,6 +112,30 @@ def _along(axes: np.ndarray, part: int, axis: int, x: float, y: float, z: float)
     return axes[part, axis, 0] * x + axes[part, axis, 1] * y + axes[part, axis, 2] * z
 
 
+@kernel(inline="always")
+def _round_off(
+    point: np.ndarray, outward: np.ndarray, half: np.ndarray, radius: np.ndarray, p: int
+) -> None:
+    """Move a point of box `p` onto the rounded part, in place, and write its normal to `outward`.
+
+    The part is a core, rounded by what each radius exceeds the least, swept by a ball of the least.
+    """
+    ball, excess, length = min(radius[p, 0], radius[p, 1], radius[p, 2]), 0.0, 0.0
+    for k in range(3):
+        flat = half[p, k] - radius[p, k]
+        outward[k] = point[k] - min(max(point[k], -flat), flat)
+        if radius[p, k] > ball:
+            excess += (outward[k] / (radius[p, k] - ball)) ** 2
+    for k in range(3):
+        if radius[p, k] > ball:
+            outward[k] *= 1 - 1 / np.sqrt(max(excess, 1.0))
+        length += outward[k] ** 2
+    for k in range(3):
+        point[k] -= outward[k]
+        outward[k] /= np.sqrt(length)
+        point[k] += ball * outward[k]
+
+
 @kernel()
 def _sample(
     centre: np.ndarray,
@@ -146,20 +170,14 @@ def _sample(
                     point[w] = sign * half[p, w]
                     point[u] = (i + 0.15 + 0.7 * noise[drawn + 1]) * du - half[p, u]
                     point[v] = (j + 0.15 + 0.7 * noise[drawn + 2]) * dv - half[p, v]
-                    for k in range(3):
-                        core = half[p, k] - radius[p, k]
-                        inner = min(max(point[k], -core), core)
-                        outward[k], point[k] = (point[k] - inner) / radius[p, k], inner
-                    length = np.sqrt(outward[0] ** 2 + outward[1] ** 2 + outward[2] ** 2)
-                    for k in range(3):
-                        point[k] += radius[p, k] * outward[k] / length
-                        outward[k] /= radius[p, k]
-                    length = np.sqrt(outward[0] ** 2 + outward[1] ** 2 + outward[2] ** 2)
+                    _round_off(point, outward, half, radius, p)
+                    if sign * outward[w] < 0.5:  # Another face covers this spot.
+                        continue
                     for k in range(3):
                         xyz[count, k], normal[count, k] = centre[p, k], 0
                         for own in range(3):
                             xyz[count, k] += point[own] * axes[p, own, k]
-                            normal[count, k] += outward[own] / length * axes[p, own, k]
+                            normal[count, k] += outward[own] * axes[p, own, k]
                     parts[count] = p
                     count += 1
     return xyz[:count], normal[:count], parts[:count]

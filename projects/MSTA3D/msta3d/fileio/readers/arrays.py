@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
 from msta3d.fileio.readers.fields import POSITIONS, find_names, scan_from_fields, split_records
-from msta3d.fileio.readers.limits import check_bytes, check_promise
+from msta3d.fileio.readers.limits import check_bytes, check_end, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
@@ -50,7 +50,9 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
         return None
     check_promise(math.prod(shape) * dtype.itemsize, size - stream.tell(), "bytes")
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    array = npy.read_array(stream, allow_pickle=False)
+    check_end(stream.read(2**20))
+    return array
 
 
 def _scan_from_arrays(

@@ -7,7 +7,7 @@ import laspy
 import numpy as np
 
 from msta3d.fileio.readers.fields import scan_from_fields
-from msta3d.fileio.readers.limits import check_points, check_promise
+from msta3d.fileio.readers.limits import check_count, check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.scan import Scan
 
@@ -18,7 +18,7 @@ _RECORD_HEADER_BYTES = 54
 def read(path: Path, options: ReadOptions) -> Scan:
     size = path.stat().st_size
     with path.open("rb") as stream:
-        # laspy reads up to the points, and loops over the records there, without a look at the size.
+        # laspy reads up to the points, and loops over the records there, whatever the size.
         signature, offset, records = struct.unpack("<4s92xII", stream.read(104))
         if signature == b"LASF":
             check_promise(offset, size, "bytes before the points")
@@ -28,7 +28,8 @@ def read(path: Path, options: ReadOptions) -> Scan:
         header = reader.header
         if not header.are_points_compressed:
             end = min(header.start_of_first_evlr or size, size)
-            check_promise(header.point_count, (end - offset) // header.point_format.size)
+            check = check_promise if header.point_format.has_waveform_packet else check_count
+            check(header.point_count, (end - offset) // header.point_format.size)
         check_points(header.point_count)
         # In chunks, so that memory follows the points that are there, not those promised.
         chunks = [points.array for points in reader.chunk_iterator(_CHUNK)]

@@ -4,6 +4,7 @@ from msta3d.structures.errors import InputError
 
 MAX_POINTS = 500_000_000
 MAX_BYTES = 32 * 10**9
+_SURPLUS = "the file holds more than its header counts"
 
 
 def check_points(count: int) -> None:
@@ -25,7 +26,14 @@ def check_promise(promised: int, held: int, what: str = "points") -> None:
         )
 
 
+def check_count(promised: int, held: int) -> None:
+    """Refuse a header that counts more points than were found, or fewer."""
+    check_promise(promised, held)
+    if promised < held:
+        raise InputError(f"{_SURPLUS}: {held:,} points, not {promised:,}")
+
+
 def check_end(rest: bytes) -> None:
     """Refuse anything but padding after the last record that the header counts."""
     if rest.strip(b"\0\x1a \t\r\n"):
-        raise InputError("the file holds more data than its header counts")
+        raise InputError(_SURPLUS)

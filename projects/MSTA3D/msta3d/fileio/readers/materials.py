@@ -50,7 +50,7 @@ def vertex_colours(mesh: dict[str, Any]) -> np.ndarray | None:
             flat = material.diffuse
     if own is not None:
         return to_rgb(np.asarray(own)[:, :3])
-    # A textured mesh's one colour only tints the texture.
+    # White beside texture coordinates is the neutral tint of a texture that is missing.
     if flat is None or (visual is not None and visual.uv is not None and (flat[:3] == 255).all()):
         return None
     return np.tile(flat[:3], (len(mesh["vertices"]), 1))

@@ -8,7 +8,7 @@ import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
 from msta3d.fileio.readers.fields import find_names, scan_from_fields
-from msta3d.fileio.readers.limits import check_end, check_points, check_promise
+from msta3d.fileio.readers.limits import check_count, check_end, check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
@@ -30,15 +30,15 @@ def read(path: Path, options: ReadOptions) -> Scan:
         ones = [f"COUNT{' 1' * (len(s.split()) - 1)}" for s in lines if s.startswith("FIELDS")]
         meta = MetaData.parse_header([*ones, *lines, "VERSION 0.7"])
         dtype, room = meta.build_dtype(), path.stat().st_size - stream.tell()
+        names = dtype.names or ()
         packed = find_names(meta.fields, [["rgb"], ["rgba"]])
         if not meta.points:
             return Scan(np.empty((0, 3)))
         if meta.data == Encoding.ASCII:
-            check_promise(meta.points, (room + 1) // (2 * len(dtype)))
-            wide = [(name, "f8" if name in packed else dtype[name]) for name in dtype.names]
+            check_promise(meta.points, (room + 1) // (2 * len(names)))
+            wide = [(name, "f8" if name in packed else dtype[name]) for name in names]
             records = np.loadtxt(stream, wide, ndmin=1)
-            check_promise(meta.points, len(records))
-            check_end(b"rows" if len(records) > meta.points else b"")
+            check_count(meta.points, len(records))
         elif meta.data == Encoding.BINARY:
             check_promise(meta.points, room // dtype.itemsize)
             records = np.frombuffer(stream.read(meta.points * dtype.itemsize), dtype)
@@ -47,12 +47,11 @@ def read(path: Path, options: ReadOptions) -> Scan:
             stored, size = struct.unpack("<II", stream.read(8))
             check_promise(stored, room - 8, "bytes")
             check_promise(size, stored * _LZF_RATIO, "unpacked bytes")
-            check_promise(meta.points, size // dtype.itemsize)
-            check_end(b"rows" if size > meta.points * dtype.itemsize else b"")
+            check_count(meta.points, size // dtype.itemsize)
             check_points(meta.points)
             records = PointCloud.from_path(path).pc_data
     # Left out: padding, which pypcd4 names "#...", and descriptors of several values a point.
-    fields = {name: records[name] for name in meta.fields if name in dtype.names and name[0] != "#"}
+    fields = {name: records[name] for name in meta.fields if name in names and name[0] != "#"}
     if packed:
         rgb = PointCloud.decode_rgb(_colour_bits(fields.pop(packed[0])))
         fields.update(zip(("red", "green", "blue"), rgb.T, strict=True))

@@ -1,6 +1,8 @@
 """PLY clouds, meshes and Gaussian splats, through plyfile."""
 
 import io
+import re
+import warnings
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -18,16 +20,18 @@ _CORNERS = ("vertex_indices", "vertex_index")
 # The lengths of a triangle's lists. Rows of one length are read at once, not value by value.
 _TRIANGLE = {**dict.fromkeys(_CORNERS, 3), "texcoord": 6}
 _MAX_HEADER = 2**20
+_HEADER = re.compile(rb"(?s)(?:\xef\xbb\xbf)?(ply.*?[\r\n]end_header)[ \t]*(?:\r\n|\n|\r)")
 
 
 def read(path: Path, options: ReadOptions) -> Scan:
     # `PlyData.read` allocates whatever the header promises, so its two steps are taken apart.
     with path.open("rb") as stream:
-        # plyfile takes only ASCII, and comments hold file names in any script.
-        head = stream.read(_MAX_HEADER).decode("latin-1").encode("ascii", "replace")
-        header = io.BytesIO(head)
-        ply = PlyData._parse_header(header)
-        stream.seek(header.tell())
+        if not (header := _HEADER.match(stream.read(_MAX_HEADER))):
+            raise InputError("cut short or not PLY: no header from 'ply' to 'end_header'")
+        # plyfile takes one kind of line end, and only ASCII, even in comments.
+        lines = b"".join(line.strip() + b"\n" for line in header[1].splitlines())
+        ply = PlyData._parse_header(io.BytesIO(re.sub(rb"[\x80-\xff]", b"?", lines)))
+        stream.seek(header.end())
         elements = {}
         for element in ply:
             least = sum(_least_bytes(prop, ply.text) for prop in element.properties)
@@ -43,6 +47,8 @@ def read(path: Path, options: ReadOptions) -> Scan:
         raise InputError("a compressed Gaussian splat; export it as an uncompressed PLY")
     face = split_records(elements["face"]) if "face" in elements else {}
     faces = next((_triangles(face[name]) for name in _CORNERS if name in face), None)
+    if face and faces is None:
+        warnings.warn(f"{path}: the faces have no {_CORNERS[0]}, and are left out", stacklevel=2)
     return scan_from_fields(fields, faces)
 
 

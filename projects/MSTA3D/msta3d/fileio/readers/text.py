@@ -16,14 +16,15 @@ import pandas as pd
 
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
 from msta3d.fileio.readers.fields import COLOURS, POSITIONS, UNIT, find_names, scan_from_fields
-from msta3d.fileio.readers.limits import check_promise
+from msta3d.fileio.readers.limits import check_count
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 _SAMPLE_LINES = 100
 _MAX_WARNINGS = 10
-_COMMENTS = ("#", "//")
+# A row that starts with a spreadsheet's error, such as #N/A, is a bad point and no comment.
+_COMMENT = re.compile(r"""[\s"]*(//|#(?![A-Z][A-Z/0!?]+"?[,;\t|][\s"]*[-+\d#]))""")
 _NAN = ["nan", "NaN", "NAN", "-nan", "NA"]
 _NUMBER = {
     mark: re.compile(
@@ -40,6 +41,7 @@ class _Dialect:
 
     def split(self, line: str) -> list[str]:
         """Give a line's cells, without the empty ones at its end."""
+        line = line.replace("\N{MINUS SIGN}", "-")
         if '"' in line:
             row = csv.reader([line.strip("\n ")], delimiter=self.separator, skipinitialspace=True)
             cells = next(row)
@@ -89,9 +91,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
                 rows, _Dialect("\t", layout.dialect.decimal), layout.is_text, ["", *_NAN]
             )
     if layout.count is not None:
-        check_promise(layout.count, len(table[0]))
-        if layout.count < len(table[0]):
-            raise InputError(f"the count line says {layout.count:,}, but {len(table[0]):,} follow")
+        check_count(layout.count, len(table[0]))
     return scan_from_fields(name_columns(path, table, layout.names))
 
 
@@ -127,7 +127,7 @@ def _parse(
 
 
 def _find_layout(path: Path, lines: list[str], options: ReadOptions) -> _Layout:
-    body = ["" if line.lstrip().startswith(_COMMENTS) else line for line in lines]
+    body = ["" if _COMMENT.match(line) else line for line in lines]
     probe = [line for line in body if line.strip()][-20:]
     dialect = max(_DIALECTS, key=lambda d: sum(d.count_numbers(d.split(line)) for line in probe))
     rows = [dialect.split(line) for line in body]
@@ -137,13 +137,12 @@ def _find_layout(path: Path, lines: list[str], options: ReadOptions) -> _Layout:
             raise InputError("not UTF-8 text; save it as UTF-8")
         raise InputError(f"no row of three or more numbers in the first {_SAMPLE_LINES} lines")
     width = Counter(map(len, points)).most_common(1)[0][0]
-    points = [row for row in points if len(row) == width]
 
     # A damaged first point must not pass for a title, so two numbers make a row a point.
     start = next(
         i
         for i, row in enumerate(rows)
-        if dialect.count_numbers(row) >= 2 and (row in points or not row[0][:1].isalpha())
+        if dialect.count_numbers(row) >= 2 and (len(row) == width or not row[0][:1].isalpha())
     )
     above = [row for row in rows[:start] if row]
     counts = [int(row[0]) for row in above[-2:] if len(row) == 1 and row[0].isdecimal()]
@@ -154,14 +153,17 @@ def _find_layout(path: Path, lines: list[str], options: ReadOptions) -> _Layout:
             raise InputError(f"{problem}; {NAME_THEM}")
         if width > 3:  # Words between spaces may as well be a title.
             warnings.warn(f"{path}: {problem}, so the first columns are taken", stacklevel=2)
-    is_text = [
-        2 * dialect.count_numbers(column) < sum(map(bool, column))
-        and any(cell[:1].isalpha() or cell[:1] == "#" or ":" in cell for cell in column)
-        for column in zip(*points, strict=True)
-    ]
-    if names and not options.columns:  # Columns at the end may be empty in the first lines.
-        is_text += [True] * (len(names) - width)
+    if names and not options.columns and dialect.separator != " ":
+        width = max(width, len(names))  # The last columns may be empty in the first lines.
+    columns = [[row[i] for row in points if i < len(row) and row[i]] for i in range(width)]
+    is_text = [_are_words(column, dialect) for column in columns]
     return _Layout(dialect, start, is_text, names, counts[-1] if counts else None)
+
+
+def _are_words(cells: list[str], dialect: _Dialect) -> bool:
+    """Whether most cells are names, dates or the like, and not numbers, even misspelt ones."""
+    words = [cell for cell in cells if re.search(r"[^\W\deE]|:|\d[-/]\d", cell)]
+    return not cells or 2 * (len(words) - dialect.count_numbers(words)) > len(cells)
 
 
 def _find_header(lines: list[str], dialect: _Dialect) -> list[str] | None:
@@ -187,7 +189,7 @@ def _good_rows(
     skipped = 0
     for number, line in islice(enumerate(stream, 1), layout.start, None):
         cells = layout.dialect.split(line.removesuffix("\x1a"))
-        if not cells or cells[0].startswith(_COMMENTS):
+        if not cells or _COMMENT.match(line):
             continue
         if layout.count is not None and len(cells) == 1 and cells[0].isdecimal():
             layout.count += int(cells[0])  # A PTS file counts each of its scans.
@@ -195,7 +197,7 @@ def _good_rows(
         if separator != " " and line.count(separator) >= width - 1:
             cells += [""] * (width - len(cells))
         if len(cells) != width:
-            problem = f"has {len(cells)} values, where the others have {width}"
+            problem = f"should have {width} values, but has {len(cells)}"
         elif bad := [
             i for i in numeric if not is_number(cells[i]) and (cells[i] or i not in optional)
         ]:

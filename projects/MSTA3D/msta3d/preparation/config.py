@@ -1,4 +1,4 @@
-"""The `config.py` of a prepared folder."""
+"""The configs in a prepared folder."""
 
 from pathlib import Path
 
@@ -6,24 +6,40 @@ from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Plan
 
 
-def write_config(folder: Folder, plan: Plan, base: Path, files: dict[str, str]) -> Path:
-    """Write a config that inherits from `base`, given the info files that exist by split."""
+def write_configs(folder: Folder, plan: Plan, base: Path, files: dict[str, str]) -> Path:
+    """Write configs that inherit from `base`, given the info files that exist by split.
+
+    Returns:
+        The path of `config.py`.
+    """
     val_split = "Area_5" if plan.kind == "s3dis" else "val"
     train = [name for split, name in files.items() if split not in (val_split, "test")]
     val = [files[val_split]] if val_split in files else []
     test = [files["test"]] if "test" in files else []
     remarks = []
     if not train and not val:
-        remarks.append("There are only test scenes, so this config cannot train.")
+        remarks.append("There are only test scenes, so there is nothing to train on.")
     elif not train or not val:
         remarks.append(
             f"There is no {'validation' if train else 'training'} scene, so the same scenes serve "
             "for both. Scores on them say nothing about new rooms."
         )
-    train, val = train or val or test, val or train or test
-    if not test or plan.kind.startswith("scannet"):  # ScanNet's test scans have no labels.
-        test = val
+    plan.notes += remarks
+    roles = {"train": train or val or test, "val": val or train or test}
+    roles["test"] = test or roles["val"]
+    if test and plan.kind.startswith("scannet"):  # These test scans have no labels to score.
+        upload = base.with_stem(f"{base.stem}-test")
+        _write(folder, plan, "config_test", upload, roles, remarks)
+        plan.notes.append("mim test on config_test.py writes the benchmark archive.")
+        roles["test"] = roles["val"]
+        base = base if train or val else upload
+    _write(folder, plan, "config", base, roles, remarks)
+    return folder.root / "config.py"
 
+
+def _write(
+    folder: Folder, plan: Plan, stem: str, base: Path, roles: dict[str, list], remarks: list[str]
+) -> None:
     lines = ["# Written by msta3d, which leaves this file alone once it is edited."]
     lines += [f"# {remark}" for remark in remarks]
     lines += [f"_base_ = [{_text(str(base))}]", "", f"data_root = {_text(str(folder.root))}"]
@@ -38,7 +54,7 @@ def write_config(folder: Folder, plan: Plan, base: Path, files: dict[str, str]) 
             ")",
             f"model = dict(decoder=dict(num_classes={len(plan.labels.classes)}))",
         ]
-    for role, names in (("train", train), ("val", val), ("test", test)):
+    for role, names in roles.items():
         ann_file = _text(names if len(names) > 1 else names[0])
         dataset = f"dataset=dict(data_root=data_root, ann_file={ann_file}{own})"
         lines += [f"{role}_dataloader = dict(", f"    {dataset}", ")"]
@@ -46,11 +62,9 @@ def write_config(folder: Folder, plan: Plan, base: Path, files: dict[str, str]) 
     def write(path: Path) -> None:
         path.write_text("\n".join(lines) + "\n", "utf-8")
 
-    plan.notes += remarks
-    if not folder.put("config.py", write):
-        fresh = "; config_new.py fits this run" if folder.put("config_new.py", write) else ""
-        plan.notes.append(f"config.py was edited, so it stays as it is{fresh}.")
-    return folder.root / "config.py"
+    if not folder.put(f"{stem}.py", write):
+        fresh = f"; {stem}_new.py fits this run" if folder.put(f"{stem}_new.py", write) else ""
+        plan.notes.append(f"{stem}.py was edited, so it stays as it is{fresh}.")
 
 
 def _text(value: str | list[str]) -> str:

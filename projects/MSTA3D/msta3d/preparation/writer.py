@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from msta3d.preparation.config import write_config
+from msta3d.preparation.config import write_configs
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.index import write_index
 from msta3d.preparation.parallel import run_all
@@ -32,7 +32,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
     if not any(job.in_place for job in plan.jobs.values()):
         # An interrupted run must not leave an index of old and new scenes mixed, nor a finished
         # one that of a split which is gone.
-        for pattern in ("*_infos_*.pkl", "seg_info/*.npy"):
+        for pattern in ("*_infos_*.pkl", "seg_info/*.npy", "config.py", "config_test.py"):
             folder.withdraw(pattern)
     gone = sorted(folder.recorded() - plan.jobs.keys() - plan.failed.keys())
     if plan.kind == "synthetic":
@@ -51,7 +51,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         if (ready := {name: records[name] for name in names if name in records})
     }
     files = {split: write_index(folder, plan, split, ready) for split, ready in splits.items()}
-    config = write_config(folder, plan, base, files) if files else None
+    config = write_configs(folder, plan, base, files) if files else None
 
     console = Console(markup=False, highlight=False, emoji=False)
     if plan.kind == "custom" and splits:

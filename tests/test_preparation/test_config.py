@@ -1,0 +1,50 @@
+"""From users' files, through the written config alone, to a loss and a score."""
+
+import numpy as np
+import pytest
+import torch
+from mmdet3d.registry import DATASETS, METRICS, MODELS
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import init_default_scope
+from mmengine.structures import InstanceData
+
+import msta3d.plugin  # noqa: F401
+from msta3d.structures.masks import SuperpointMasks
+
+
+@pytest.mark.parametrize(
+    "labels, classes, truth, scores",
+    [
+        ([-100, 0, 0, -100], "a", {1: 0, 2: 0}, [1]),
+        ([0, 0, 1, 1], "a,b", {0: 0, 1: 0, 2: 1, 3: 1}, [1, 1]),
+        ([1, 1, 2, 2], "a,b", {0: 0, 1: 0, 2: 1, 3: 1}, [1, 1]),
+        ([0, 0, 2, 2], "a,b,c", {0: 0, 1: 0, 2: 2, 3: 2}, [1, np.nan, 1]),
+    ],
+)
+def test_own_classes_train_and_score(run, source, out, room, labels, classes, truth, scores):
+    label = np.take(labels, room.part)
+    instance = np.where(label < 0, -100, room.part)
+    np.savez(source / "a.npz", xyz=room.xyz, rgb=room.rgb, label=label, instance=instance)
+    run("prepare", "custom", source, out.root, "--classes", classes)
+    config = out.config()
+    init_default_scope("mmdet3d")
+
+    model = MODELS.build(config.model)
+    batch = pseudo_collate([DATASETS.build(config.train_dataloader.dataset)[0]])
+    losses = model(**model.data_preprocessor(batch, True), mode="loss")
+    mask_losses = [value for key, value in losses.items() if "dice" in key]
+    assert mask_losses and all(0 < value < torch.inf for value in mask_losses)
+
+    dataset = DATASETS.build(config.val_dataloader.dataset)
+    sample = dataset[0]["data_samples"]
+    sample.pred_instances_3d = InstanceData(
+        masks=SuperpointMasks.from_dense(torch.tensor(np.equal.outer(list(truth), room.part))),
+        labels_3d=torch.tensor(list(truth.values())),
+        scores_3d=torch.ones(len(truth)),
+    )
+    metric = METRICS.build(dict(type="OverlapInstanceSegMetric", classwise=True))
+    metric.dataset_meta = dataset.metainfo
+    metric.process({}, [sample.to_dict()])
+    result = metric.evaluate(1)
+    assert result["AP"] == 1
+    np.testing.assert_equal([result[f"AP/{name}"] for name in classes.split(",")], scores)

@@ -1,7 +1,7 @@
 _base_ = ["mmdet3d::_base_/default_runtime.py"]
 
 custom_imports = dict(imports=["msta3d.plugin"])
-runner_type = "MSTA3DRunner"
+runner_type = "mmdet3d.MSTA3DRunner"
 randomness = dict(seed=1997)
 
 # Checkpoints to start from: the backbone alone, or a whole model with any classes.

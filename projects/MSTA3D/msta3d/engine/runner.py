@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmdet3d.registry import RUNNERS
 from mmengine.device import get_device
 from mmengine.dist import master_only
@@ -35,6 +36,14 @@ class MSTA3DRunner(Runner):
         if self.distributed and get_device() == "cpu":  # mmengine would pass `device_ids`.
             return MMDistributedDataParallel(module=model, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        """Build the optimiser. On a CPU, AdamW is fused where torch can: it is the same update."""
+        settings = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
+        adamw = isinstance(settings, dict) and settings["type"] == "AdamW"
+        if adamw and get_device() == "cpu" and torch.__version__ >= "2.4":
+            optim_wrapper = {**optim_wrapper, "optimizer": {"fused": True, **settings}}
+        return super().build_optim_wrapper(optim_wrapper)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:

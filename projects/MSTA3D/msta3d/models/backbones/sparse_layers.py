@@ -1,8 +1,8 @@
 import torch
-import torch.nn.functional as F
 from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
+from msta3d.ops.norm_relu import norm_relu
 from msta3d.ops.sparse_conv.dispatch import sparse_conv
 from msta3d.ops.voxel_grid import Rules
 
@@ -33,11 +33,7 @@ class NormReLU(nn.Module):
         self.norm = build_norm_layer(norm_cfg, channels)[1]
 
     def forward(self, x: Tensor) -> Tensor:
-        norm = self.norm
-        if len(x) < 2 and isinstance(norm, nn.BatchNorm1d):  # One voxel has no batch statistics.
-            statistics = norm.running_mean, norm.running_var
-            return F.batch_norm(x, *statistics, norm.weight, norm.bias, eps=norm.eps).relu_()
-        return norm(x).relu_()
+        return norm_relu(x, self.norm)
 
 
 class NormConv(nn.Module):

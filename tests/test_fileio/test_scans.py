@@ -243,6 +243,15 @@ def test_las_keeps_map_coordinates_and_classes_and_drops_unused_colour(tmp_path)
     assert scan.rgb is None
 
 
+@pytest.mark.parametrize("name", ["scan.laz"])
+def test_a_damaged_laz_chunk_table_is_refused(sample):
+    data = bytearray(sample.read_bytes())
+    (table,) = struct.unpack_from("<q", data, struct.unpack_from("<I", data, 96)[0])
+    data[table + 7] = 255
+    sample.write_bytes(data)
+    assert "chunks" in refusal(sample)
+
+
 def test_e57_scans_are_placed_and_invalid_records_dropped(tmp_path):
     data = {f"cartesian{axis}": v.copy() for axis, v in zip("XYZ", XYZ.T, strict=True)}
     with E57(str(tmp_path / "a.e57"), "w") as file:

@@ -2,6 +2,7 @@
 
 import struct
 from pathlib import Path
+from typing import BinaryIO
 
 import laspy
 import numpy as np
@@ -18,18 +19,16 @@ _RECORD_HEADER_BYTES = 54
 def read(path: Path, options: ReadOptions) -> Scan:
     size = path.stat().st_size
     with path.open("rb") as stream:
-        # laspy reads up to the points, and loops over the records there, whatever the size.
-        signature, offset, records = struct.unpack("<4s92xII", stream.read(104))
-        if signature == b"LASF":
-            check_promise(offset, size, "bytes before the points")
-            check_promise(records, offset // _RECORD_HEADER_BYTES, "variable-length records")
+        _check_tables(stream, size)
     # The parallel decoder's threads would not survive in a forked worker.
     with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as reader:
         header = reader.header
         if not header.are_points_compressed:
             end = min(header.start_of_first_evlr or size, size)
             check = check_promise if header.point_format.has_waveform_packet else check_count
-            check(header.point_count, (end - offset) // header.point_format.size)
+            check(
+                header.point_count, (end - header.offset_to_point_data) // header.point_format.size
+            )
         check_points(header.point_count)
         # In chunks, so that memory follows the points that are there, not those promised.
         chunks = [points.array for points in reader.chunk_iterator(_CHUNK)]
@@ -43,3 +42,18 @@ def read(path: Path, options: ReadOptions) -> Scan:
     if scan.rgb is not None and not scan.rgb.any():  # The point format has room for colour, unused.
         scan.rgb = None
     return scan
+
+
+def _check_tables(stream: BinaryIO, size: int) -> None:
+    """Check the counts that laspy and lazrs act on unseen. lazrs would abort the process."""
+    signature, offset, records, point_format = struct.unpack("<4s92xIIB", stream.read(105))
+    if signature != b"LASF":
+        return
+    check_promise(offset, size, "bytes before the points")
+    check_promise(records, offset // _RECORD_HEADER_BYTES, "variable-length records")
+    if point_format & 0x80:  # Compressed points start with the place of their chunk table.
+        stream.seek(offset)
+        if (table := int.from_bytes(stream.read(8), "little", signed=True)) > offset:
+            check_promise(table + 8, size, "bytes")
+            stream.seek(table + 4)
+            check_promise(int.from_bytes(stream.read(4), "little"), size, "chunks")

@@ -45,26 +45,34 @@ def average_precision(
 
 
 def _matches(scene: Overlaps, number: int, label: int, min_points: int) -> dict[str, Any]:
-    """Describe one class of a scene as mmdet3d's `assign_instances_for_scan` would."""
+    """Describe one class of a scene as mmdet3d's `assign_instances_for_scan` would, but shorter.
+
+    Small true instances count as void, as they do in the protocol. Of the other pairs, only those
+    that pass the lowest threshold can matter.
+    """
+    large = scene.true_sizes >= min_points
+    on_small = np.bincount(
+        scene.pair_mask, scene.shared * ~large[scene.pair_truth], len(scene.labels)
+    )
     # Ids below 1000 mean groups to mmdet3d, and a mask's name must be unique over all scenes.
     truths: dict[int, dict[str, Any]] = {
         t: dict(instance_id=1000, vert_count=int(scene.true_sizes[t]), med_dist=-1, dist_conf=0)
-        for t in np.flatnonzero(scene.true_labels == label).tolist()
+        for t in np.flatnonzero((scene.true_labels == label) & large).tolist()
     }
     masks: dict[int, dict[str, Any]] = {
         m: dict(
             filename=(number, m),
             vert_count=int(scene.sizes[m]),
             confidence=float(scene.scores[m]),
-            void_intersection=int(scene.void[m]),
+            void_intersection=int(scene.void[m] + on_small[m]),
             matched_gt=[],
         )
         for m in np.flatnonzero((scene.labels == label) & (scene.sizes >= min_points)).tolist()
     }
     matched: dict[int, list] = {t: [] for t in truths}
-    for pair in np.flatnonzero(scene.true_labels[scene.pair_truth] == label):
+    for pair in np.flatnonzero((scene.labels[scene.pair_mask] == label) & (scene.iou() > 0.25)):
         m, t, shared = scene.pair_mask[pair], scene.pair_truth[pair], int(scene.shared[pair])
-        if m in masks:
+        if m in masks and t in truths:
             matched[t].append(dict(masks[m], intersection=shared))
             masks[m]["matched_gt"].append(dict(truths[t], intersection=shared))
     return {

@@ -7,7 +7,7 @@ from mmengine.evaluator import BaseMetric
 from msta3d.evaluation import samples
 from msta3d.evaluation.coverage import coverage
 from msta3d.evaluation.overlaps import Overlaps, count_overlaps, make_disjoint
-from msta3d.evaluation.report import log_table, mean_of_defined
+from msta3d.evaluation.report import report_classes
 
 COLUMNS = {"Prec": "no masks", "Rec": "no truth", "Cov": "no truth", "WCov": "no truth"}
 
@@ -42,8 +42,5 @@ class CoverageMetric(BaseMetric):
     def compute_metrics(self, results: list[Overlaps]) -> dict[str, float]:
         """Log the table of classes and return the means, from 0 to 1."""
         classes = self.dataset_meta["classes"]
-        values = coverage(results, len(classes))
-        means = mean_of_defined(values)
-        rows = [*zip(classes, values, strict=True), ("mean", means)]
-        log_table(f"Masks that score {self.score_thr} or more", COLUMNS, rows)
-        return {f"m{column}": float(mean) for column, mean in zip(COLUMNS, means, strict=True)}
+        title = f"Masks that score {self.score_thr} or more"
+        return report_classes(title, COLUMNS, classes, coverage(results, len(classes)))

@@ -61,14 +61,14 @@ def count_overlaps(
         instance: Each point's instance id, (N,); negative is void. An id that spans two classes
             is two instances.
     """
-    stride = int(semantic.max(initial=0)) + 1
+    # One pass finds the few thousand (instance, class, superpoint) cells that hold any point.
+    stride, num_superpoints = int(semantic.max(initial=0)) + 1, masks.members.shape[1]
     ids = pd.factorize(instance, sort=True)[0]
     keys = np.where((semantic >= 0) & (instance >= 0), ids * stride + semantic, -1)
-    column, keys = pd.factorize(keys, sort=True)
-    table = csr_matrix(
-        (np.ones(len(column), np.int64), (masks.superpoints.numpy(), column)),
-        shape=(masks.members.shape[1], len(keys)),
-    )
+    cell, cells = pd.factorize(keys * num_superpoints + masks.superpoints.numpy())
+    keys, row = np.divmod(cells, num_superpoints)
+    keys, column = np.unique(keys, return_inverse=True)
+    table = csr_matrix((np.bincount(cell), (row, column)), shape=(num_superpoints, len(keys)))
     counts = (csr_matrix(masks.members.numpy()) @ table).toarray()
     real = keys >= 0
     shared, true_labels = counts[:, real], keys[real] % stride
@@ -80,7 +80,7 @@ def count_overlaps(
         sizes=counts.sum(1),
         void=counts[:, ~real].sum(1),
         true_labels=true_labels,
-        true_sizes=np.bincount(column, minlength=len(keys))[real],
+        true_sizes=(np.ones(num_superpoints, np.int64) @ table)[real],
         pair_mask=pair_mask,
         pair_truth=pair_truth,
         shared=shared[pair_mask, pair_truth],

@@ -12,7 +12,7 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 
 
 def log_table(
-    title: str, undefined: dict[str, str], rows: Iterable[tuple[str, Sequence[float]]]
+    title: str, undefined: dict[str, str], rows: Iterable[tuple[str, np.ndarray]]
 ) -> None:
     """Log named rows of values.
 
@@ -26,3 +26,12 @@ def log_table(
         shown = zip(values, undefined.values(), strict=True)
         cells.append([name, *(gap if np.isnan(value) else f"{value:.4f}" for value, gap in shown)])
     print_log(f"{title}\n{AsciiTable(cells).table}", logger="current")
+
+
+def report_classes(
+    title: str, undefined: dict[str, str], classes: Sequence[str], values: np.ndarray
+) -> dict[str, float]:
+    """Log (K, C) values as `log_table` does, and return each column's mean as `m` + its name."""
+    means = mean_of_defined(values)
+    log_table(title, undefined, [*zip(classes, values, strict=True), ("mean", means)])
+    return {f"m{column}": float(mean) for column, mean in zip(undefined, means, strict=True)}

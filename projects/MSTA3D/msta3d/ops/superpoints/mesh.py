@@ -18,6 +18,11 @@ def segment_mesh(xyz: np.ndarray, faces: np.ndarray) -> np.ndarray:
     Returns:
         Fine and coarse superpoints, (N, 2), each numbered from 0.
     """
+    # Exporters repeat a vertex at texture seams, or for every face, which would cut the surface.
+    xyz, welded = np.unique(xyz, axis=0, return_inverse=True)
+    welded = welded.ravel()
+    faces = welded[faces]
+
     first, second, third = xyz[faces.T]
     face_normals = np.cross(second - first, third - first)
     lengths = np.linalg.norm(face_normals, axis=1)
@@ -35,4 +40,5 @@ def segment_mesh(xyz: np.ndarray, faces: np.ndarray) -> np.ndarray:
     weights[convex] **= 2
     order = np.argsort(weights, kind="stable")
     edges, weights = edges[order], weights[order]
-    return np.stack([segment_graph(len(xyz), edges, weights, *scale) for scale in SCALES], 1)
+    scales = [segment_graph(len(xyz), edges, weights, *scale) for scale in SCALES]
+    return np.stack(scales, 1)[welded]

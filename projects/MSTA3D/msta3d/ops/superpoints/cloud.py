@@ -16,13 +16,13 @@ from msta3d.ops.superpoints.regions import (
 
 STEPS_PER_METRE = 10_000
 FARTHEST = 1e11  # Metres. Steps up to here are exact in float64.
-VOXEL_STEPS = (120, 240)  # The least and the most.
-NEIGHBOURS = 10
+VOXEL_STEPS = (80, 240)  # The least and the most.
+NEIGHBOURS = 8
 WIDEST_SPACING = 0.06  # Metres. A sparser cloud is treated as if it were shrunk to this.
-SEED_THRESHOLD = 0.003
-MERGE_LIMIT = 0.14
-# The share of that limit in each round. Borders are refined after each stage.
-FINE_STAGES = (((1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 8), 2), ((1 / 4, 1 / 2, 1, 1), 2))
+SEED_THRESHOLD = 0.03
+MERGE_LIMIT = 0.132
+# Each stage is the share of that limit in its rounds, then the passes that refine the borders.
+FINE_STAGES = (((1 / 64, 1 / 24, 1 / 8, 1 / 8), 1), ((1 / 4, 1 / 2, 1, 1), 2))
 COARSE_STAGE = (1.5, 2.2, 3.3, 5, 5)
 # Rows: red, green, blue. Shadows change brightness, so the two hue columns count for more.
 OPPONENT_COLOURS = np.array([[1 / 3, 1.7, 0.85], [1 / 3, -1.7, 0.85], [1 / 3, 0, -1.7]]) / 255
@@ -57,11 +57,14 @@ def segment_cloud(xyz: np.ndarray, rgb: np.ndarray | None) -> np.ndarray:
 
 def _voxel_steps(steps: np.ndarray) -> int:
     """Choose small voxels for a sparse cloud, and ones that average out noise for a dense one."""
+
+    def count_distinct(cells: np.ndarray) -> int:
+        keys = np.sort((cells[:, 0] << 42) + (cells[:, 1] << 21) + cells[:, 2])  # A hash will do.
+        return 1 + int(np.count_nonzero(np.diff(keys)))
+
     least, most = VOXEL_STEPS
-    x, y, z = (steps // most).T
-    keys = np.sort((x << 42) + (y << 21) + z)
-    crowding = len(keys) / (1 + np.count_nonzero(np.diff(keys)))
-    return int(np.clip(least * (crowding - 0.5), least, most))
+    crowding = count_distinct(steps) / count_distinct(steps // most)
+    return int(np.clip(most * (crowding - 1) / 1.5, least, most))
 
 
 def _describe_surface(

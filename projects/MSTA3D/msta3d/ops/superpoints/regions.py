@@ -17,8 +17,9 @@ from msta3d.ops.superpoints.graph import find, number_trees
 
 COLUMNS = 13
 AREA = 12
-_fast = kernel(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
-_inline = kernel(inline="always")
+_FAST = dict(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
+_fast = kernel(**_FAST)
+_inline = kernel(forceinline=True, **_FAST)
 
 
 class Costs(NamedTuple):
@@ -171,7 +172,7 @@ def _merge_cost(rows: np.ndarray, a: int, b: int, step: float, costs: Costs, lim
 def _merge_once(
     rows: np.ndarray, edges: np.ndarray, borders: np.ndarray, limit: float, costs: Costs
 ) -> np.ndarray:
-    """Merge each region with its best neighbour, cheapest first, while that costs below `limit`."""
+    """Merge each region with its best neighbour, if by its turn that still costs below `limit`."""
     lowest = np.full(len(rows), limit)
     best = np.full(len(rows), -1)
     steps = borders[:, 1] / borders[:, 0]
@@ -182,8 +183,7 @@ def _merge_once(
             if cost < lowest[end]:
                 lowest[end], best[end] = cost, edge
     rows, parent = rows.copy(), np.arange(len(rows))
-    willing = np.flatnonzero(best >= 0)
-    for edge in best[willing]:
+    for edge in best[best >= 0]:
         a, b = find(parent, np.int64(edges[edge, 0])), find(parent, np.int64(edges[edge, 1]))
         if a != b and _merge_cost(rows, a, b, steps[edge], costs, limit) < limit:
             parent[b] = a

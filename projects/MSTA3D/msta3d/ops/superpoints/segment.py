@@ -2,6 +2,7 @@ import numpy as np
 
 from msta3d.ops.superpoints.cloud import segment_cloud
 from msta3d.ops.superpoints.mesh import segment_mesh
+from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 
@@ -24,6 +25,8 @@ def compute_superpoints(
     """
     faces = np.asarray([] if faces is None else faces, np.int64)
     xyz = Scan(xyz, rgb, faces).xyz  # Checks that the three agree.
+    if len(faces) and faces.shape[1:] != (3,):
+        raise InputError(f"faces have shape {faces.shape}, not (F, 3)")
     superpoints = np.full((len(xyz), 2), -1, np.int64)
     loose = np.isfinite(xyz).all(1)
     if len(faces):
@@ -34,5 +37,7 @@ def compute_superpoints(
     if loose.any():
         first_free = superpoints.max(0) + 1
         colours = None if rgb is None else np.asarray(rgb)[loose]
+        if colours is not None and (colours.shape[1:] != (3,) or not np.isfinite(colours).all()):
+            raise InputError("colours must be three finite numbers a point")
         superpoints[loose] = first_free + segment_cloud(xyz[loose], colours)
     return superpoints

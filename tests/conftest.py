@@ -69,3 +69,37 @@ def golden_model(golden_file):
         post_processor={key: size[key] for key in ("topk", "min_points", "score_thr")},
     )
     return {f"model.{part}.{key}": value for part in parts for key, value in parts[part].items()}
+
+
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    """A folder of three training rooms, three validation rooms and two test rooms. Read only."""
+    from msta3d.apis.prepare import generate
+
+    return generate(
+        tmp_path_factory.mktemp("rooms"), 3, val_rooms=3, test_rooms=2, workers=1
+    ).parent
+
+
+@pytest.fixture(scope="session")
+def tiny_config(rooms, plugin):
+    """Returns a function: a shipped config at the least widths, on `rooms`, with overrides."""
+    from mmengine import Config
+
+    from msta3d.apis.configs import config_path
+
+    def load(name="msta3d_unet_1xb2-512e_scannet", **overrides):
+        cfg = Config.fromfile(config_path(name))
+        cfg.model.backbone.update(channels=(8, 8, 16), num_blocks=1, voxel_size=0.15, min_shape=1)
+        cfg.model.decoder.update(
+            num_queries=24, embed_dims=16, num_layers=2, num_heads=2, ffn_dims=16
+        )
+        for split in ("train", "val", "test"):
+            loader = cfg[f"{split}_dataloader"]
+            loader.update(num_workers=0, persistent_workers=False)
+            loader.dataset.update(data_root=str(rooms), ann_file=f"scannet_infos_{split}.pkl")
+        cfg.train_cfg.update(max_epochs=2, val_interval=1)
+        cfg.merge_from_dict(overrides)
+        return cfg
+
+    return load

@@ -3,7 +3,3 @@ _base_ = ["./msta3d_unet_1xb1-quick_synthetic.py"]
 
 train_cfg = dict(max_epochs=256, val_interval=32)
 default_hooks = dict(checkpoint=dict(interval=8))
-val_evaluator = test_evaluator = [
-    dict(type="OverlapInstanceSegMetric"),
-    dict(type="OverlapInstanceSegMetric", class_agnostic=True),
-]

@@ -12,4 +12,4 @@ test_dataloader = dict(
         ],
     )
 )
-test_evaluator = dict(type="ScanNetSubmission")
+test_evaluator = [dict(type="ScanNetSubmission")]

@@ -11,4 +11,4 @@ test_dataloader = dict(
         ],
     )
 )
-test_evaluator = dict(type="ScanNetSubmission")
+test_evaluator = [dict(type="ScanNetSubmission")]

@@ -11,6 +11,6 @@ train_dataloader = dict(
 )
 val_dataloader = dict(dataset=dict(**s3dis, ann_file=["s3dis_infos_Area_5.pkl"]))
 test_dataloader = val_dataloader
-val_evaluator = [dict(type="OverlapInstanceSegMetric"), dict(type="CoverageMetric")]
-test_evaluator = val_evaluator
+val_evaluator = [_base_.val_evaluator, dict(type="CoverageMetric", score_thr=0.3)]
+test_evaluator = val_evaluator + _base_.test_evaluator[1:]
 del s3dis

@@ -46,5 +46,9 @@ val_dataloader = dict(
 )
 test_dataloader = val_dataloader
 val_evaluator = dict(type="OverlapInstanceSegMetric")
-test_evaluator = val_evaluator
+test_evaluator = [
+    val_evaluator,
+    dict(type="OverlapInstanceSegMetric", class_agnostic=True),
+    dict(type="InstanceBoxMetric"),
+]
 del dataset

@@ -1,3 +1,4 @@
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -43,3 +44,4 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Find every object in a 3D scan. Train and test with `mim train` and `mim test`."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

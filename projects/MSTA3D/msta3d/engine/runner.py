@@ -9,6 +9,7 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 from mmengine.runner.checkpoint import _load_checkpoint_to_model
 from torch import nn
+from torch.utils.data import DataLoader
 
 from msta3d.compat import start_cpu_process_group
 from msta3d.fileio.atomic import atomic_path
@@ -37,9 +38,17 @@ class MSTA3DRunner(Runner):
             return MMDistributedDataParallel(module=model, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
 
+    @staticmethod
+    def build_dataloader(*args: Any, **kwargs: Any) -> DataLoader:
+        """Build a loader. Scenes too few for one batch make a short one, instead of none at all."""
+        loader: Any = Runner.build_dataloader(*args, **kwargs)
+        if not len(loader):
+            loader.batch_sampler.drop_last = False
+        return loader
+
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         """Build the optimiser. On a CPU, AdamW is fused where torch can: it is the same update."""
-        settings = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
+        settings: Any = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
         adamw = isinstance(settings, dict) and settings["type"] == "AdamW"
         if adamw and get_device() == "cpu" and torch.__version__ >= "2.4":
             optim_wrapper = {**optim_wrapper, "optimizer": {"fused": True, **settings}}
@@ -51,7 +60,7 @@ class MSTA3DRunner(Runner):
         with atomic_path(Path(out_dir, filename)) as partial:
             super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
 
-    def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:  # type: ignore[override]
+    def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
         checkpoint = read_checkpoint(filename, map_location)
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
@@ -64,6 +73,15 @@ class MSTA3DRunner(Runner):
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         self._load_weights(self._bare_model(), checkpoint, filename)
         return checkpoint
+
+    def resume(self, *args: Any, **kwargs: Any) -> None:
+        """Resume, forgetting a best checkpoint in another folder, which mmengine would delete."""
+        super().resume(*args, **kwargs)
+        info = self.message_hub.runtime_info
+        for key in [key for key in info if key.startswith("best_ckpt")]:
+            if Path(info[key]).resolve().parent != Path(self.work_dir).resolve():
+                del info[key]
+                info.pop(key.replace("best_ckpt", "best_score"), None)
 
     def load_or_resume(self) -> None:
         model, classes = self._bare_model(), self._classes()

@@ -20,9 +20,9 @@ def split_cells(cells: np.ndarray, leaf_size: int) -> tuple[np.ndarray, np.ndarr
         order, (T, 3): each one's start and stop in that order, and its second child, or 0 for
         a leaf. The first child is the next node.
     """
-    order = np.arange(len(cells))
+    order = np.arange(len(cells), dtype=np.int32)
     cells = cells.copy()
-    nodes = np.empty((2 * len(cells), 3), np.int64)
+    nodes = np.empty((2 * len(cells), 3), np.int32)
     pending = [(0, len(cells), -1)]
     count = 0
     while pending:
@@ -42,7 +42,9 @@ def split_cells(cells: np.ndarray, leaf_size: int) -> tuple[np.ndarray, np.ndarr
                 bit &= bit - 1
             axis = 0 if x & bit else 1 if y & bit else 2
             middle = start
-            for i in range(start, stop):  # Always swapping is faster than a branch that misses.
+            while not cells[middle, axis] & bit:
+                middle += 1
+            for i in range(middle, stop):  # Always swapping is faster than a branch that misses.
                 low = (cells[i, axis] & bit) == 0
                 order[i], order[middle] = order[middle], order[i]
                 for j in range(3):

@@ -1,6 +1,6 @@
 """What the decoder reads and what it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -15,21 +15,52 @@ class Padded:
     Attributes:
         values: The rows, (B, S, C). Those past a scene's size mean nothing.
         sizes: The number of real rows in each scene.
+        xyz: Where each row lies, in metres, (B, S, 3), or None.
     """
 
     values: Tensor
     sizes: list[int]
+    xyz: Tensor | None = None
 
     @classmethod
-    def pad(cls, scenes: list[Tensor]) -> "Padded":
-        """Stack scenes, each (S_b, C)."""
-        return cls(pad_sequence(scenes, batch_first=True), [len(rows) for rows in scenes])
+    def pad(cls, scenes: list[Tensor], xyz: list[Tensor] | None = None) -> "Padded":
+        """Stack scenes, each (S_b, C), and their positions, each (S_b, 3)."""
+        sizes = [len(rows) for rows in scenes]
+        positions = pad_sequence(xyz, batch_first=True) if xyz else None
+        return cls(pad_sequence(scenes, batch_first=True), sizes, positions)
 
     @cached_property
     def valid(self) -> Tensor:
         """Which rows are real, (B, S) bool."""
         valid = torch.arange(self.values.shape[1]) < torch.tensor(self.sizes)[:, None]
         return valid.to(self.values.device, non_blocking=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """The fine superpoints that seeded queries start from, and what they were chosen by.
+
+    Attributes:
+        superpoints: Each query's superpoint, (B, Q).
+        counts: The number of real queries in each scene.
+        centers: The centre of each superpoint's object, as predicted, (B, S, 3).
+        cls_logits: Each superpoint's class logits, (B, S, K + 1), or None.
+    """
+
+    superpoints: Tensor
+    counts: list[int]
+    centers: Tensor
+    cls_logits: Tensor | None
+
+    def pick(self, values: Tensor) -> Tensor:
+        """Return the rows (B, Q, C) of `values` (B, S, C) at the queries' superpoints."""
+        return values.gather(1, self.superpoints[..., None].expand(-1, -1, values.shape[-1]))
+
+    def scene(self, index: int, num_superpoints: int) -> "Seeds":
+        """Return one scene, without the leading axis and without padding."""
+        count, rows = self.counts[index], (index, slice(num_superpoints))
+        logits = None if self.cls_logits is None else self.cls_logits[rows].float()
+        return Seeds(self.superpoints[index, :count], [count], self.centers[rows], logits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +73,7 @@ class DecoderOutput:
         mask_scores: Predicted mask IoU, unbounded, (B, Q).
         boxes: Minimum and maximum corners in metres, (B, Q, 6), or None.
         box_scores: Predicted box IoU, unbounded, (B, Q), or None.
+        seeds: Where the queries started, the same in all predictions; None for learned queries.
     """
 
     cls_logits: Tensor
@@ -49,22 +81,22 @@ class DecoderOutput:
     mask_scores: Tensor
     boxes: Tensor | None = None
     box_scores: Tensor | None = None
+    seeds: Seeds | None = None
 
-    def _present(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def float(self) -> "DecoderOutput":
-        """Return the same in float32."""
-        return DecoderOutput(**{name: value.float() for name, value in self._present().items()})
+    def _tensors(self) -> dict:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
     def scene(self, index: int, num_superpoints: int) -> "DecoderOutput":
-        """Return one scene, without the leading axis and without padding."""
-        fields = {name: value[index] for name, value in self._present().items()}
+        """Return one scene in float32, without the leading axis and without padding."""
+        seeds = self.seeds and self.seeds.scene(index, num_superpoints)
+        queries = slice(seeds.counts[0] if seeds else None)
+        fields = {name: value[index, queries].float() for name, value in self._tensors().items()}
         fields["mask_logits"] = fields["mask_logits"][:, :num_superpoints]
-        return DecoderOutput(**fields)
+        return DecoderOutput(**fields, seeds=seeds)
 
-    @classmethod
-    def stack(cls, outputs: list["DecoderOutput"]) -> "DecoderOutput":
+    @staticmethod
+    def stack(outputs: list["DecoderOutput"]) -> "DecoderOutput":
         """Stack T predictions along a new leading axis."""
-        names = outputs[0]._present()
-        return cls(**{name: torch.stack([getattr(o, name) for o in outputs]) for name in names})
+        first = outputs[0]
+        fields: dict = {n: torch.stack([getattr(o, n) for o in outputs]) for n in first._tensors()}
+        return replace(first, **fields)

@@ -1,7 +1,12 @@
 """Pipeline steps. `results["superpoints"]` is (N, 2): each point's fine and coarse superpoint."""
 
 from msta3d.datasets.transforms.colour import RandomBrightness, SymmetricColor
-from msta3d.datasets.transforms.geometry import CenterPoints, ElasticDistortion, RandomLinearMap
+from msta3d.datasets.transforms.geometry import (
+    AddHeightAndSlope,
+    CenterPoints,
+    ElasticDistortion,
+    RandomLinearMap,
+)
 from msta3d.datasets.transforms.loading import (
     ComputeSuperpoints,
     InstanceClassMapping,
@@ -11,6 +16,7 @@ from msta3d.datasets.transforms.packing import PackSuperpointInputs
 from msta3d.datasets.transforms.sampling import SuperpointCrop, SuperpointSample
 
 __all__ = [
+    "AddHeightAndSlope",
     "CenterPoints",
     "ComputeSuperpoints",
     "ElasticDistortion",

@@ -1,10 +1,34 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
+import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.ops.elastic import elastic_distortion
+from msta3d.ops.pooling import mean_rows
+
+
+@TRANSFORMS.register_module()
+class AddHeightAndSlope(BaseTransform):
+    """Appends two values to each point that no turn about z changes.
+
+    They are its height above the floor, taken as the first percentile of z, and the vertical
+    part of its fine superpoint's normal, from 0 on a wall to 1 on a floor.
+    """
+
+    def transform(self, results: dict) -> dict:
+        points = results["points"]
+        ids, old_ids = pd.factorize(results["superpoints"][:, 0])
+        xyz, index, size = points.coord, torch.from_numpy(ids), len(old_ids)
+        local = xyz - mean_rows(xyz, index, size)[index]
+        spread = mean_rows((local[:, :, None] * local[:, None]).flatten(1), index, size)
+        normals = torch.linalg.eigh(spread.view(-1, 3, 3)).eigenvectors[..., 0]
+        height = xyz[:, 2] - np.percentile(xyz[:, 2].numpy(), 1).item()
+        points.tensor = torch.column_stack([points.tensor, height, normals[index, 2].abs()])
+        points.points_dim += 2
+        return results
 
 
 @TRANSFORMS.register_module()

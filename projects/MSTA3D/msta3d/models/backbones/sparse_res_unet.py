@@ -17,7 +17,8 @@ class SparseResUNet(StrictModule):
     """The sparse residual U-Net of SSTNet, SPFormer and MSTA3D.
 
     Args:
-        in_channels: Values per point, the position included.
+        in_channels: Values per point, the position included if it is used.
+        use_xyz: Whether the position is an input, beside deciding the voxel.
         channels: The width of each level, from the finest. The first is `out_channels`.
         num_blocks: Residual blocks per level, on the way down and again on the way up.
         voxel_size: A voxel's side in metres.
@@ -32,6 +33,7 @@ class SparseResUNet(StrictModule):
     def __init__(
         self,
         in_channels: int = 6,
+        use_xyz: bool = True,
         channels: Sequence[int] = (32, 64, 96, 128, 160),
         num_blocks: int = 2,
         voxel_size: float = 0.02,
@@ -43,7 +45,7 @@ class SparseResUNet(StrictModule):
     ) -> None:
         super().__init__(init_cfg)
         norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4, momentum=0.1)
-        self.in_channels, self.out_channels = in_channels, channels[0]
+        self.in_channels, self.out_channels, self.use_xyz = in_channels, channels[0], use_xyz
         self.voxel_size, self.drop_border, self.min_shape = voxel_size, drop_border, min_shape
 
         def stage(first: int, width: int) -> nn.ModuleList:
@@ -60,7 +62,7 @@ class SparseResUNet(StrictModule):
 
     def voxelize(self, batch: PointBatch) -> tuple[VoxelGrid, Tensor, Tensor]:
         """Return the grid, each point's voxel (N,) and the voxels' mean [feats; xyz], (V, C)."""
-        inputs = torch.cat([batch.feats, batch.xyz], 1)
+        inputs = torch.cat([batch.feats, batch.xyz], 1) if self.use_xyz else batch.feats
         if inputs.shape[1] != self.in_channels:
             raise ValueError(
                 f"{inputs.shape[1]} values a point, but in_channels={self.in_channels}"

@@ -3,10 +3,12 @@
 from msta3d.models.msta3d.box_regularizer import BoxRegularizer
 from msta3d.models.msta3d.criterion import InstanceCriterion
 from msta3d.models.msta3d.iou_score_loss import IoUScoreLoss
-from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost
+from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost, SeedMatcher
 from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.models.msta3d.post_processing import TopKPostProcessor
+from msta3d.models.msta3d.spatial_regularizer import SpatialRegularizer
 from msta3d.models.msta3d.superpoint_pooling import SuperpointPooling
+from msta3d.models.msta3d.superpoint_seeder import SuperpointSeeder
 from msta3d.models.msta3d.twin_attention_decoder import TwinAttentionDecoder
 
 __all__ = [
@@ -16,7 +18,10 @@ __all__ = [
     "InstanceCriterion",
     "IoUScoreLoss",
     "MaskBCECost",
+    "SeedMatcher",
+    "SpatialRegularizer",
     "SuperpointPooling",
+    "SuperpointSeeder",
     "TopKPostProcessor",
     "TwinAttentionDecoder",
 ]

@@ -3,6 +3,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.models.msta3d.layers import mlp
+from msta3d.structures.decoder_io import Padded, Seeds
 
 
 @MODELS.register_module()
@@ -18,15 +19,17 @@ class BoxRegularizer(nn.Module):
         embed_dims: The width of the queries, which the decoder fills in.
     """
 
+    needs_boxes = True
+
     def __init__(self, in_channels: int, embed_dims: int = 256) -> None:
         super().__init__()
         self.mask_dims = embed_dims - 6  # The width of F: the boxes take the other channels.
         self.superpoint_boxes = mlp(in_channels, embed_dims, 6)
         self.proj = nn.Linear(embed_dims, embed_dims)
 
-    def encode(self, feats: Tensor, mask_feats: Tensor) -> Tensor:
+    def encode(self, fine: Padded, mask_feats: Tensor, seeds: Seeds | None) -> Tensor:
         """Return `[F; -G]`, (B, S, D), from pooled features (B, S, C) and F, (B, S, D - 6)."""
-        return torch.cat([mask_feats, -self.superpoint_boxes(feats)], -1)
+        return torch.cat([mask_feats, -self.superpoint_boxes(fine.values)], -1)
 
     def forward(self, queries: Tensor, boxes: Tensor, keys: Tensor) -> Tensor:
         """Return logits (B, Q, S) from queries (B, Q, D), boxes (B, Q, 6) and `encode`'s keys."""

@@ -38,6 +38,8 @@ class InstanceCriterion(nn.Module):
         loss_mask_score: On the matched mask scores, against the masks' IoU.
         loss_box: On the matched boxes' corners.
         loss_box_score: On the matched box scores, against the boxes' IoU.
+        loss_seed_cls: On the class logits of all fine superpoints, where a seeder predicts them.
+        loss_seed_center: On the centres that the objects' superpoints predict, against the boxes'.
         no_object_weight: The weight of an unmatched query in `loss_cls`.
     """
 
@@ -50,6 +52,8 @@ class InstanceCriterion(nn.Module):
         loss_mask_score: dict | None = None,
         loss_box: dict | None = None,
         loss_box_score: dict | None = None,
+        loss_seed_cls: dict | None = None,
+        loss_seed_center: dict | None = None,
         no_object_weight: float = 0.1,
     ) -> None:
         super().__init__()
@@ -61,6 +65,8 @@ class InstanceCriterion(nn.Module):
             loss_mask_score=loss_mask_score,
             loss_box=loss_box,
             loss_box_score=loss_box_score,
+            loss_seed_cls=loss_seed_cls,
+            loss_seed_center=loss_seed_center,
         )
         self.pair_losses = nn.ModuleDict({k: MODELS.build(v) for k, v in configs.items() if v})
         self.no_object_weight = no_object_weight
@@ -80,7 +86,7 @@ class InstanceCriterion(nn.Module):
         with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
             for index, target in enumerate(targets):
                 size = target.superpoint_masks.shape[1]
-                scene = DecoderOutput.stack([out.scene(index, size) for out in outputs]).float()
+                scene = DecoderOutput.stack([out.scene(index, size) for out in outputs])
                 queries, objects = self.matcher(scene, target)
                 labels = queries.new_full(scene.mask_scores.shape, scene.cls_logits.shape[-1] - 1)
                 all_labels.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
@@ -114,4 +120,10 @@ class InstanceCriterion(nn.Module):
             if scene.box_scores is not None:
                 iou = box_iou(boxes.detach(), corners)
                 pairs["loss_box_score"] = scene.box_scores[matched], iou
+        if scene.seeds is not None and scene.seeds.cls_logits is not None:
+            logits, (owners, rows) = scene.seeds.cls_logits, target.superpoint_masks.nonzero().T
+            labels = rows.new_full((len(logits),), logits.shape[1] - 1)
+            pairs["loss_seed_cls"] = logits, labels.scatter_(0, rows, target.labels_3d[owners])
+            centers = target.corners.view(-1, 2, 3).mean(1)
+            pairs["loss_seed_center"] = scene.seeds.centers[rows], centers[owners]
         return pairs

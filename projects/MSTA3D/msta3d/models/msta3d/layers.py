@@ -71,16 +71,19 @@ class SelfAttention(_Attention):
         self.mix = nn.Linear(num_heads, num_heads) if talking_heads else None
         self.norm = nn.LayerNorm(embed_dims)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Map (B, Q, D) to (B, Q, D)."""
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Map (B, Q, D) to (B, Q, D). `bias` is added to the scores, (B, H, Q, Q)."""
         q, k, v = map(self.split_heads, self.in_proj(x).chunk(3, -1))
         if self.mix is None:
-            attended = F.scaled_dot_product_attention(q, k, v)
+            attended = F.scaled_dot_product_attention(
+                q, k, v, None if bias is None else bias.to(q.dtype)
+            )
         else:
             scores = (q * q.shape[-1] ** -0.5) @ k.mT
             mix = self.mix.weight.expand(len(x), -1, -1)
             mixed = torch.baddbmm(self.mix.bias[:, None], mix, scores.flatten(2))
-            attended = mixed.view_as(scores).softmax(-1) @ v
+            mixed = mixed.view_as(scores)
+            attended = (mixed if bias is None else mixed + bias).softmax(-1).to(v.dtype) @ v
         return self.norm(x + self.join_heads(attended))
 
 
@@ -103,9 +106,16 @@ class TwinAttentionLayer(nn.Module):
         )
         self.norm = nn.LayerNorm(embed_dims)
 
-    def forward(self, queries: Tensor, tokens: list[Tensor], allowed: list[Tensor]) -> Tensor:
-        """Update the queries, (B, Q, D). The arguments are those of `CrossAttention`."""
-        fused, *others = self.self_attn(self.cross_attn(queries, tokens, allowed)).chunk(
+    def forward(
+        self,
+        queries: Tensor,
+        tokens: list[Tensor],
+        allowed: list[Tensor],
+        bias: Tensor | None = None,
+    ) -> Tensor:
+        """Update the queries, (B, Q, D). The arguments are those of the two attentions."""
+        bias = None if bias is None else bias.repeat(len(tokens), 1, 1, 1)
+        fused, *others = self.self_attn(self.cross_attn(queries, tokens, allowed), bias).chunk(
             len(tokens)
         )
         for branch in others:

@@ -60,3 +60,16 @@ class HungarianMatcher:
         pairs = np.array([linear_sum_assignment(cost) for cost in costs.cpu().numpy()])
         queries, objects = torch.from_numpy(pairs).to(costs.device).unbind(1)
         return queries, objects
+
+
+@TASK_UTILS.register_module()
+class SeedMatcher:
+    """Matches each seeded query to the object that its seed lies on. Several may share one."""
+
+    def __call__(self, predictions: DecoderOutput, targets: InstanceData) -> tuple[Tensor, Tensor]:
+        """Return the matched queries and their objects, each (T, P) with equal rows."""
+        if predictions.seeds is None:
+            raise ValueError("SeedMatcher needs seeded queries: set decoder.seeder")
+        objects, queries = targets.superpoint_masks[:, predictions.seeds.superpoints].nonzero().T
+        layers = len(predictions.cls_logits)
+        return queries.expand(layers, -1), objects.expand(layers, -1)

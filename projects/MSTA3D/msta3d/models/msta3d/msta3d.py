@@ -8,6 +8,7 @@ from torch import Tensor
 
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.boxes import depth_boxes, mask_corners
+from msta3d.ops.pooling import mean_rows
 from msta3d.ops.voxel_grid import SceneError
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
@@ -62,17 +63,21 @@ class MSTA3D(StrictModule, Base3DDetector):
                 count = len(sample.superpoints)
                 raise InputError(f"{_name(sample)}: {count} superpoint ids for {len(scene)} points")
         grid_xyz = [s.get("grid_xyz", p[:, :3]) for p, s in zip(points, samples, strict=True)]
+        batch = PointBatch.pack(points, grid_xyz)
         try:
-            feats = self.backbone(PointBatch.pack(points, grid_xyz))
+            feats = self.backbone(batch)
         except SceneError as error:
             raise InputError(f"{_name(samples[error.index])}: {error}") from None
-        return {scale: self._pool(feats, samples, scale) for scale in ("fine", "coarse")}
+        return {scale: self._pool(feats, batch.xyz, samples, scale) for scale in ("fine", "coarse")}
 
-    def _pool(self, feats: Tensor, samples: list[Det3DDataSample], scale: str) -> Padded:
+    def _pool(
+        self, feats: Tensor, xyz: Tensor, samples: list[Det3DDataSample], scale: str
+    ) -> Padded:
         sizes = [sample.num_superpoints[scale] for sample in samples]
         starts = accumulate(sizes, initial=0)
         ids = torch.cat([s.superpoints[scale] + at for s, at in zip(samples, starts, strict=False)])
-        return Padded.pad(list(self.pooling(feats, ids, sum(sizes)).split(sizes)))
+        pooled, positions = self.pooling(feats, ids, sum(sizes)), mean_rows(xyz, ids, sum(sizes))
+        return Padded.pad(list(pooled.split(sizes)), list(positions.split(sizes)))
 
     def _forward(self, inputs: dict, samples: list[Det3DDataSample]) -> list[DecoderOutput]:
         """Return every prediction of the decoder."""
@@ -88,7 +93,7 @@ class MSTA3D(StrictModule, Base3DDetector):
         It holds `masks`, `labels_3d`, `scores_3d` and `bboxes_3d`. A box encloses its mask's
         points, in the frame that they had before `CenterPoints`.
         """
-        last = self._forward(inputs, samples)[-1].float()
+        last = self._forward(inputs, samples)[-1]
         results = []
         for index, (points, sample) in enumerate(zip(inputs["points"], samples, strict=True)):
             scene = last.scene(index, sample.num_superpoints["fine"])

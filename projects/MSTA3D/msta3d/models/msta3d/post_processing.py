@@ -3,22 +3,32 @@ from mmdet3d.registry import TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from msta3d.ops.selection import mask_nms
 from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 
 
 @TASK_UTILS.register_module()
 class TopKPostProcessor:
-    """Keeps the best (query, class) pairs. Their masks may overlap, and there is no NMS.
+    """Keeps the best (query, class) pairs. Their masks may overlap.
 
     Args:
         topk: The most pairs to keep. One query can appear with several classes.
         score_thr: A pair has to score more than this.
         min_points: A mask has to have more points than this.
+        nms_iou: First drop each query whose mask has a greater IoU with a better query's. None,
+            as released, keeps them all.
     """
 
-    def __init__(self, topk: int = 100, score_thr: float = 0.0, min_points: int = 100) -> None:
+    def __init__(
+        self,
+        topk: int = 100,
+        score_thr: float = 0.0,
+        min_points: int = 100,
+        nms_iou: float | None = None,
+    ) -> None:
         self.topk, self.score_thr, self.min_points = topk, score_thr, min_points
+        self.nms_iou = nms_iou
 
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
         """Turn one scene's prediction into objects.
@@ -34,13 +44,18 @@ class TopKPostProcessor:
         if scene.box_scores is not None:
             quality = quality * scene.box_scores
         table = scene.cls_logits.softmax(-1)[:, :-1] * quality[:, None]
+        sizes = torch.bincount(superpoints, minlength=scene.mask_logits.shape[1])
+        rows = torch.arange(len(table), device=table.device)
+        if self.nms_iou is not None:
+            rows = mask_nms(scene.mask_logits > 0, sizes, table.amax(1), self.nms_iou)
+        table = table[rows]
         scores, best = table.flatten().topk(min(self.topk, table.numel()))
-        queries, labels = best // table.shape[1], best % table.shape[1]
+        queries, labels = rows[best // table.shape[1]], best % table.shape[1]
 
         logits = scene.mask_logits[queries]
         members = logits > 0
         scores = scores * (logits.sigmoid() * members).sum(1) / (members.sum(1) + 1e-6)
-        points = (members * torch.bincount(superpoints, minlength=members.shape[1])).sum(1)
+        points = (members * sizes).sum(1)
         order = scores.argsort(descending=True, stable=True)
         kept = order[((scores > self.score_thr) & (points > self.min_points))[order]]
         return InstanceData(

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from mmdet3d.registry import MODELS
@@ -6,7 +7,8 @@ from torch import Tensor, nn
 
 from msta3d.models.msta3d.layers import TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
-from msta3d.structures.decoder_io import DecoderOutput, Padded
+from msta3d.ops.distances import pairwise_distances
+from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
 
 _BOX_REGULARIZER = dict(type="BoxRegularizer")
 
@@ -21,7 +23,8 @@ class TwinAttentionDecoder(StrictModule):
     Args:
         in_channels: The width of the pooled features, which the model fills in.
         num_classes: K, without "no object".
-        num_queries: Q.
+        num_queries: Q, for learned queries.
+        seeder: What starts the queries from the scene instead, or None.
         embed_dims: D.
         num_layers: Twin-attention layers.
         num_heads: Attention heads.
@@ -29,11 +32,13 @@ class TwinAttentionDecoder(StrictModule):
         scales: The scales that the queries attend to. Masks always lie on the fine one.
         regularizer: What turns queries and boxes into mask logits. None takes the plain product
             of queries and mask features.
-        box_query: Whether queries predict boxes. Off, the regularizer and box score go too.
+        box_query: Whether queries predict boxes. Off, the box score and a regularizer that
+            reads boxes go too.
         box_score: Whether queries predict their box's IoU.
         cross_attn_norm: Whether a LayerNorm follows cross-attention.
         mask_coarse_attention: Whether attention to the coarse scale is kept inside the last
             predicted masks, as attention to the fine scale always is.
+        coarse_radius: With seeds, keep it within so many metres of the seed instead, or None.
         talking_heads: Whether self-attention mixes its heads' scores.
         init_cfg: As in mmengine.
     """
@@ -43,6 +48,7 @@ class TwinAttentionDecoder(StrictModule):
         in_channels: int,
         num_classes: int = 18,
         num_queries: int = 300,
+        seeder: dict | None = None,
         embed_dims: int = 256,
         num_layers: int = 6,
         num_heads: int = 8,
@@ -53,6 +59,7 @@ class TwinAttentionDecoder(StrictModule):
         box_score: bool = True,
         cross_attn_norm: bool = False,
         mask_coarse_attention: bool = True,
+        coarse_radius: float | None = None,
         talking_heads: bool = True,
         init_cfg: dict | None = None,
     ) -> None:
@@ -62,16 +69,20 @@ class TwinAttentionDecoder(StrictModule):
             raise ValueError(f"scales={scales} must name 'fine', 'coarse' or both")
         self.num_classes, self.mask_coarse_attention = num_classes, mask_coarse_attention
         dims = embed_dims
-        self.queries = nn.Parameter(nn.init.xavier_normal_(torch.empty(num_queries, dims)))
+        widths = dict(in_channels=in_channels, embed_dims=dims)
+        self.seeder, self.coarse_radius = None, coarse_radius
+        if seeder:
+            self.seeder = MODELS.build(seeder, default_args=dict(widths, num_classes=num_classes))
+        else:
+            self.queries = nn.Parameter(nn.init.xavier_normal_(torch.empty(num_queries, dims)))
         self.input_proj = nn.Sequential(nn.Linear(in_channels, dims), nn.LayerNorm(dims), nn.ReLU())
         self.layers = nn.ModuleList(
             TwinAttentionLayer(dims, num_heads, ffn_dims, cross_attn_norm, talking_heads)
             for _ in range(num_layers)
         )
-        self.regularizer = None
-        if regularizer and box_query:
-            widths = dict(in_channels=in_channels, embed_dims=dims)
-            self.regularizer = MODELS.build(regularizer, default_args=widths)
+        self.regularizer = MODELS.build(regularizer, default_args=widths) if regularizer else None
+        if self.regularizer and self.regularizer.needs_boxes and not box_query:
+            self.regularizer = None
         mask_dims = dims if self.regularizer is None else self.regularizer.mask_dims
         self.mask_proj = mlp(in_channels, mask_dims, mask_dims)
         self.out_norm = nn.LayerNorm(dims)
@@ -97,29 +108,41 @@ class TwinAttentionDecoder(StrictModule):
             The prediction of the initial queries, then that of each layer.
         """
         tokens = tokens or self.project(pooled)
-        fine = pooled["fine"].values
-        keys = self.mask_proj(fine)
+        fine, seeds, bias = pooled["fine"], None, None
+        if self.seeder is None:
+            queries = self.queries.expand(len(fine.sizes), -1, -1)
+        else:
+            queries, seeds = self.seeder(fine)
+            bias = self.query_bias(queries, seeds)
+        keys = self.mask_proj(fine.values)
         if self.regularizer is not None:
-            keys = self.regularizer.encode(fine, keys)
-        coarse_keys = None
-        if "coarse" in self.scales and self.mask_coarse_attention:
+            keys = self.regularizer.encode(fine, keys, seeds)
+        logits, coarse_keys = {}, None
+        if seeds and self.coarse_radius:
+            assert fine.xyz is not None and pooled["coarse"].xyz is not None
+            distances = pairwise_distances(seeds.pick(fine.xyz), pooled["coarse"].xyz)
+            logits["coarse"] = self.coarse_radius - distances
+        elif "coarse" in self.scales and self.mask_coarse_attention:
             with torch.no_grad():
                 coarse_keys = self.mask_proj(pooled["coarse"].values)
 
-        queries = self.queries.expand(len(fine), -1, -1)
         normed = self.out_norm(queries)
-        outputs = [self.predict(normed, keys)]
+        outputs = [self.predict(normed, keys, seeds)]
         for layer in self.layers:
-            logits: dict[str, Tensor] = {"fine": outputs[-1].mask_logits}
+            logits["fine"] = outputs[-1].mask_logits
             if coarse_keys is not None:
                 logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
             allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
-            queries = layer(queries, [tokens[scale] for scale in self.scales], allowed)
+            queries = layer(queries, [tokens[scale] for scale in self.scales], allowed, bias)
             normed = self.out_norm(queries)
-            outputs.append(self.predict(normed, keys))
+            outputs.append(self.predict(normed, keys, seeds))
         return outputs
 
-    def predict(self, queries: Tensor, keys: Tensor) -> DecoderOutput:
+    def query_bias(self, queries: Tensor, seeds: Seeds) -> Tensor:
+        """Return what self-attention adds to its scores: it hides the padding, (B, 1, 1, Q)."""
+        return torch.where(Padded(queries, seeds.counts).valid, 0.0, -torch.inf)[:, None, None]
+
+    def predict(self, queries: Tensor, keys: Any, seeds: Seeds | None) -> DecoderOutput:
         """Run the heads on normalised queries (B, Q, D) and the fine scale's keys, (B, S, D)."""
         boxes = self.box_head(queries) if self.box_head else None
         return DecoderOutput(
@@ -130,18 +153,19 @@ class TwinAttentionDecoder(StrictModule):
             mask_scores=self.mask_score_head(queries)[..., 0],
             boxes=boxes,
             box_scores=self.box_score_head(queries)[..., 0] if self.box_score_head else None,
+            seeds=seeds,
         )
 
     def adapt_classes(
         self, weights: dict[str, Tensor], prefix: str, saved: list[str], classes: list[str]
     ) -> dict[str, Tensor]:
-        """Return the class layer for `classes`, from `weights` that were trained on `saved`.
+        """Return the class layers for `classes`, from `weights` that were trained on `saved`.
 
         "No object" and the classes of the same name keep their rows; the others keep this
         decoder's. Keys start with `prefix`, in `weights` and in the result.
         """
         rows = {k: saved.index(name) for k, name in enumerate(classes) if name in saved} | {-1: -1}
-        layer = self.cls_head[-1].state_dict(prefix=f"{prefix}cls_head.2.")
+        layer = {k: v for k, v in self.state_dict(prefix=prefix).items() if "cls_head.2." in k}
         for key, own in layer.items():
             layer[key] = own.cpu().clone()
             if key in weights and weights[key].shape[1:] == own.shape[1:]:

@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The I objects of a scan of N points, in the file's own order, frame and unit.
+
+    Attributes:
+        instance: Each point's object, (N,) int32; -1 for none. Every object has a point.
+        label: Each object's index into `classes`, (I,) int64.
+        score: Each object's confidence, descending, (I,) float32.
+        box: The minimum and maximum corners of each object's points, (I, 6) float64.
+        classes: The class names.
+        superpoints: Each point's fine and coarse superpoint, (N, 2); -1 for an unused point.
+        masks: The objects' masks before each point went to one of them, (I, N) bool, or None.
+        up: The unit vector that points up in the file's frame.
+        unit: Metres per unit of the file.
+    """
+
+    instance: np.ndarray
+    label: np.ndarray
+    score: np.ndarray
+    box: np.ndarray
+    classes: tuple[str, ...]
+    superpoints: np.ndarray
+    masks: csr_matrix | None = None
+    up: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    unit: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.label)

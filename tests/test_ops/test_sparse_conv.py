@@ -1,0 +1,109 @@
+"""Each back end against dense convolution, in the output and both gradients."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from msta3d.ops.sparse_conv.dispatch import conv_backend, sparse_conv
+from msta3d.ops.voxel_grid import unpack_keys, voxelize
+
+SIDE = 12
+
+
+def random_grid(points):
+    xyz = torch.rand(2 * points, 3) * SIDE
+    xyz[::points] = 0
+    return voxelize(xyz, [points, points], 1.0)[0]
+
+
+def dense(x, weight, kind, source, target, side):
+    volume = x.new_zeros(2, side, side, side, x.shape[1])
+    volume = volume.index_put(tuple(unpack_keys(source.keys).T), x).movedim(-1, 1)
+    kernel = weight.unflatten(0, (3, 3, 3) if kind == "sub" else (2, 2, 2))
+    if kind == "up":
+        out = F.conv_transpose3d(volume, kernel.permute(3, 4, 0, 1, 2), stride=2)
+    else:
+        options = dict(padding=1) if kind == "sub" else dict(stride=2)
+        out = F.conv3d(volume, kernel.permute(4, 3, 0, 1, 2), **options)
+    return out.movedim(1, -1)[tuple(unpack_keys(target.keys).T)]
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("kind", ["sub", "down", "up"])
+@pytest.mark.parametrize(
+    ("points", "c_in", "c_out"),
+    [(1, 1, 1), (40, 6, 32), (300, 3, 5), (300, 17, 49), (200, 64, 48), (2500, 8, 16)],
+)
+def test_equals_dense_convolution(backend, kind, points, c_in, c_out):
+    torch.manual_seed(points + c_in)
+    grid = random_grid(points)
+    coarse, down, up = grid.coarsen(drop_border=False)
+    rules, source, target, side = {
+        "sub": (grid.neighbours, grid, grid, SIDE),
+        "down": (down, grid, coarse, SIDE),
+        "up": (up, coarse, grid, SIDE // 2),
+    }[kind]
+    x = torch.randn(len(source), c_in, requires_grad=True)
+    weight = torch.randn(len(rules.table), c_in, c_out, requires_grad=True)
+    grad = torch.randn(len(target), c_out)
+
+    out = sparse_conv(x, weight, rules, backend)
+    expected = dense(x.double(), weight.double(), kind, source, target, side).float()
+    for actual, wanted in zip(
+        (out, *torch.autograd.grad(out, (x, weight), grad)),
+        (expected, *torch.autograd.grad(expected, (x, weight), grad)),
+        strict=True,
+    ):
+        torch.testing.assert_close(actual, wanted, rtol=0, atol=1e-5 * wanted.abs().max().item())
+
+
+def test_the_thread_count_changes_no_bit():
+    torch.manual_seed(0)
+    grid = random_grid(2500)
+    x, weight = torch.randn(len(grid), 20), torch.randn(27, 20, 24, requires_grad=True)
+    before, results = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        out = sparse_conv(x, weight, grid.neighbours)
+        results.append((out, *torch.autograd.grad(out.square().sum(), weight)))
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_plain_torch_follows_autocast():
+    torch.manual_seed(0)
+    grid = random_grid(300)
+    x, weight = torch.randn(len(grid), 8), torch.randn(27, 8, 8, requires_grad=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        out = sparse_conv(x, weight, grid.neighbours, "torch")
+    assert out.dtype == torch.bfloat16
+    torch.testing.assert_close(
+        out.float(), sparse_conv(x, weight, grid.neighbours), rtol=0, atol=0.5
+    )
+    assert torch.autograd.grad(out.sum(), weight)[0].dtype == torch.float32
+
+
+def test_features_that_do_not_fit_are_refused_before_the_kernel_reads_them():
+    grid = random_grid(50)
+    with pytest.raises(ValueError, match="do not fit"):
+        sparse_conv(torch.zeros(len(grid) - 1, 4), torch.zeros(27, 4, 4), grid.neighbours)
+
+
+def test_the_device_picks_the_back_end():
+    assert conv_backend(torch.device("cpu")) == "numba"
+    assert conv_backend(torch.device("mps")) == "torch"
+    with pytest.raises(ValueError, match="minkowski"):
+        conv_backend(torch.device("cpu"), "minkowski")
+
+
+@pytest.mark.slow
+def test_the_narrow_tile_of_processors_without_avx512(tmp_path):
+    env = dict(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
+    command = [sys.executable, "-m", "pytest", __file__, "-q", "-k", "dense and numba"]
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Installs what is needed, then runs ruff, mypy and pytest. Arguments go to pytest.
+source "$(dirname "$0")/install.sh"
+
+install dev
+# spconv's builds share one folder, so its CPU build must not go where a CUDA one may be wanted.
+has spconv || command -v nvidia-smi >/dev/null || install spconv-cpu
+
+ruff check .
+ruff format --check .
+mypy
+pytest "$@"

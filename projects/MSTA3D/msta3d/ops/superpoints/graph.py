@@ -16,8 +16,8 @@ def find(parent: np.ndarray, node: int) -> int:
 
 @kernel()
 def number_trees(parent: np.ndarray) -> np.ndarray:
-    """Return each node's tree, (N,), numbered from 0 in order of first appearance."""
-    number = np.full(len(parent), -1, np.int64)
+    """Return each node's tree, (N,) int32, numbered from 0 in order of first appearance."""
+    number = np.full(len(parent), -1, np.int32)
     count = 0
     for node in range(len(parent)):
         root = find(parent, node)
@@ -42,12 +42,14 @@ def segment_graph(
         min_size: A segment with fewer nodes joins a neighbour, if it has one.
 
     Returns:
-        Each node's segment, (N,), numbered from 0.
+        Each node's segment, (N,) int32, numbered from 0.
     """
-    parent = np.arange(num_nodes)
-    size = np.ones(num_nodes, np.int64)
+    parent = np.arange(num_nodes, dtype=np.int32)
+    size = np.ones(num_nodes, np.int32)
     limit = np.full(num_nodes, threshold, np.float32)
     for mopping_up in (False, True):
+        if mopping_up and min_size <= 1:
+            break
         for edge, weight in enumerate(weights):
             a, b = find(parent, edges[edge, 0]), find(parent, edges[edge, 1])
             if size[a] < size[b]:

@@ -17,7 +17,7 @@ from msta3d.ops.superpoints.graph import find, number_trees
 
 COLUMNS = 13
 AREA = 12
-_FAST = dict(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
+_FAST: dict = dict(error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
 _fast = kernel(**_FAST)
 _inline = kernel(forceinline=True, **_FAST)
 
@@ -171,26 +171,37 @@ def _merge_cost(rows: np.ndarray, a: int, b: int, step: float, costs: Costs, lim
 @_fast
 def _merge_once(
     rows: np.ndarray, edges: np.ndarray, borders: np.ndarray, limit: float, costs: Costs
-) -> np.ndarray:
-    """Merge each region with its best neighbour, if by its turn that still costs below `limit`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge each region with its best neighbour, if by its turn that still costs below `limit`.
+
+    Returns:
+        Each region's new label, and the labels' rows, which overwrite the start of `rows`.
+    """
     lowest = np.full(len(rows), limit)
-    best = np.full(len(rows), -1)
-    steps = borders[:, 1] / borders[:, 0]
+    best = np.full(len(rows), -1, np.int32)
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
-        cost = _merge_cost(rows, a, b, steps[edge], costs, max(lowest[a], lowest[b]))
+        cost = _merge_cost(rows, a, b, borders[edge, 1] / borders[edge, 0], costs, max(lowest[a], lowest[b]))
         for end in (a, b):
             if cost < lowest[end]:
                 lowest[end], best[end] = cost, edge
-    rows, parent = rows.copy(), np.arange(len(rows))
+    parent = np.arange(len(rows), dtype=np.int32)
     for edge in best[best >= 0]:
-        a, b = find(parent, np.int64(edges[edge, 0])), find(parent, np.int64(edges[edge, 1]))
-        if a != b and _merge_cost(rows, a, b, steps[edge], costs, limit) < limit:
+        a, b = find(parent, edges[edge, 0]), find(parent, edges[edge, 1])
+        if a != b and _merge_cost(rows, a, b, borders[edge, 1] / borders[edge, 0], costs, limit) < limit:
             parent[b] = a
             rows[a, AREA] += rows[b, AREA]
             for j in range(AREA):
                 rows[a, j] += (rows[b, j] - rows[a, j]) * rows[b, AREA] / rows[a, AREA]
-    return number_trees(parent)
+    labels = number_trees(parent)
+    count = 0
+    for region, label in enumerate(labels):  # No root comes before its label, so none is lost.
+        if label == count:
+            root = find(parent, region)
+            for j in range(COLUMNS):
+                rows[label, j] = rows[root, j]
+            count += 1
+    return labels, rows[:count]
 
 
 def merge_regions(
@@ -202,11 +213,11 @@ def merge_regions(
     costs: Costs,
 ) -> np.ndarray:
     """Merge the regions `labels`, (V,), in one round for each of the rising cost `limits`."""
-    rows, step, merged = voxels, labels, np.arange(labels.max() + 1)
+    rows, step = _pool(voxels, labels), labels
+    merged = np.arange(len(rows), dtype=np.int32)
     for limit in limits:
-        rows = _pool(rows, step)
         edges, borders = _contract(edges, borders, step)
-        step = _merge_once(rows, edges, borders, limit, costs)
+        step, rows = _merge_once(rows, edges, borders, limit, costs)
         merged = step[merged]
     return merged[labels]
 
@@ -241,4 +252,4 @@ def refine_borders(
                     lowest, best = cost, region
             votes[region] = 0
         labels[voxel] = best
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return (np.cumsum(np.bincount(labels) > 0) - 1).astype(np.int32)[labels]

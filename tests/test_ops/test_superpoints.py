@@ -178,6 +178,16 @@ def test_order_place_and_missing_rows_change_nothing():
     assert (found[1::2] == -1).all()
 
 
+def test_blocks_of_a_large_cloud_leave_no_seams(monkeypatch):
+    xyz, rgb, labels = room()
+    whole = compute_superpoints(xyz, rgb)
+    monkeypatch.setattr("msta3d.ops.superpoints.cloud.BLOCK", 700)
+    blocked = compute_superpoints(xyz, rgb)
+    assert_numbered(blocked)
+    assert blocked.max() < 1.3 * whole.max()
+    assert min(ceiling_iou(blocked[:, 0], labels, label) for label in range(5)) > 0.85
+
+
 def test_repeated_points_change_nothing():
     xyz, rgb, _ = room()
     found = compute_superpoints(xyz.repeat(12, 0), rgb.repeat(12, 0))

@@ -1,5 +1,7 @@
 """Superpoints of a cloud without faces."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from msta3d.ops.jit import kernel
@@ -20,10 +22,13 @@ VOXEL_STEPS = (80, 240)  # The least and the most.
 NEIGHBOURS = 8
 WIDEST_SPACING = 0.06  # Metres. A sparser cloud is treated as if it were shrunk to this.
 SEED_THRESHOLD = 0.03
+SEED_SIZE = 32  # Seeds see normals alone: unchecked, one covers a clean wall and its posters.
+BLOCK = 65_536  # Voxels whose patches are grown at once, in the cache. Later rounds heal the seams.
+# The most that a merger may cost in each round.
 MERGE_LIMIT = 0.132
-# Each stage is the share of that limit in its rounds, then the passes that refine the borders.
-FINE_STAGES = (((1 / 64, 1 / 24, 1 / 8, 1 / 8), 1), ((1 / 4, 1 / 2, 1, 1), 2))
-COARSE_STAGE = (1.5, 2.2, 3.3, 5, 5)
+PATCH_LIMITS = MERGE_LIMIT * np.array([1 / 64, 1 / 24, 1 / 8, 1 / 8])
+FINE_LIMITS = MERGE_LIMIT * np.array([1 / 4, 1 / 2, 1, 1])
+COARSE_LIMITS = MERGE_LIMIT * np.array([1.5, 2.2, 3.3, 5, 5])
 # Rows: red, green, blue. Shadows change brightness, so the two hue columns count for more.
 OPPONENT_COLOURS = np.array([[1 / 3, 1.7, 0.85], [1 / 3, -1.7, 0.85], [1 / 3, 0, -1.7]]) / 255
 
@@ -43,16 +48,34 @@ def segment_cloud(xyz: np.ndarray, rgb: np.ndarray | None) -> np.ndarray:
     voxels, near, point_voxels = _describe_surface(xyz, rgb)
     costs = Costs()
     edges, borders, bends = link_voxels(voxels, near, costs)
-    # Seeds are tiny smooth patches. NumPy sorts 16-bit keys in linear time.
-    order = np.argsort((np.sqrt(bends) * 40_000).astype(np.uint16), kind="stable")
-    fine = segment_graph(len(voxels), edges.take(order, 0), bends[order], SEED_THRESHOLD, 1)
-    for stage, passes in FINE_STAGES:
-        fine = merge_regions(voxels, fine, edges, borders, np.multiply(stage, MERGE_LIMIT), costs)
-        for _ in range(passes):
-            fine = refine_borders(voxels, fine, near, costs)
-    limits = np.multiply(COARSE_STAGE, MERGE_LIMIT)
-    coarse = merge_regions(voxels, fine, edges, borders, limits, costs)
+    fine = np.empty(len(voxels), np.int32)
+    count = 0
+    for start in range(0, len(voxels), BLOCK):
+        block = slice(start, start + BLOCK)
+        own = slice(bisect_left(edges[:, 0], start), bisect_left(edges[:, 0], block.stop))
+        patches = _grow_patches(voxels[block], edges[own] - start, borders[own], bends[own], costs)
+        fine[block] = count + patches
+        count += patches.max() + 1
+    fine = refine_borders(voxels, fine, near, costs)
+    fine = merge_regions(voxels, fine, edges, borders, FINE_LIMITS, costs)
+    for _ in range(2):
+        fine = refine_borders(voxels, fine, near, costs)
+    coarse = merge_regions(voxels, fine, edges, borders, COARSE_LIMITS, costs)
     return np.stack([fine, coarse], 1).take(point_voxels, 0)
+
+
+def _grow_patches(
+    voxels: np.ndarray, edges: np.ndarray, borders: np.ndarray, bends: np.ndarray, costs: Costs
+) -> np.ndarray:
+    """Return the small smooth patch of each voxel in a block, skipping edges that leave it."""
+    inside = np.flatnonzero((edges[:, 1] >= 0) & (edges[:, 1] < len(voxels)))
+    keys = (np.sqrt(bends[inside]) * 40_000).astype(np.uint16)  # These sort in linear time.
+    order = inside[np.argsort(keys, kind="stable")]
+    seeds = segment_graph(
+        len(voxels), edges.take(order, 0), bends[order], SEED_THRESHOLD, 1, SEED_SIZE
+    )
+    edges, borders = edges.take(inside, 0), borders.take(inside, 0)
+    return merge_regions(voxels, seeds, edges, borders, PATCH_LIMITS, costs)
 
 
 def _voxel_steps(steps: np.ndarray) -> int:

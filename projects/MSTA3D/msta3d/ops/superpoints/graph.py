@@ -30,7 +30,12 @@ def number_trees(parent: np.ndarray) -> np.ndarray:
 
 @kernel()
 def segment_graph(
-    num_nodes: int, edges: np.ndarray, weights: np.ndarray, threshold: float, min_size: int
+    num_nodes: int,
+    edges: np.ndarray,
+    weights: np.ndarray,
+    threshold: float,
+    min_size: int,
+    full_size: int = 2**31,
 ) -> np.ndarray:
     """Cut a graph where an edge is heavy compared with the edges inside both its sides.
 
@@ -40,6 +45,7 @@ def segment_graph(
         weights: Their weights, (E,) float32.
         threshold: Felzenszwalb's k: larger values give larger segments.
         min_size: A segment with fewer nodes joins a neighbour, if it has one.
+        full_size: A segment with this many nodes stops growing, except by such small ones.
 
     Returns:
         Each node's segment, (N,) int32, numbered from 0.
@@ -58,4 +64,6 @@ def segment_graph(
                 parent[b] = a
                 size[a] += size[b]
                 limit[a] = weight + np.float32(threshold) / np.float32(size[a])
+                if size[a] >= full_size:
+                    limit[a] = -np.inf
     return number_trees(parent)

@@ -92,8 +92,8 @@ def link_voxels(
     """Link each voxel to its neighbours, `near` (V, k), once per pair.
 
     Returns:
-        The pairs, (E, 2); their borders, (E, 2), as a length and the sum of the steps in height
-        and colour along it; and the bend between their normals, (E,).
+        The pairs by ascending first voxel, (E, 2); their borders, (E, 2), as a length and the sum
+        of the steps in height, colour and normal along it; and their normals' bends, (E,).
     """
     edges = np.empty((near.size, 2), np.int32)
     borders = np.empty((near.size, 2), np.float32)
@@ -181,14 +181,19 @@ def _merge_once(
     best = np.full(len(rows), -1, np.int32)
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
-        cost = _merge_cost(rows, a, b, borders[edge, 1] / borders[edge, 0], costs, max(lowest[a], lowest[b]))
+        cost = _merge_cost(
+            rows, a, b, borders[edge, 1] / borders[edge, 0], costs, max(lowest[a], lowest[b])
+        )
         for end in (a, b):
             if cost < lowest[end]:
                 lowest[end], best[end] = cost, edge
     parent = np.arange(len(rows), dtype=np.int32)
     for edge in best[best >= 0]:
         a, b = find(parent, edges[edge, 0]), find(parent, edges[edge, 1])
-        if a != b and _merge_cost(rows, a, b, borders[edge, 1] / borders[edge, 0], costs, limit) < limit:
+        if (
+            a != b
+            and _merge_cost(rows, a, b, borders[edge, 1] / borders[edge, 0], costs, limit) < limit
+        ):
             parent[b] = a
             rows[a, AREA] += rows[b, AREA]
             for j in range(AREA):

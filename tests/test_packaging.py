@@ -20,7 +20,7 @@ LAYERS = [
     {"ops", "fileio"},
     {"visualization", "synthetic"},
     {"preparation"},
-    {"datasets", "models", "evaluation"},
+    {"datasets", "models", "evaluation", "export"},
     {"engine"},
     {"plugin"},
     {"apis"},

@@ -1,0 +1,66 @@
+"""Segmented points as binary PLY."""
+
+from pathlib import Path
+
+import numpy as np
+
+from msta3d.fileio.results import FORMAT_VERSION, point_fields
+from msta3d.structures.scan import Scan
+from msta3d.structures.segmentation import Segmentation
+
+_CHUNK = 2**14
+_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
+_TYPES = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
+
+
+def write_ply(
+    path: Path,
+    scan: Scan,
+    segmentation: Segmentation,
+    palette: np.ndarray | None,
+    rows: np.ndarray | None = None,
+) -> None:
+    """Write points with their instance, label and score.
+
+    Args:
+        path: The file to write.
+        scan: The points. Positions are written as float32 only if that changes none of them.
+        segmentation: Their objects.
+        palette: Each object's colour and then that of no object, (I + 1, 3) uint8. With None,
+            the scan's own colours are written.
+        rows: The points to write; by default all.
+    """
+    count = len(scan) if rows is None else len(rows)
+    slices = [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+    chunks: list = slices if rows is None else [rows[part] for part in slices]
+    coloured = palette is not None or scan.rgb is not None
+    properties = {
+        **dict.fromkeys("xyz", "float" if all(_fits(scan.xyz[c]) for c in chunks) else "double"),
+        **dict.fromkeys(("red", "green", "blue") if coloured else (), "uchar"),
+        **dict(instance="int", label="int", score="float"),
+    }
+    header = [f"{_START}{FORMAT_VERSION}", f"element vertex {count}"]
+    header += [f"property {kind} {name}" for name, kind in properties.items()]
+    dtype = np.dtype([(name, _TYPES[kind]) for name, kind in properties.items()])
+    # plyfile would hold all rows in memory twice.
+    with path.open("wb") as stream:
+        stream.write("\n".join([*header, "end_header\n"]).encode())
+        for chunk in chunks:
+            fields = point_fields(segmentation, chunk)
+            columns = [*scan.xyz[chunk].T]
+            if palette is not None:
+                columns += [*palette.take(fields["instance"], 0).T]
+            elif scan.rgb is not None:
+                columns += [*scan.rgb[chunk].T]
+            stream.write(np.rec.fromarrays([*columns, *fields.values()], dtype).data)
+
+
+def is_result_ply(path: Path) -> bool:
+    """Tell whether `write_ply` wrote a file."""
+    with path.open("rb") as stream:
+        return stream.read(len(_START)) == _START.encode()
+
+
+def _fits(xyz: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(((xyz.astype(np.float32) == xyz) | np.isnan(xyz)).all())

@@ -17,7 +17,8 @@ from msta3d.structures.errors import InputError
 pytestmark = pytest.mark.usefixtures("plugin")
 
 PAPER = "msta3d_unet_1xb2-512e_scannet"
-RECIPES = [PAPER]
+PLUS = "msta3d-plus_unet_1xb2-256e_scannet"
+RECIPES = [PAPER, PLUS]
 ABLATIONS = dict(
     fine_only={"model.decoder.scales": "fine"},
     coarse_only={"model.decoder.scales": ["coarse"]},
@@ -44,7 +45,7 @@ def make_scene(cfg, points=600, superpoints=30, instances=4, side=3.0, seed=0):
         seg_label_mapping=np.array([18]),
         lidar_path=f"scene{seed}.bin",
     )
-    steps = cfg.test_dataloader.dataset.pipeline[len(cfg.load) :]
+    steps = cfg.test_dataloader.dataset.pipeline[4:]  # All but those that read files.
     return Compose(steps)(scene)
 
 
@@ -116,7 +117,8 @@ def test_without_the_border_option_batch_mates_change_nothing(tiny_config, recip
         joint = run(model, [mate, scene], "tensor")[-1].scene(1, 30)
         return (alone.mask_logits - joint.mask_logits).abs().max() / alone.mask_logits.abs().max()
 
-    assert largest_change(drop_border=False) < 1e-5 < largest_change(drop_border=True)
+    assert largest_change(drop_border=False) < 1e-5
+    assert recipe != PAPER or largest_change(drop_border=True) > 1e-5
 
 
 def test_boxes_enclose_the_masks_in_the_input_frame(tiny_config):

@@ -27,8 +27,8 @@ _BASES = {
     "scannet": "msta3d_unet_1xb2-512e_scannet",
     "scannet200": "msta3d_unet_1xb2-352e_scannet200",
     "s3dis": "msta3d_unet_1xb2-512e_s3dis-area5",
-    "synthetic": "msta3d_unet_1xb1-quick_synthetic",
-    "custom": "msta3d_unet_1xb1-custom",
+    "synthetic": "msta3d-plus_unet_1xb1-quick_synthetic",
+    "custom": "msta3d-plus_unet_1xb1-custom",
 }
 
 

@@ -7,7 +7,7 @@ from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost, SeedMat
 from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.models.msta3d.spatial_regularizer import SpatialRegularizer
-from msta3d.models.msta3d.superpoint_pooling import SuperpointPooling
+from msta3d.models.msta3d.superpoint_pooling import SuperpointPooling, WeightedSuperpointPooling
 from msta3d.models.msta3d.superpoint_seeder import SuperpointSeeder
 from msta3d.models.msta3d.twin_attention_decoder import TwinAttentionDecoder
 
@@ -24,4 +24,5 @@ __all__ = [
     "SuperpointSeeder",
     "TopKPostProcessor",
     "TwinAttentionDecoder",
+    "WeightedSuperpointPooling",
 ]

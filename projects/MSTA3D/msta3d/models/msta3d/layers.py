@@ -10,6 +10,17 @@ def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(in_channels, hidden), nn.ReLU(), nn.Linear(hidden, out_channels))
 
 
+class CosineClassifier(nn.Linear):
+    """Class logits that are 16 times the cosine between the input and each class's vector."""
+
+    def __init__(self, in_channels: int, num_classes: int) -> None:
+        super().__init__(in_channels, num_classes, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map (..., C) to (..., K)."""
+        return 16 * F.linear(F.normalize(x, dim=-1), F.normalize(self.weight, dim=-1))
+
+
 class _Attention(nn.Module):
     """The weights of multi-head attention, laid out as in `nn.MultiheadAttention`."""
 

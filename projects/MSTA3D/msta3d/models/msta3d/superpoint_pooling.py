@@ -20,3 +20,20 @@ class SuperpointPooling(nn.Module):
     def forward(self, feats: Tensor, superpoints: Tensor, num_superpoints: int) -> Tensor:
         """Pool `feats` (N, C) by `superpoints` (N,) in [0, S), to (S, C)."""
         return mean_rows(feats, superpoints, num_superpoints, self.backend)
+
+
+@MODELS.register_module()
+class WeightedSuperpointPooling(SuperpointPooling):
+    """Averages with a learned weight per point: a softmax over each superpoint, even at first."""
+
+    def __init__(self, in_channels: int, backend: str = "auto") -> None:
+        super().__init__(in_channels, backend)
+        self.score = nn.Linear(in_channels, 1, bias=False)
+        nn.init.zeros_(self.score.weight)
+
+    def forward(self, feats: Tensor, superpoints: Tensor, num_superpoints: int) -> Tensor:
+        """Pool `feats` (N, C) by `superpoints` (N,) in [0, S), to (S, C)."""
+        # Bounded scores keep the sums finite without a pass for each superpoint's maximum.
+        weights = self.score(feats).float().clamp(-10, 10).exp()
+        totals = super().forward(weights, superpoints, num_superpoints).clamp(min=1e-6)
+        return super().forward(feats * weights, superpoints, num_superpoints) / totals

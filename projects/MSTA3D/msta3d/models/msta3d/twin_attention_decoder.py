@@ -5,7 +5,7 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
-from msta3d.models.msta3d.layers import TwinAttentionLayer, mlp
+from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
@@ -40,6 +40,7 @@ class TwinAttentionDecoder(StrictModule):
             predicted masks, as attention to the fine scale always is.
         coarse_radius: With seeds, keep it within so many metres of the seed instead, or None.
         talking_heads: Whether self-attention mixes its heads' scores.
+        cosine_classifier: Whether class logits are cosines, in place of a linear layer's.
         init_cfg: As in mmengine.
     """
 
@@ -61,6 +62,7 @@ class TwinAttentionDecoder(StrictModule):
         mask_coarse_attention: bool = True,
         coarse_radius: float | None = None,
         talking_heads: bool = True,
+        cosine_classifier: bool = False,
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -87,6 +89,8 @@ class TwinAttentionDecoder(StrictModule):
         self.mask_proj = mlp(in_channels, mask_dims, mask_dims)
         self.out_norm = nn.LayerNorm(dims)
         self.cls_head = mlp(dims, dims, num_classes + 1)
+        if cosine_classifier:
+            self.cls_head[-1] = CosineClassifier(dims, num_classes + 1)
         self.mask_score_head = mlp(dims, dims, 1)
         self.box_head = mlp(dims, dims, 6) if box_query else None
         self.box_score_head = mlp(dims, dims, 1) if box_query and box_score else None

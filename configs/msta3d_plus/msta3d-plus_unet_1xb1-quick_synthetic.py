@@ -1,0 +1,14 @@
+# MSTA3D+, small, on generated rooms: what the quick start trains.
+_base_ = [
+    "../_base_/models/msta3d-plus-small.py",
+    "../_base_/datasets/synthetic.py",
+    "../_base_/schedules/warm-poly-256e.py",
+    "../_base_/default_runtime.py",
+]
+
+load = _base_.load + _base_.add_geometry
+train_dataloader = dict(dataset=dict(pipeline=load + _base_.augment))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + _base_.normalize))
+
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
+train_cfg = dict(max_epochs=10, val_interval=5)

@@ -1,0 +1,11 @@
+# MSTA3D+ at full size, from scratch. Its accuracy on this dataset is unmeasured.
+_base_ = [
+    "../_base_/models/msta3d-plus.py",
+    "../_base_/datasets/scannet.py",
+    "../_base_/schedules/warm-poly-256e.py",
+    "../_base_/default_runtime.py",
+]
+
+load = _base_.load + _base_.add_geometry
+train_dataloader = dict(dataset=dict(pipeline=load + _base_.augment))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + _base_.normalize))

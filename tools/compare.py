@@ -21,7 +21,7 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine import Config
 from mmengine.evaluator import Evaluator
 from mmengine.hooks import Hook
-from mmengine.registry import RUNNERS
+from mmengine.registry import RUNNERS, init_default_scope
 from mmengine.runner import Runner
 
 from msta3d.apis.configs import config_path
@@ -30,8 +30,9 @@ from msta3d.evaluation.overlaps import count_overlaps, make_disjoint
 from msta3d.fileio.atomic import atomic_path
 
 ROOMS, HELD_OUT_ROOMS, STEPS = 240, 48, 1200
-RATES, SEEDS, LONG = (1e-3, 3e-3), (0, 1, 2), 4
+RATES, SEEDS, LONG = (5e-4, 2e-3), (0, 1, 2), 16
 LARGE = 1000  # Points: about 2 m2 of scanned surface, such as a bed, a sofa or a wardrobe.
+DRAWN = "MSTA3D+", "MSTA3D", "MSTA3D, long", "SPFormer-style"
 PAPER, PLUS = "msta3d_unet_1xb1-quick_synthetic", "msta3d-plus_unet_1xb1-quick_synthetic"
 
 
@@ -47,8 +48,8 @@ def without_geometry(cfg: Config) -> dict:
 
 # Each row's config, and its overrides or a function that makes them.
 ROWS = {
-    "MSTA3D+": (PLUS, {}),
     "MSTA3D": (PAPER, {}),
+    "MSTA3D+": (PLUS, {}),
     "MSTA3D+, no spatial regularizer": (PLUS, {"model.decoder.regularizer": None}),
     "MSTA3D+, no class and centre losses": (PLUS, {"model.decoder.seeder.with_heads": False}),
     "MSTA3D+, xyz for height and slope": (PLUS, without_geometry),
@@ -99,23 +100,25 @@ def score(runner: Runner, split: str) -> dict[str, float]:
 
 
 class Curve(Hook):
-    """Scores the test rooms after each fifth of the training, and times the training alone."""
+    """Scores the test rooms after each of so many parts of the training, which it times alone."""
 
-    def before_train(self, runner: Runner) -> None:
-        self.points = []
+    def __init__(self, parts: int) -> None:
+        self.parts, self.points = parts, []
 
     def after_train_iter(self, runner: Runner, **_: object) -> None:
         if runner.iter == 0:  # The first step may have compiled the kernels.
             self.start = time.process_time()
 
     def after_train_epoch(self, runner: Runner) -> None:
-        if (runner.epoch + 1) % max(runner.max_epochs // 5, 1) == 0:
+        if runner.epoch + 1 in (
+            runner.max_epochs * (i + 1) // self.parts for i in range(self.parts)
+        ):
             seconds = time.process_time() - self.start
             self.points.append(dict(steps=runner.iter, seconds=seconds, **score(runner, "test")))
             self.start = time.process_time() - seconds
 
 
-def train(folder: Path, cfg: Config, rate: float, seed: int, steps: int) -> dict:
+def train(folder: Path, cfg: Config, rate: float, seed: int, steps: int, parts: int) -> dict:
     """Return a run's `curve` and `val` scores, training it unless its folder has them."""
     result = folder / f"lr{rate:g}-seed{seed}-{steps}" / "result.json"
     if not result.exists():
@@ -134,7 +137,7 @@ def train(folder: Path, cfg: Config, rate: float, seed: int, steps: int) -> dict
                 "visualizer.vis_backends": [],
             }
         )
-        runner, curve = RUNNERS.build(cfg), Curve()
+        runner, curve = RUNNERS.build(cfg), Curve(parts)
         runner.register_hook(curve)
         runner.train()
         with atomic_path(result) as partial:
@@ -146,6 +149,7 @@ def configure(row: str, prepared: Path) -> Config:
     """Return a row's config, on the data and classes of a prepared folder's config."""
     base, change = ROWS[row]
     cfg, data = Config.fromfile(config_path(base)), Config.fromfile(prepared)
+    init_default_scope(cfg.default_scope)
     cfg.model.decoder.num_classes = data.model.decoder.num_classes
     for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
         cfg[loader].dataset.update(
@@ -205,7 +209,8 @@ def main() -> None:
     def trainer(row: str, prepared: Path = rooms) -> Callable[..., dict]:
         folder = args.out / "runs" / prepared.parent.name / re.sub(r"[^\w+.]+", "-", row)
         cfg = configure(row, prepared)
-        return lambda rate, seed=0, steps=args.steps: train(folder, cfg, rate, seed, steps)
+        parts = 5 if row in DRAWN else 1
+        return lambda rate, seed=0, steps=args.steps: train(folder, cfg, rate, seed, steps, parts)
 
     rows, real = {}, {}
     for row in ROWS:
@@ -234,8 +239,7 @@ def main() -> None:
             real, {f"agnostic_{k}": f"Class-agnostic {k}" for k in ("AP50", "AP", "AP25")}
         )
     (args.out / "report.md").write_text(report + "\n", "utf-8")
-    drawn = "MSTA3D+", "MSTA3D", "MSTA3D, long", "SPFormer-style"
-    plot({row: rows[row] for row in drawn}, args.out / "ap-against-time.png")
+    plot({row: rows[row] for row in DRAWN}, args.out / "ap-against-time.png")
     print(report)
 
 

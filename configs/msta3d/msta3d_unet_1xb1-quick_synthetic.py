@@ -6,5 +6,5 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-optim_wrapper = dict(optimizer=dict(lr=1e-3), clip_grad=dict(max_norm=10))
+optim_wrapper = dict(optimizer=dict(lr=5e-4), clip_grad=dict(max_norm=10))
 train_cfg = dict(max_epochs=10, val_interval=5)

@@ -10,5 +10,5 @@ load = _base_.load + _base_.add_geometry
 train_dataloader = dict(dataset=dict(pipeline=load + _base_.augment))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + _base_.normalize))
 
-optim_wrapper = dict(optimizer=dict(lr=3e-3))
+optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_epochs=10, val_interval=5)

@@ -37,7 +37,8 @@ def write_ply(
     properties = {
         **dict.fromkeys("xyz", "float" if all(_fits(scan.xyz[c]) for c in chunks) else "double"),
         **dict.fromkeys(("red", "green", "blue") if coloured else (), "uchar"),
-        **dict(instance="int", label="int", score="float"),
+        # CloudCompare skips a property without this prefix, and shows the name without it.
+        **dict(scalar_instance="int", scalar_label="int", scalar_score="float"),
     }
     header = [f"{_START}{FORMAT_VERSION}", f"element vertex {count}"]
     header += [f"property {kind} {name}" for name, kind in properties.items()]

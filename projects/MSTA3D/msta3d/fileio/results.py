@@ -43,7 +43,7 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
     """
     try:
-        with NpzFile(os.fspath(path)) as arrays:
+        with open(path, "rb") as stream, NpzFile(stream) as arrays:
             version = arrays["format_version"].tolist()
             if version == FORMAT_VERSION:
                 return _unpack(arrays)

@@ -41,17 +41,38 @@ function readPoints() {
 
 /** Find the upright bounds without far strays, the points' spacing and whether there is a ceiling. */
 function survey({ count, xyz }) {
-  const quantile = (values, q) => Float64Array.from(values).sort()[Math.floor(q * (values.length - 1))] ?? 0;
+  const quantile = (values, q) =>
+    Float64Array.from(values).sort()[Math.floor(q * (values.length - 1))] ?? 0;
   const all = Array.from({ length: Math.min(count, SAMPLE) }, (_, i) =>
-    new Vector3().fromArray(xyz, 3 * i).applyQuaternion(upright));
-  const reach = 8 * quantile(all.map((p) => p.length()), 0.75) || Infinity;
+    new Vector3().fromArray(xyz, 3 * i).applyQuaternion(upright),
+  );
+  const reach =
+    8 *
+      quantile(
+        all.map((p) => p.length()),
+        0.75,
+      ) || Infinity;
   const sample = all.filter((p) => p.length() <= reach);
-  const corner = (q) => new Vector3(...["x", "y", "z"].map((k) => quantile(sample.map((p) => p[k]), q)));
+  const corner = (q) =>
+    new Vector3(
+      ...["x", "y", "z"].map((k) =>
+        quantile(
+          sample.map((p) => p[k]),
+          q,
+        ),
+      ),
+    );
   const bounds = new Box3(corner(0.002), corner(0.998));
   const size = bounds.getSize(new Vector3());
   const span = size.length() || 1 / data.unit;
-  const cells = (points, edge, depth) => new Set(points.map((p) =>
-    Math.floor(p.x / edge) + 4096 * (Math.floor(p.y / edge) + 4096 * depth * Math.floor(p.z / edge)))).size;
+  const cells = (points, edge, depth) =>
+    new Set(
+      points.map(
+        (p) =>
+          Math.floor(p.x / edge) +
+          4096 * (Math.floor(p.y / edge) + 4096 * depth * Math.floor(p.z / edge)),
+      ),
+    ).size;
   const edge = span / Math.max(20, Math.sqrt(sample.length) / 3);
   const top = sample.filter((p) => p.z > bounds.min.z + 0.85 * size.z);
   return {
@@ -59,7 +80,8 @@ function survey({ count, xyz }) {
     span,
     spacing: edge * Math.sqrt(cells(sample, edge, 1) / count) || 0,
     // A ceiling covers much of the plan; tops of walls do not.
-    ceiling: size.z * data.unit > 1.8 && cells(top, span / 40, 0) > 0.5 * cells(sample, span / 40, 0),
+    ceiling:
+      size.z * data.unit > 1.8 && cells(top, span / 40, 0) > 0.5 * cells(sample, span / 40, 0),
   };
 }
 
@@ -70,12 +92,25 @@ const room = survey(cloud);
 
 // Rows: the superpoint shades, grey, then each object. Alpha says whether an object is shown.
 const tableRows = Math.ceil((SHADES + 1 + objects.length) / TABLE_WIDTH);
-const table = new THREE.DataTexture(new Uint8Array(4 * TABLE_WIDTH * tableRows), TABLE_WIDTH, tableRows);
+const table = new THREE.DataTexture(
+  new Uint8Array(4 * TABLE_WIDTH * tableRows),
+  TABLE_WIDTH,
+  tableRows,
+);
 [...palette.slice(0, SHADES), data.grey].forEach((rgb, row) => table.image.data.set(rgb, 4 * row));
 
 const uniforms = Object.fromEntries(
-  Object.entries({ table, up, mode: 0, isolated: 0, cut: 0, size: 0, pixels: 1, picking: false })
-    .map(([name, value]) => [name, { value }]));
+  Object.entries({
+    table,
+    up,
+    mode: 0,
+    isolated: 0,
+    cut: 0,
+    size: 0,
+    pixels: 1,
+    picking: false,
+  }).map(([name, value]) => [name, { value }]),
+);
 
 const pointMaterial = new THREE.ShaderMaterial({
   uniforms,
@@ -120,7 +155,14 @@ geometry.setAttribute("position", new THREE.BufferAttribute(cloud.xyz, 3));
 geometry.setAttribute("look", new THREE.InterleavedBufferAttribute(tags, 4, 0));
 geometry.setAttribute("owner", new THREE.InterleavedBufferAttribute(tags, 4, 4));
 const points = new THREE.Points(geometry, pointMaterial);
-const boxes = new THREE.LineSegments(undefined, new THREE.LineBasicMaterial({ vertexColors: true }));
+const boxes = new THREE.LineSegments(
+  undefined,
+  new THREE.LineBasicMaterial({
+    vertexColors: true,
+    depthTest: false, // Else the points of a flat object would cover its box.
+  }),
+);
+boxes.renderOrder = 1;
 points.frustumCulled = boxes.frustumCulled = false;
 const scene = new THREE.Scene().add(points, boxes);
 scene.quaternion.copy(upright);
@@ -129,10 +171,16 @@ scene.quaternion.copy(upright);
 const target = new THREE.WebGLRenderTarget(1, 1, {
   depthTexture: new THREE.DepthTexture(1, 1, THREE.FloatType),
 });
-const shading = new THREE.Mesh(new THREE.PlaneGeometry(2, 2), new THREE.ShaderMaterial({
-  uniforms: { image: { value: target.texture }, depths: { value: target.depthTexture }, pixels: uniforms.pixels },
-  vertexShader: "void main() { gl_Position = vec4(position, 1.0); }",
-  fragmentShader: `
+const shading = new THREE.Mesh(
+  new THREE.PlaneGeometry(2, 2),
+  new THREE.ShaderMaterial({
+    uniforms: {
+      image: { value: target.texture },
+      depths: { value: target.depthTexture },
+      pixels: uniforms.pixels,
+    },
+    vertexShader: "void main() { gl_Position = vec4(position, 1.0); }",
+    fragmentShader: `
     uniform sampler2D image, depths;
     uniform float pixels;
     // With a distant far plane, this is inversely proportional to the distance.
@@ -146,25 +194,31 @@ const shading = new THREE.Mesh(new THREE.PlaneGeometry(2, 2), new THREE.ShaderMa
       vec4 colour = texelFetch(image, ivec2(gl_FragCoord.xy), 0);
       gl_FragColor = vec4(colour.rgb * (here < 1e-5 ? 1.0 : exp(-6.0 * behind)), colour.a);
     }`,
-}));
+  }),
+);
 shading.frustumCulled = false;
 
 const camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW);
 camera.up.set(0, 0, 1);
 const view = { centre: new Vector3(), distance: 1, azimuth: 0, elevation: 0 };
-const renderer = canvas.getContext("webgl2", { antialias: false }) && new THREE.WebGLRenderer({ canvas, alpha: true });
+const renderer =
+  canvas.getContext("webgl2", { antialias: false }) &&
+  new THREE.WebGLRenderer({ canvas, alpha: true });
 
 /** Draw `count` points into the off-screen target. */
 function drawPoints(count) {
   const { centre, distance, azimuth, elevation } = view;
   const [flat, high] = [Math.cos(elevation), Math.sin(elevation)];
-  camera.position.set(-flat * Math.sin(azimuth), -flat * Math.cos(azimuth), high)
-    .multiplyScalar(distance).add(centre);
+  camera.position
+    .set(-flat * Math.sin(azimuth), -flat * Math.cos(azimuth), high)
+    .multiplyScalar(distance)
+    .add(centre);
   camera.lookAt(centre);
   Object.assign(camera, { near: distance / 50, far: 100 * (distance + room.span) });
   camera.updateProjectionMatrix();
   const focal = (canvas.height / 2) * camera.projectionMatrix.elements[5];
-  uniforms.size.value = 1.7 * $("size").value * room.spacing * focal * Math.sqrt(cloud.count / count || 1);
+  uniforms.size.value =
+    1.7 * $("size").value * room.spacing * focal * Math.sqrt(cloud.count / count || 1);
   geometry.setDrawRange(0, count);
   renderer.setRenderTarget(target);
   renderer.render(scene, camera);
@@ -199,10 +253,13 @@ function frame(now, before) {
     draw(budget);
     requestAnimationFrame((next) => frame(next, now));
   } else {
-    resting = setTimeout(() => {
-      if (budget < cloud.count) draw(cloud.count);
-      canvas.ariaBusy = false;
-    }, budget < cloud.count ? 250 : 0);
+    resting = setTimeout(
+      () => {
+        if (budget < cloud.count) draw(cloud.count);
+        canvas.ariaBusy = false;
+      },
+      budget < cloud.count ? 250 : 0,
+    );
   }
 }
 
@@ -217,9 +274,18 @@ function resize() {
 
 /** Return the id of the object nearest to a click and within a few pixels of it, or -1. */
 function objectAt({ offsetX, offsetY }) {
-  const [radius, scale, lines] = [Math.round(4 * uniforms.pixels.value), uniforms.pixels.value, boxes.visible];
+  const [radius, scale, lines] = [
+    Math.round(4 * uniforms.pixels.value),
+    uniforms.pixels.value,
+    boxes.visible,
+  ];
   const side = 2 * radius + 1;
-  const area = new Vector4(offsetX * scale - radius, canvas.height - offsetY * scale - radius, side, side).floor();
+  const area = new Vector4(
+    offsetX * scale - radius,
+    canvas.height - offsetY * scale - radius,
+    side,
+    side,
+  ).floor();
   const found = new Uint8Array(4 * side * side);
   [uniforms.picking.value, boxes.visible] = [true, false];
   drawPoints(cloud.count);
@@ -240,7 +306,12 @@ const boxOf = ({ box }) => new Box3(toScene(box.slice(0, 3)), toScene(box.slice(
 
 const buttons = objects.map((object) => {
   const button = $("objects").appendChild(document.createElement("button"));
-  const parts = { i: "", span: object.class, small: `#${object.id}`, data: object.score.toFixed(2) };
+  const parts = {
+    i: "",
+    span: object.class,
+    small: `#${object.id}`,
+    data: object.score.toFixed(2),
+  };
   for (const [tag, textContent] of Object.entries(parts)) {
     button.append(Object.assign(document.createElement(tag), { textContent }), " ");
   }
@@ -258,7 +329,8 @@ function showBoxes(shown, colourOf) {
   const [ends, colours] = [[], []];
   for (const object of shown) {
     const { min, max } = boxOf(object);
-    for (const corner of "011332204557766404152637") { // Twelve edges; bit k picks min or max on axis k.
+    for (const corner of "011332204557766404152637") {
+      // Twelve edges; bit k picks min or max on axis k.
       ends.push(...[0, 1, 2].map((k) => ((corner >> k) & 1 ? max : min).getComponent(k)));
       colours.push(...colourOf(object));
     }
@@ -296,10 +368,14 @@ function update() {
   $("levelText").value = `${(height * data.unit).toFixed(1)} m`;
   $("sizeText").value = `${$("size").valueAsNumber.toFixed(1)}×`;
   const part = shown.length < objects.length ? `${format(shown.length)} of ` : "";
-  $("count").textContent = `${part}${objects.length ? format(objects.length) : "No"} object${objects.length === 1 ? "" : "s"}`;
+  $("count").textContent =
+    `${part}${objects.length ? format(objects.length) : "No"} object${objects.length === 1 ? "" : "s"}`;
   $("all").hidden = isolated < 0;
-  $("status").textContent = !renderer ? "This browser has no WebGL 2, which drawing the scan needs."
-    : isolated < 0 ? "" : describe(objects[isolated]);
+  $("status").textContent = !renderer
+    ? "This browser has no WebGL 2, which drawing the scan needs."
+    : isolated < 0
+      ? ""
+      : describe(objects[isolated]);
   redraw();
 }
 
@@ -374,10 +450,14 @@ canvas.onpointerup = (event) => {
   if (id !== isolated) isolate(id);
 };
 canvas.oncontextmenu = (event) => event.preventDefault();
-canvas.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  zoom(Math.exp(event.deltaY * (event.deltaMode ? 0.04 : 0.0015)));
-}, { passive: false });
+canvas.addEventListener(
+  "wheel",
+  (event) => {
+    event.preventDefault();
+    zoom(Math.exp(event.deltaY * (event.deltaMode ? 0.04 : 0.0015)));
+  },
+  { passive: false },
+);
 canvas.addEventListener("webglcontextrestored", redraw);
 
 const ARROWS = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] };
@@ -417,7 +497,9 @@ $("summary").textContent = [
   `${format(data.points)} points`,
   data.finite < data.points && `${format(data.points - data.finite)} without a position`,
   cloud.count < data.finite && `thinned to ${format(cloud.count)} on this page`,
-].filter(Boolean).join(", ");
+]
+  .filter(Boolean)
+  .join(", ");
 form.elements.mode[0].disabled = !data.coloured;
 if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coarse";
 $("cut").checked = room.ceiling;

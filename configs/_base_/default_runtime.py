@@ -10,8 +10,9 @@ finetune_from = None
 
 default_hooks = dict(
     checkpoint=dict(interval=1, max_keep_ckpts=2, save_best="AP", rule="greater"),
+    finite_loss=dict(type="FiniteLossHook"),
     plain_checkpoint=dict(type="PlainCheckpointHook"),
-    visualization=dict(type="InstanceVisualizationHook"),
+    visualization=dict(type="InstanceVisualizationHook", num_scenes=1),
 )
 visualizer = dict(
     type="Visualizer",

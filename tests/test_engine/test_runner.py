@@ -4,7 +4,9 @@ import os
 import pytest
 import torch
 from mmdet3d.apis import init_model
+from mmengine.hooks import Hook
 from mmengine.registry import RUNNERS
+from mmengine.runner import find_latest_checkpoint
 
 from msta3d.fileio.checkpoint import description, read_checkpoint
 from msta3d.structures.errors import InputError
@@ -100,6 +102,20 @@ def test_resuming_elsewhere_leaves_the_first_run_whole(make_runner, trained, tmp
     runner = make_runner(resume=True, load_from=str(tmp_path / "copy.pth"))
     runner.train()
     assert best.exists() and any(name.startswith("best_AP") for name in os.listdir(runner.work_dir))
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_leaves_the_last_checkpoint(make_runner):
+    class Poison(Hook):
+        def before_train_epoch(self, runner):
+            if runner.epoch == 1:
+                runner.model.backbone.stem.weight.data.fill_(torch.nan)
+
+    runner = make_runner()
+    runner.register_hook(Poison())
+    with pytest.raises(FloatingPointError, match=r"step 2, on \S+\.bin, \S+\.bin"):
+        runner.train()
+    saved = read_checkpoint(find_latest_checkpoint(runner.work_dir))
+    assert saved["state_dict"]["backbone.stem.weight"].isfinite().all()
 
 
 def test_an_interrupted_save_leaves_the_old_file(make_runner, monkeypatch, tmp_path):

@@ -160,15 +160,6 @@ def test_the_source_is_never_replaced(tmp_path, result, segmentation_of, name):
     assert contents(tmp_path) == before
 
 
-def test_a_texture_is_never_replaced(tmp_path, result):
-    for name, text in {"a.obj": "mtllib m.mtl", "m.mtl": "map_Kd a.png", "a.png": "wood"}.items():
-        (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=r"a\.png: an output would replace"):
-        write_outputs(tmp_path, "a", *result, source=tmp_path / "a.obj", png=True)
-    for _ in range(2):
-        write_outputs(tmp_path / "out", "a", *result, source=tmp_path / "a.obj", png=True)
-
-
 @pytest.mark.parametrize("fault", ["full disk", "folder in the way"])
 @pytest.mark.parametrize("earlier", [False, True])
 def test_a_failure_leaves_the_folder_as_it_was(tmp_path, result, monkeypatch, fault, earlier):

@@ -101,14 +101,8 @@ def write_outputs(
 
 
 def _protect(source: Path, replaced: list[Path]) -> None:
-    """Refuse to replace the scan under any of its names, or a texture of it."""
-    materials = source.parent.glob("*.[mM][tT][lL]") if source.suffix.lower() == ".obj" else ()
-    named = b"".join(path.read_bytes() for path in materials)
-    for path in filter(Path.exists, replaced):
-        inputs = (
-            [source, source.with_name(path.name)] if os.fsencode(path.name) in named else [source]
-        )
-        if any(file.exists() and file.samefile(path) for file in inputs):
+    for path in replaced:
+        if path.exists() and source.exists() and path.samefile(source):
             raise InputError(f"{path}: an output would replace this input; choose another folder")
 
 

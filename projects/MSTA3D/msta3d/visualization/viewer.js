@@ -139,7 +139,8 @@ const pointMaterial = new THREE.ShaderMaterial({
         if (gl_Position.z > -gl_Position.w) gl_Position.z = 0.999999 * gl_Position.w;
       }
       if (picking) tint = object.a > 0.0 && !faint ? owner.xyz / 255.0 : vec3(0.0);
-      if (!chosen && dot(position, up) > cut) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
+      bool hidden = !chosen && dot(position, up) > cut || faint && gl_VertexID > ${2 * SAMPLE};
+      if (hidden) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
     }`,
   fragmentShader: `
     varying vec3 tint;

@@ -80,3 +80,18 @@ def test_bad_input_gets_one_line(convert, state):
     assert "no sparse U-Net" in convert(dict(model={"fc.weight": torch.ones(2)}))
     assert "decoder.extra" in convert(state | {"decoder.extra": torch.ones(2)})
     assert "is the input" in convert(state, out="theirs.pth")
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (dict(model=torch.ones(3)), "no sparse U-Net"),
+        (dict(model="unet"), "no sparse U-Net"),
+        ({0: torch.ones(3)}, "no sparse U-Net"),
+        (dict(meta=None), "no checkpoint"),
+        (dict(meta=dict(msta3d=dict(format_version=1))), "already"),
+    ],
+)
+def test_other_files_get_one_line(convert, saved, cause):
+    (line,) = convert(saved).splitlines()
+    assert "theirs.pth" in line and cause in line

@@ -1,9 +1,12 @@
 import json
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
 from mmdet3d.apis import init_model
+from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.registry import RUNNERS
 from mmengine.runner import find_latest_checkpoint
@@ -91,6 +94,77 @@ def test_resuming_goes_on_with_the_schedule_and_the_optimiser(make_runner, train
         int(state["step"]) for state in runner.optim_wrapper.state_dict()["state"].values()
     } == {2}
     assert runner.message_hub.get_scalar("train/lr").data[0] == pytest.approx([1e-4 * 0.5**0.9])
+
+
+def test_resuming_with_more_epochs_follows_the_longer_schedule(make_runner, checkpoint):
+    runner = make_runner(resume=True, load_from=checkpoint, **{"train_cfg.max_epochs": 4})
+    runner.train()
+    rates = runner.message_hub.get_scalar("train/lr").data[0]
+    assert rates == pytest.approx([1e-4 * 0.5**0.9, 1e-4 * 0.25**0.9])
+
+
+def test_a_longer_schedule_by_steps_keeps_its_warm_up(make_runner):
+    def rates(epochs, **overrides):
+        settings = {"train_cfg.max_epochs": epochs, "train_cfg.val_interval": 9}
+        runner = make_runner(name="msta3d-plus_unet_1xb2-256e_scannet", **settings, **overrides)
+        runner.train()
+        return runner.work_dir, runner.message_hub.get_scalar("train/lr").data[0]
+
+    _, resumed = rates(4, resume=True, work_dir=rates(2)[0])
+    assert resumed == pytest.approx(rates(4)[1][2:]) and resumed.all()
+
+
+def test_a_new_run_keeps_the_checkpoints_in_its_work_dir(make_runner, trained, tmp_path):
+    for path in Path(trained.work_dir).glob("*.pth"):
+        shutil.copy(path, tmp_path)
+    earlier = {path.name: path.read_bytes() for path in tmp_path.glob("*.pth")}
+    (tmp_path / "backbone.pth").touch()
+    make_runner(work_dir=str(tmp_path), **{"train_cfg.max_epochs": 1}).train()
+    make_runner(work_dir=str(tmp_path), resume=True).train()
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("before_*/*")} == earlier
+    assert all((tmp_path / f"{name}.pth").exists() for name in ("backbone", "epoch_1", "epoch_2"))
+
+
+@pytest.mark.parametrize(
+    ("config", "given", "expected"),
+    [
+        ("plant/config.py", "./work_dirs/config", "work_dirs/plant"),
+        ("plant/config_test.py", "./work_dirs/config_test", "work_dirs/plant_test"),
+        ("plant/mine.py", "./work_dirs/mine", "work_dirs/mine"),
+        ("plant/config.py", "work_dirs/config", "work_dirs/config"),
+    ],
+)
+def test_each_prepared_folder_has_a_work_dir_of_its_own(
+    tiny_config, tmp_path, monkeypatch, config, given, expected
+):
+    monkeypatch.chdir(tmp_path)
+    Path(config).parent.mkdir()
+    tiny_config(log_level="ERROR").dump(config)
+    cfg = Config.fromfile(config)
+    cfg.work_dir = os.path.join(*given.rsplit("/", 1))  # As mmdet3d's train.py joins it.
+    assert Path(RUNNERS.build(cfg).work_dir) == tmp_path / expected
+
+
+def test_settings_that_differ_from_the_checkpoints_are_named(make_runner, checkpoint):
+    def warnings(**overrides):
+        runner, lines = make_runner(load_from=checkpoint, **overrides), []
+        runner.logger.warning = lines.append
+        started(runner)
+        del runner.logger.warning
+        return lines
+
+    assert not warnings(**{"model.backbone.backend": "torch", "model.post_processor.topk": 5})
+    (line,) = warnings(**{"model.backbone.voxel_size": 0.3, "model.decoder.scales": ["fine"]})
+    assert "model.backbone.voxel_size=0.15 (here 0.3), model.decoder.scales=" in line
+    with pytest.raises(InputError, match=r"does not fit.*model\.decoder\.num_layers=2 \(here 1\)"):
+        warnings(**{"model.decoder.num_layers": 1})
+
+
+@pytest.mark.parametrize("key", ["load_from", "finetune_from", "backbone_from"])
+def test_the_authors_layout_is_pointed_to_the_converter(make_runner, tmp_path, key):
+    torch.save(dict(model={"input_conv.0.weight": torch.ones(1)}), tmp_path / "theirs.pth")
+    with pytest.raises(InputError, match="convert-checkpoint"):
+        started(make_runner(**{key: str(tmp_path / "theirs.pth")}))
 
 
 def test_resuming_elsewhere_leaves_the_first_run_whole(make_runner, trained, tmp_path):

@@ -11,7 +11,7 @@ from torch import Tensor
 from msta3d.apis.configs import config_path
 from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.authors_checkpoint import convert_weights
-from msta3d.fileio.checkpoint import describe, read_checkpoint
+from msta3d.fileio.checkpoint import describe, description, read_checkpoint
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
 
@@ -39,8 +39,12 @@ def convert_checkpoint(
     if Path(out).exists() and Path(out).samefile(source):
         raise InputError(f"{out} is the input; choose another name")
     saved = read_checkpoint(source)
-    state = saved.get("model") or saved.get("state_dict") or saved
-    state = {key: value for key, value in state.items() if isinstance(value, Tensor)}
+    if description(saved):
+        raise InputError(f"{source} is in msta3d's layout already; use it as it is")
+    state = next(
+        (saved[k] for k in ("model", "state_dict") if isinstance(saved.get(k), dict)), saved
+    )
+    state = {str(key): value for key, value in state.items() if isinstance(value, Tensor)}
     backbone_only |= not any(re.match(r"(module\.)?decoder\.x_mask_box\.", key) for key in state)
     try:
         weights = convert_weights(state, backbone_only)

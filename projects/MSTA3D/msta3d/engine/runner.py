@@ -12,8 +12,10 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from msta3d.compat import start_cpu_process_group
+from msta3d.engine.schedule import Schedule
+from msta3d.engine.work_dir import own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
-from msta3d.fileio.checkpoint import description, read_checkpoint
+from msta3d.fileio.checkpoint import description, read_checkpoint, setting_changes
 from msta3d.structures.errors import InputError
 
 
@@ -28,6 +30,14 @@ class MSTA3DRunner(Runner):
     - `backbone_from` takes the backbone alone.
     """
 
+    _owns_checkpoints = False  # Whether those in the work dir are this run's.
+
+    @classmethod
+    def from_cfg(cls, cfg: Any) -> Runner:
+        cfg = cfg.copy()
+        cfg["work_dir"] = own_work_dir(cfg["work_dir"], getattr(cfg, "filename", None))
+        return super().from_cfg(cfg)
+
     def setup_env(self, env_cfg: dict) -> None:
         if self.launcher == "pytorch" and get_device() == "cpu":
             start_cpu_process_group()
@@ -35,7 +45,10 @@ class MSTA3DRunner(Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if self.distributed and get_device() == "cpu":  # mmengine would pass `device_ids`.
-            return MMDistributedDataParallel(module=model, broadcast_buffers=False)
+            unused = self.cfg.get("find_unused_parameters", False)
+            return MMDistributedDataParallel(
+                module=model, broadcast_buffers=False, find_unused_parameters=unused
+            )
         return super().wrap_model(model_wrapper_cfg, model)
 
     @staticmethod
@@ -56,13 +69,17 @@ class MSTA3DRunner(Runner):
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        """Save so that the file is whole or absent."""
+        """Save so that the file is whole or absent, and replaces none of an earlier run."""
         with atomic_path(Path(out_dir, filename)) as partial:
             super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+            earlier = Path(out_dir, f"before_{self.timestamp}")
+            if not self._owns_checkpoints and set_checkpoints_aside(Path(out_dir), earlier):
+                self.logger.warning(f"Moved the checkpoints of an earlier run to {earlier}")
+            self._owns_checkpoints = True
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
-        checkpoint = read_checkpoint(filename, map_location)
+        checkpoint = _read(filename, map_location)
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
         saved, wanted = description(checkpoint).get("classes"), self._classes()
         if saved and wanted and saved != wanted:
@@ -74,10 +91,17 @@ class MSTA3DRunner(Runner):
         self._load_weights(self._bare_model(), checkpoint, filename)
         return checkpoint
 
-    def resume(self, *args: Any, **kwargs: Any) -> None:
-        """Resume, forgetting a best checkpoint in another folder, which mmengine would delete."""
-        super().resume(*args, **kwargs)
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        """Resume with the config's number of epochs, and with no claim on other runs' files."""
+        schedule = Schedule(self.param_schedulers if type(self.param_schedulers) is list else [])
+        super().resume(filename, *args, **kwargs)
+        if schedule.changed():
+            schedule.replay(self.epoch, self.iter)
+            self.logger.info("The run's length has changed, so the rate follows the new schedule")
         info = self.message_hub.runtime_info
+        self._owns_checkpoints = Path(filename).resolve().parent == Path(self.work_dir).resolve()
+        if not self._owns_checkpoints:  # mmengine would delete the files that these keys name.
+            info.pop("keep_ckpt_ids", None)
         for key in [key for key in info if key.startswith("best_ckpt")]:
             if Path(info[key]).resolve().parent != Path(self.work_dir).resolve():
                 del info[key]
@@ -96,24 +120,26 @@ class MSTA3DRunner(Runner):
         if not isinstance(self._train_loop, BaseLoop):
             raise InputError("there are no weights to test; give --checkpoint")
         if path := self.cfg.get("finetune_from"):
-            checkpoint = read_checkpoint(path)
+            checkpoint = _read(path)
             weights = checkpoint.get("state_dict", checkpoint)
             saved = description(checkpoint).get("classes", [])
             weights.update(model.decoder.adapt_classes(weights, "decoder.", saved, classes))
             self._load_weights(model, checkpoint, path)
         elif path := self.cfg.get("backbone_from"):
-            checkpoint = read_checkpoint(path)
+            checkpoint = _read(path)
             weights = checkpoint.get("state_dict", checkpoint)
             part = {name: value for name, value in weights.items() if name.startswith("backbone.")}
             self._load_weights(nn.ModuleDict({"backbone": model.backbone}), part, path)
 
     def _load_weights(self, module: nn.Module, checkpoint: dict, path: str) -> None:
-        if "model" in checkpoint:
-            raise InputError(f"{path} is in the authors' layout; run `msta3d convert-checkpoint`")
+        changes = setting_changes(checkpoint, self.cfg.get("model", {}))
+        remark = f"It was trained with other settings: {', '.join(changes)}"
         try:
             _load_checkpoint_to_model(module, checkpoint, strict=True)
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error}" + f". {remark}" * bool(changes)) from None
+        if changes:  # The weights fit, but may mean something else here.
+            self.logger.warning(f"{path}: {remark}")
         self._has_loaded = True
         self.logger.info(f"Loaded weights from {path}")
 
@@ -126,3 +152,10 @@ class MSTA3DRunner(Runner):
             if isinstance(loop, BaseLoop):
                 return list(loop.dataloader.dataset.metainfo["classes"])
         return []
+
+
+def _read(path: str, map_location: Any = "cpu") -> dict:
+    checkpoint = read_checkpoint(path, map_location)
+    if "model" in checkpoint:
+        raise InputError(f"{path} is in the authors' layout; run `msta3d convert-checkpoint`")
+    return checkpoint

@@ -25,7 +25,7 @@ def read_checkpoint(path: str | os.PathLike, map_location: Any = "cpu") -> dict:
             else:
                 cause = "it is damaged, holds pickled code or is no checkpoint"
             raise InputError(f"{path}: {cause}") from error
-    if not isinstance(checkpoint, dict):
+    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get("meta", {}), dict):
         raise InputError(f"{path}: it is no checkpoint")
     version = description(checkpoint).get("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
@@ -43,6 +43,23 @@ def describe(classes: tuple[str, ...], config: dict) -> dict:
 def description(checkpoint: dict) -> dict:
     """Return a checkpoint's `meta["msta3d"]`; empty for a file of bare weights."""
     return checkpoint.get("meta", {}).get("msta3d", {})
+
+
+def setting_changes(checkpoint: dict, model: dict) -> list[str]:
+    """List the settings of the network in which a checkpoint's config differs from `model`.
+
+    Left out are the class count, the back ends, and settings that only one of the two states.
+    """
+
+    def compare(name: str, saved: Any, own: Any) -> list[str]:
+        if isinstance(saved, dict) and isinstance(own, dict):
+            keys = [key for key in saved if key in own and key not in ("num_classes", "backend")]
+            return [line for key in keys for line in compare(f"{name}.{key}", saved[key], own[key])]
+        saved, own = (list(v) if isinstance(v, tuple) else v for v in (saved, own))
+        return [] if saved == own else [f"{name}={saved} (here {own})"]
+
+    network = {part: model[part] for part in ("backbone", "pooling", "decoder") if part in model}
+    return compare("model", description(checkpoint).get("config", {}).get("model", {}), network)
 
 
 def to_plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
 import msta3d.plugin  # noqa: F401
+from msta3d.structures.errors import InputError
 from msta3d.structures.masks import SuperpointMasks
 
 
@@ -48,3 +49,19 @@ def test_own_classes_train_and_score(run, source, out, room, labels, classes, tr
     result = metric.evaluate(1)
     assert result["AP"] == 1
     np.testing.assert_equal([result[f"AP/{name}"] for name in classes.split(",")], scores)
+
+
+def test_an_edited_config_with_outdated_class_ids_is_refused(run, source, out, room):
+    def prepare(*labels):
+        label = np.take(labels, room.part)
+        np.savez(source / "a.npz", xyz=room.xyz, label=label, instance=room.part)
+        run("prepare", "custom", source, out.root)
+
+    prepare("pipe", "pipe", "valve", "valve")
+    with (out.root / "config.py").open("a") as config:
+        config.write("finetune_from = 'a.pth'\n")
+    prepare("pipe", "tank", "valve", "valve")
+    init_default_scope("mmdet3d")
+    with pytest.raises(InputError, match="'valve' has the id 3, but 2 in the config"):
+        DATASETS.build(out.config().train_dataloader.dataset)
+    assert len(DATASETS.build(out.config("config_new.py").train_dataloader.dataset)) == 1

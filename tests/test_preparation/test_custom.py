@@ -187,6 +187,38 @@ def test_a_file_for_each_object(prepare, source, out, write_objects, folder, opt
     assert parts(out, "site_a") == (["fire_hose", "fire_hose", "floor", "h2"], [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("suffix", [".txt", ".npy"])
+@pytest.mark.parametrize(
+    "stored, expected",
+    [([1, 200], [1, 200]), ([1, 0.2], [255, 51]), ([200, 51400], [0, 200]), ([1, 0], [255, 0])],
+)
+def test_the_objects_of_a_room_share_a_colour_scale(
+    prepare, source, out, room, suffix, stored, expected
+):
+    (source / "a").mkdir()
+    for part, value in enumerate(stored):
+        rows = np.c_[room.xyz[room.part == part], np.full((300, 3), value)]
+        (np.savetxt if suffix == ".txt" else np.save)(source / f"a/box_{part}{suffix}", rows)
+    prepare("--per-object")
+    assert (out.points("a")[:, 3:] == np.repeat(expected, 300)[:, None]).all()
+
+
+def test_an_object_without_colour_is_named(prepare, source, room, write_objects):
+    write_objects(source / "a", ["box_1"])
+    np.savetxt(source / "a/pipe_1.txt", room.xyz[room.part == 1])
+    assert "no colour found in pipe_1.txt" in prepare("--per-object")
+
+
+def test_another_base_brings_its_model_and_pipeline(prepare, write, out):
+    write([1, 1, 2, 2])
+    prepare("--base", "msta3d_unet_1xb2-512e_scannet")
+    config = out.config()
+    assert (config.model.decoder.num_classes, config.model.decoder.num_queries) == (2, 300)
+    assert "AddHeightAndSlope" not in str(config.train_dataloader.dataset.pipeline)
+    assert "itself" in prepare("--base", out.root / "config.py", code=1)
+    assert "no config 'other'" in prepare("--base", "other", code=1)
+
+
 @pytest.mark.parametrize(
     "names, options, sides",
     [

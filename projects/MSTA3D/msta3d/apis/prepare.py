@@ -91,6 +91,7 @@ def prepare_custom(
     val: Items = None,
     val_fraction: float | None = None,
     group: str | None = None,
+    base: str | None = None,
     workers: int | None = None,
 ) -> Path:
     """Prepare labelled scans of your own.
@@ -110,6 +111,7 @@ def prepare_custom(
         val: Names or glob patterns of the validation scenes.
         val_fraction: Else the share of rooms to validate on; by default 0.2.
         group: A regular expression that finds the room in a scene's path.
+        base: The name or path of the config to inherit the model and schedule from.
         workers: Processes.
     """
     source = _folder(source)
@@ -119,6 +121,9 @@ def prepare_custom(
         raise InputError(f"--scale {scale} is not a positive number")
     if val_fraction is not None and (val or not 0 <= val_fraction < 1):
         raise InputError("--val-fraction is at least 0 and below 1, and does not go with --val")
+    parent = config_path(base or _BASES["custom"])
+    if parent.parent == Path(out).resolve():
+        raise InputError(f"--base {base} lies in {out}, whose config cannot inherit from itself")
     names = split_list(classes)
     reader = Reader(
         semantic_field,
@@ -140,7 +145,7 @@ def prepare_custom(
         group=group,
         workers=workers,
     )
-    return _write(plan, out, workers)
+    return write_dataset(plan, Path(out), parent, workers)
 
 
 def _folder(path: str | os.PathLike) -> Path:

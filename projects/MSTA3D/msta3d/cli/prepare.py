@@ -80,6 +80,7 @@ def s3dis(**options: Any) -> None:
 @_items("--val", "PATTERNS", "Names or glob patterns of the validation scenes.")
 @click.option("--val-fraction", type=float, help="Share of rooms to validate on.  [default: 0.2]")
 @click.option("--group", metavar="REGEX", help="Finds the room in a scene's path.")
+@click.option("--base", metavar="CONFIG", help="The config to inherit.  [default: a small MSTA3D+]")
 @_folders
 def custom(**options: Any) -> None:
     """Your own labelled clouds, or rooms with a file for each object."""

@@ -71,10 +71,13 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
 
     def load_data_list(self) -> list[dict]:
         """Read the info files, without running code from them."""
+        entries = []
         for path in self.ann_files:
             if not path.is_file():
                 raise InputError(f"{path} is missing; `msta3d prepare` or `generate` writes it")
-        entries = [entry for path in self.ann_files for entry in read_infos(path)["data_list"]]
+            infos = read_infos(path)
+            _check_class_ids(path, infos["metainfo"], self.labels)
+            entries += infos["data_list"]
         if not entries:
             raise InputError(f"{', '.join(map(str, self.ann_files))} lists no scene")
         return [self.parse_data_info(entry) for entry in entries]
@@ -95,6 +98,17 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
             return super().prepare_data(idx)
         except ValueError as error:
             raise InputError(f"{self.get_data_info(idx)['lidar_path']}: {error}") from error
+
+
+def _check_class_ids(path: Path, stored: dict, labels: label_sets.LabelSet) -> None:
+    """Refuse a config from before the folder was prepared anew with other classes."""
+    ids = dict(zip(stored.get("classes", ()), stored.get("class_ids", ()), strict=False))
+    for name, raw in zip(labels.classes, labels.class_ids, strict=True):
+        if ids.get(name, raw) != raw:
+            raise InputError(
+                f"{path}: '{name}' has the id {ids[name]}, but {raw} in the config; take metainfo "
+                "from the config that `msta3d prepare` wrote last"
+            )
 
 
 def _labels(name: str | None, metainfo: dict) -> label_sets.LabelSet:

@@ -29,7 +29,11 @@ SUFFIXES = tuple(_READERS)
 
 
 def read_scan(
-    path: str | Path, *, columns: Sequence[str] | None = None, skip_bad_rows: bool = False
+    path: str | Path,
+    *,
+    columns: Sequence[str] | None = None,
+    skip_bad_rows: bool = False,
+    keep_colours: bool = False,
 ) -> Scan:
     """Read a point cloud or mesh, in the format that its suffix names.
 
@@ -39,6 +43,8 @@ def read_scan(
             x y z r g b label; `_` drops a column. Other formats carry their own names.
         skip_bad_rows: Leave out a text file's unreadable lines, with a warning, instead of
             refusing the file.
+        keep_colours: Where the scale of the colours is judged from their values (text, arrays
+            and PLY), also keep those values among the fields.
 
     Returns:
         The file's vertices or records, in file order. There is at least one.
@@ -58,7 +64,7 @@ def read_scan(
         if not path.stat().st_size:
             raise InputError("the file is empty")
         check_bytes(path.stat().st_size)
-        scan = reader.read(path, ReadOptions(columns, skip_bad_rows))
+        scan = reader.read(path, ReadOptions(columns, skip_bad_rows, keep_colours))
         if not len(scan):
             raise InputError("the file holds no points")
         check_points(len(scan))

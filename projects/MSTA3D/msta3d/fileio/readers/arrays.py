@@ -24,7 +24,7 @@ _MAX_COLUMNS = 64
 
 def read(path: Path, options: ReadOptions) -> Scan:
     if path.suffix.lower() == ".bin":
-        return _read_bin(path, options.columns)
+        return _read_bin(path, options)
     arrays: dict[str, np.ndarray] = {}
     if path.suffix.lower() == ".npy":
         with path.open("rb") as stream:
@@ -39,7 +39,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
                 with archive.open(member) as entry:
                     if (array := _read_array(entry, member.file_size)) is not None:
                         arrays[member.filename.removesuffix(".npy")] = array
-    return _scan_from_arrays(path, arrays, options.columns)
+    return _scan_from_arrays(path, arrays, options)
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
@@ -55,9 +55,7 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
     return array
 
 
-def _scan_from_arrays(
-    path: Path, arrays: dict[str, np.ndarray], columns: Sequence[str] | None
-) -> Scan:
+def _scan_from_arrays(path: Path, arrays: dict[str, np.ndarray], options: ReadOptions) -> Scan:
     def take(names: Sequence[str]) -> np.ndarray | None:
         found = find_names(list(arrays), [[name] for name in names])
         return arrays.pop(found[0]) if found else None
@@ -73,7 +71,7 @@ def _scan_from_arrays(
                 f"the points have shape {table.shape}, not a row each of 3-{_MAX_COLUMNS} values"
             )
         grid = table.shape[:-1]  # (N,), or (height, width) for an organised cloud
-        fields = name_columns(path, list(table.reshape(-1, table.shape[-1]).T), columns)
+        fields = name_columns(path, list(table.reshape(-1, table.shape[-1]).T), options.columns)
     else:
         raise InputError(f"no array named xyz, points, or x, y and z among ({', '.join(arrays)})")
     if (faces := take(_FACES)) is not None:
@@ -87,10 +85,11 @@ def _scan_from_arrays(
     for name, array in arrays.items():
         if array.shape[: len(grid)] == grid:  # Other arrays, such as a pose, are not per point.
             fields[name] = array.reshape(math.prod(grid), *array.shape[len(grid) :])
-    return scan_from_fields(fields, faces)
+    return scan_from_fields(fields, faces, options.keep_colours)
 
 
-def _read_bin(path: Path, columns: Sequence[str] | None) -> Scan:
+def _read_bin(path: Path, options: ReadOptions) -> Scan:
+    columns = options.columns
     width = len(columns) if columns else 6
     if path.stat().st_size % (4 * width):
         raise InputError(f"not whole rows of {width} float32 values: cut short, or {NAME_THEM}")
@@ -99,4 +98,4 @@ def _read_bin(path: Path, columns: Sequence[str] | None) -> Scan:
     # Nothing states the width, and rows of another width would be read as scrambled points.
     if not columns and "column_4" in fields:
         raise InputError(f"read as 6 float32 values a row, 4-6 are not colours; {NAME_THEM}")
-    return scan_from_fields(fields)
+    return scan_from_fields(fields, None, options.keep_colours)

@@ -52,7 +52,9 @@ def split_records(records: np.ndarray) -> dict[str, np.ndarray]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
-def scan_from_fields(values: Mapping[str, np.ndarray], faces: np.ndarray | None = None) -> Scan:
+def scan_from_fields(
+    values: Mapping[str, np.ndarray], faces: np.ndarray | None = None, keep_colours: bool = False
+) -> Scan:
     """Build a scan from arrays by name, (N,) or (N, C); the latter become NAME_0, NAME_1..."""
     fields = {}
     for name, array in values.items():
@@ -61,15 +63,16 @@ def scan_from_fields(values: Mapping[str, np.ndarray], faces: np.ndarray | None 
         elif array.ndim == 2:
             fields.update({f"{name}_{i}": column for i, column in enumerate(array.T)})
 
-    def take(choices: Sequence[Sequence[str]]) -> np.ndarray | None:
+    def take(choices: Sequence[Sequence[str]], keep: bool = False) -> np.ndarray | None:
         names = find_names(list(fields), choices)
         if any(fields[name].dtype.kind not in "iuf" for name in names):
             raise InputError(f"{', '.join(names)} must hold real numbers")
-        return np.stack([fields.pop(name) for name in names], axis=1) if names else None
+        columns = [fields[name] if keep else fields.pop(name) for name in names]
+        return np.stack(columns, axis=1) if names else None
 
     if (xyz := take(POSITIONS)) is None:
         raise InputError(f"no x, y and z among the fields ({', '.join(list(fields)[:12])})")
-    if (rgb := take(COLOURS)) is None and (splat := take([_SPLAT])) is not None:
+    if (rgb := take(COLOURS, keep_colours)) is None and (splat := take([_SPLAT])) is not None:
         rgb = (0.5 + _HARMONIC_0 * splat).clip(0, 1)
     # Copies in native byte order: torch takes no other, and a view would keep the file mapped.
     fields = {name: np.array(v, v.dtype.newbyteorder("=")) for name, v in fields.items()}

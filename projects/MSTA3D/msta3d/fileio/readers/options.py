@@ -7,3 +7,4 @@ class ReadOptions(NamedTuple):
 
     columns: Sequence[str] | None
     skip_bad_rows: bool
+    keep_colours: bool

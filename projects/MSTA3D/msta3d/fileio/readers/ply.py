@@ -49,7 +49,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
     faces = next((_triangles(face[name]) for name in _CORNERS if name in face), None)
     if face and faces is None:
         warnings.warn(f"{path}: the faces have no {_CORNERS[0]}, and are left out", stacklevel=2)
-    return scan_from_fields(fields, faces)
+    return scan_from_fields(fields, faces, options.keep_colours)
 
 
 def _least_bytes(prop: PlyListProperty, text: bool) -> int:

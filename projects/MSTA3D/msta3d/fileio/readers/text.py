@@ -92,7 +92,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
             )
     if layout.count is not None:
         check_count(layout.count, len(table[0]))
-    return scan_from_fields(name_columns(path, table, layout.names))
+    return scan_from_fields(name_columns(path, table, layout.names), None, options.keep_colours)
 
 
 class _WithoutNul(io.TextIOBase):

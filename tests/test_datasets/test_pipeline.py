@@ -124,6 +124,21 @@ def test_superpoints_from_the_transform_equal_the_prepared_ones(tiny_config):
     np.testing.assert_array_equal(computed, loaded)
 
 
+@pytest.mark.parametrize("keys", [("points",), ("points", "pts_instance_mask")])
+def test_no_tensor_is_made_of_a_read_only_array(tiny_config, monkeypatch, keys):
+    settings = tiny_config().val_dataloader.dataset
+    settings.pipeline[-1]["keys"] = keys
+    writable, from_numpy = [], torch.from_numpy  # torch warns only once in a process.
+    monkeypatch.setattr(
+        torch,
+        "from_numpy",
+        lambda array: writable.append(array.flags.writeable) or from_numpy(array),
+    )
+    sample = DATASETS.build(settings)[0]["data_samples"]
+    assert writable and all(writable)
+    assert ("pts_instance_mask" in sample.gt_pts_seg) == (len(keys) == 2)
+
+
 def poison(data):
     return np.float32("nan").tobytes() + data[4:]
 

@@ -10,6 +10,8 @@ from msta3d.datasets.transforms.per_point import check_points
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.pooling import group_bounds
 
+_MASKS = {"pts_instance_mask", "pts_semantic_mask"}
+
 
 def _renumber(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return `ids` numbered from 0 in ascending order, and the old id of each number."""
@@ -46,7 +48,10 @@ class PackSuperpointInputs(Pack3DDetInputs):
 
     def pack_single_results(self, results: dict) -> dict:
         check_points(results)
-        packed = super().pack_single_results(dict(results))
+        # The base would turn the masks into tensors, packed or not, and the loader's are read-only.
+        masks = {key: results[key].copy() for key in _MASKS & results.keys() & set(self.keys)}
+        others = {key: value for key, value in results.items() if key not in _MASKS}
+        packed = super().pack_single_results(others | masks)
         sample = packed["data_samples"]
         (fine, fine_ids), (coarse, coarse_ids) = map(_renumber, results["superpoints"].T)
         sample.superpoints = PointData(fine=torch.from_numpy(fine), coarse=torch.from_numpy(coarse))

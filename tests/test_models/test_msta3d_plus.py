@@ -45,6 +45,9 @@ def test_mask_nms_equals_a_greedy_loop_over_points():
         if all((masks[row] & masks[k]).sum() <= 0.3 * (masks[row] | masks[k]).sum() for k in kept):
             kept.append(row)
     assert 3 < len(kept) < 30 and mask_nms(members, sizes, scores, 0.3).tolist() == kept
+    with torch.autocast("cpu", torch.bfloat16):  # It would round 1001 to 1000.
+        pair = torch.tensor([[True, True], [True, False]])
+        assert len(mask_nms(pair, torch.tensor([1001, 999]), scores[:2], 0.5)) == 1
 
 
 def test_the_number_of_queries_follows_the_scene():

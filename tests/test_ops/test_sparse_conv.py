@@ -88,6 +88,17 @@ def test_plain_torch_follows_autocast():
     assert torch.autograd.grad(out.sum(), weight)[0].dtype == torch.float32
 
 
+@pytest.mark.gpu
+def test_inference_under_autocast_takes_float16_features():
+    torch.manual_seed(0)
+    grid = voxelize(torch.rand(300, 3, device="cuda") * SIDE, [300], 1.0)[0]
+    x, weight = torch.randn(len(grid), 8).half().cuda(), torch.randn(27, 8, 8).cuda()
+    with torch.no_grad(), torch.autocast("cuda"):
+        out = sparse_conv(x, weight, grid.neighbours)
+    expected = sparse_conv(x.float(), weight, grid.neighbours, "torch")
+    torch.testing.assert_close(out.float(), expected, rtol=0, atol=0.1)
+
+
 def test_features_that_do_not_fit_are_refused_before_the_kernel_reads_them():
     grid = random_grid(50)
     with pytest.raises(ValueError, match="do not fit"):

@@ -56,7 +56,8 @@ def mask_nms(members: Tensor, sizes: Tensor, scores: Tensor, max_iou: float) -> 
     """
     order = scores.argsort(descending=True, stable=True)
     masks = members[order].float()
-    shared = (masks * sizes) @ masks.T
+    with torch.autocast("cuda" if masks.is_cuda else "cpu", enabled=False):  # Counts overflow.
+        shared = (masks * sizes) @ masks.T
     areas = shared.diagonal()
     clashes = (shared > max_iou * (areas + areas[:, None] - shared)).triu(1).cpu().numpy()
     dropped = np.zeros(len(order), bool)

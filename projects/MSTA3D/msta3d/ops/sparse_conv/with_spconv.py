@@ -23,6 +23,9 @@ def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
     """
     if rules.keys is None or not len(x):
         return plain.convolve(x, weight, rules)
+    # spconv follows autocast only in training; in inference it would mix float16 and float32.
+    dtype = torch.float16 if x.is_cuda and torch.is_autocast_enabled() else weight.dtype
+    x, weight = x.to(dtype), weight.to(dtype)
     if "spconv" not in rules.cache:
         coords = unpack_keys(rules.keys).int()
         scenes, *shape = (coords.amax(0) + 1).tolist()

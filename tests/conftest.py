@@ -103,3 +103,45 @@ def tiny_config(rooms, plugin):
         return cfg
 
     return load
+
+
+@pytest.fixture(scope="session")
+def fitted(rooms, plugin, tmp_path_factory):
+    """The config and checkpoint of the small model, once it has learned the training `rooms`."""
+    from mmengine import Config
+    from mmengine.registry import RUNNERS
+
+    from msta3d.apis.configs import config_path
+
+    work = tmp_path_factory.mktemp("fitted")
+    cfg = Config.fromfile(config_path("msta3d-plus_unet_1xb1-quick_synthetic"))
+    for split in ("train", "val", "test"):
+        dataset = cfg[f"{split}_dataloader"].dataset
+        dataset.update(data_root=str(rooms), ann_file="scannet_infos_train.pkl")
+    steps = cfg.train_dataloader.dataset.pipeline = cfg.test_dataloader.dataset.pipeline
+    # Superpoints of the very points that the files hold, as `msta3d segment` gets them.
+    cfg.test_dataloader.dataset.pipeline = [
+        dict(type="ComputeSuperpoints") if step.type == "LoadSuperpoints" else step
+        for step in steps
+    ]
+    cfg.model.test_cfg.update(max_extent=9.0, tile_size=9.0, overlap=3.0)
+    cfg.train_cfg.update(max_epochs=50, val_interval=50)
+    cfg.default_hooks.checkpoint.update(interval=50, save_best=None)
+    cfg.update(work_dir=str(work), log_level="ERROR")
+    cfg.dump(work / "config.py")
+    RUNNERS.build(cfg).train()
+    return work / "config.py", work / "epoch_50.pth"
+
+
+@pytest.fixture(scope="session")
+def inferencer(fitted):
+    from msta3d import MSTA3DInferencer
+
+    return MSTA3DInferencer(weights=fitted[1], device="cpu")
+
+
+@pytest.fixture(scope="session")
+def known_room(rooms):
+    """The points, (N, 6), of a room that the `fitted` model knows, to the millimetre. Read only."""
+    values = np.fromfile(rooms / "points/room_train_00000.bin", "<f4").reshape(-1, 6)
+    return values.astype(np.float64).round(3)

@@ -46,4 +46,6 @@ model = dict(
         loss_box_score=dict(type="IoUScoreLoss", loss_weight=0.5),
     ),
     post_processor=dict(type="TopKPostProcessor", topk=100, score_thr=0.0, min_points=100),
+    # Ours, for scenes larger than ScanNet's rooms. Training crops those to about 10 m.
+    test_cfg=dict(max_extent=20.0, tile_size=10.0, overlap=2.5, max_points=1_000_000),
 )

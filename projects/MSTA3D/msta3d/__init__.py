@@ -6,6 +6,16 @@ Importing this package is cheap. `msta3d.plugin` registers the modules with mmde
 
 __version__ = "0.1.0"
 
+_PUBLIC = {"MSTA3DInferencer": "msta3d.apis.inferencer", "load_model": "msta3d.apis.load_model"}
+
+
+def __getattr__(name: str) -> object:
+    """Import a public name on first use."""
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'msta3d' has no attribute '{name}'")
+    return getattr(__import__(_PUBLIC[name], fromlist=[name]), name)
+
+
 if __name__ != "msta3d":  # As `projects.MSTA3D.msta3d`, inside an mmdetection3d checkout.
     from .alias import alias_package
 

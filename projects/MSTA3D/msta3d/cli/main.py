@@ -16,6 +16,7 @@ COMMANDS = (
     "info",
     "inspect",
     "prepare",
+    "segment",
     "superpoints",
 )
 

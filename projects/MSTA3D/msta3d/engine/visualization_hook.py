@@ -1,35 +1,45 @@
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from mmdet3d.registry import HOOKS
+from mmdet3d.structures import Det3DDataSample
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from PIL import Image
 
+from msta3d.ops.objects import SCORE_THR, resolve_overlaps
 from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
 from msta3d.visualization.colours import instance_colours
 from msta3d.visualization.picture import save_picture
 
 
 @HOOKS.register_module()
 class InstanceVisualizationHook(Hook):
-    """Saves a picture of each test scene, for `mim test --show-dir DIR --task lidar_seg`.
+    """Draws truth beside prediction to the visual back ends, in validation and in testing.
+
+    With `mim test --show-dir DIR --task lidar_seg` it also saves those pictures, and what
+    `msta3d segment` writes.
 
     Args:
-        draw: Whether to draw; `--show-dir` turns it on.
-        test_out_dir: Where the pictures go.
-        score_thr: Objects that score less are not drawn.
-        interval: Draw every so many batches.
+        num_scenes: How many scenes of each validation or test go to the back ends.
+        draw: Whether to write files in testing; `--show-dir` turns it on.
+        test_out_dir: Where they go.
+        score_thr: Objects that score less are left out.
+        interval: Take only every so many batches.
         show: Unsupported, as there may be no display.
         **ignored: What else mmdet3d's test script sets.
     """
 
     def __init__(
         self,
+        num_scenes: int = 1,
         draw: bool = False,
         test_out_dir: str = "pictures",
-        score_thr: float = 0.1,
+        score_thr: float = SCORE_THR,
         interval: int = 1,
         show: bool = False,
         **ignored: Any,
@@ -37,30 +47,58 @@ class InstanceVisualizationHook(Hook):
         if show:
             raise InputError("--show opens no window for instances; use --show-dir DIR")
         self.draw, self.out_dir = draw, Path(test_out_dir)
-        self.score_thr, self.interval = score_thr, interval
+        self.num_scenes, self.score_thr, self.interval = num_scenes, score_thr, interval
+        self._sent = 0
 
-    def after_test_iter(
+    def _after_iter(
         self,
         runner: Runner,
         batch_idx: int,
         data_batch: Any = None,
-        outputs: Sequence | None = None,
+        outputs: Sequence | dict | None = None,
+        mode: str = "train",
     ) -> None:
-        if not self.draw or batch_idx % self.interval:
+        if mode == "train" or batch_idx % self.interval:
             return
-        for points, sample in zip(data_batch["inputs"]["points"], outputs or (), strict=True):
-            objects = sample.pred_instances_3d
-            objects = objects[objects.scores_3d >= self.score_thr]
-            panels = {
-                "Scan": ((points[:, 3:6] + 1) * 127.5).clamp(0, 255).byte().numpy(),
-                "Prediction": instance_colours(
-                    objects.masks.flatten(objects.scores_3d).cpu().numpy()
-                ),
-            }
-            if truth := sample.eval_ann_info:
-                void = truth["pts_semantic_mask"] == len(
-                    runner.test_dataloader.dataset.labels.classes
+        self._sent *= batch_idx > 0
+        save = self.draw and mode == "test"
+        has_back_end = runner.rank == 0 and bool(runner.visualizer._vis_backends)
+        for sample in outputs or ():
+            send = has_back_end and self._sent < self.num_scenes
+            if not (send or save):
+                return
+            classes = getattr(runner, f"{mode}_dataloader").dataset.metainfo["classes"]
+            with TemporaryDirectory() as spare:
+                path = self._draw(
+                    sample, tuple(classes), self.out_dir if save else Path(spare), save
                 )
-                panels["Truth"] = instance_colours(np.where(void, -1, truth["pts_instance_mask"]))
-            path = self.out_dir / f"{Path(sample.lidar_path).stem}.png"
-            save_picture(path, points[:, :3].numpy(), panels)
+                if send:
+                    with Image.open(path) as picture:
+                        pixels = np.array(picture.convert("RGB"))
+                    step = runner.iter if mode == "val" else 0
+                    runner.visualizer.add_image(f"{mode}_{path.stem}", pixels, step)
+                    self._sent += 1
+
+    def _draw(
+        self, sample: Det3DDataSample, classes: tuple[str, ...], folder: Path, all_files: bool
+    ) -> Path:
+        """Write a scene's picture, and return its path."""
+        # The file has the points as they were before the pipeline moved and recoloured them.
+        source, ids = Path(sample.lidar_path), sample.superpoints.cpu()
+        values = np.fromfile(source, "<f4").reshape(len(ids), -1)
+        rgb = values[:, 3:6].round().clip(0, 255).astype(np.uint8) if values.shape[1] > 5 else None
+        scan, superpoints = Scan(values[:, :3], rgb), np.c_[ids.fine, ids.coarse].astype(np.int32)
+        objects = sample.pred_instances_3d
+        result = resolve_overlaps(objects, classes, scan.xyz, superpoints, self.score_thr)
+        if all_files:
+            from msta3d.export.outputs import write_outputs  # Training needs none of its libraries.
+
+            write_outputs(folder, source.stem, scan, result, source=source)
+        panels = {} if rgb is None else {"Scan": rgb}
+        panels["Prediction"] = instance_colours(result.instance)
+        if truth := sample.eval_ann_info:
+            void = truth["pts_semantic_mask"] == len(classes)
+            panels["Truth"] = instance_colours(np.where(void, -1, truth["pts_instance_mask"]))
+        path = folder / f"{source.stem}.png"
+        save_picture(path, scan.xyz, panels)
+        return path

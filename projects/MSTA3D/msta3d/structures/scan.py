@@ -14,12 +14,16 @@ class Scan:
         rgb: Colours, (N, 3) uint8, or None.
         faces: Triangles as rows of `xyz`, (F, 3) int64, or None.
         fields: Every other per-point value by name, each (N,).
+        unit: Metres per unit along x, y and z, if the file states it. NaN stands for an angle.
+        up: The direction that points up, if the format states it.
     """
 
     xyz: np.ndarray
     rgb: np.ndarray | None = None
     faces: np.ndarray | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
+    unit: tuple[float, float, float] | None = None
+    up: tuple[float, float, float] | None = None
 
     def __post_init__(self) -> None:
         self.xyz = np.asarray(self.xyz, np.float64)

@@ -24,7 +24,9 @@ def read(path: Path, options: ReadOptions) -> Scan:
     with E57(str(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]
         check_points(sum(header.point_count for header in headers))
-        return join_scans([_read_scan(path, file, h) for h in headers if h.point_count])
+        scan = join_scans([_read_scan(path, file, h) for h in headers if h.point_count])
+    scan.unit, scan.up = (1, 1, 1), (0, 0, 1)
+    return scan
 
 
 def _read_scan(path: Path, file: E57, header: ScanHeader) -> Scan:

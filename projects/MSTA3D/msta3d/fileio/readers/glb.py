@@ -45,4 +45,6 @@ def read(path: Path, options: ReadOptions) -> Scan:
         # trimesh walks the nodes from last to first.
         for node in reversed(nodes.get(name, [])):
             parts.append(Scan(transform_points(mesh["vertices"], graph[node][0]), rgb, faces))
-    return join_scans(parts)
+    scan = join_scans(parts)
+    scan.unit, scan.up = (1, 1, 1), (0, 1, 0)
+    return scan

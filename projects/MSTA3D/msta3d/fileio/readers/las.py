@@ -8,6 +8,7 @@ import laspy
 import numpy as np
 
 from msta3d.fileio.readers.fields import scan_from_fields
+from msta3d.fileio.readers.las_unit import stated_unit
 from msta3d.fileio.readers.limits import check_count, check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.scan import Scan
@@ -41,6 +42,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
     scan = scan_from_fields({name: np.asarray(points[name]) for name in names})
     if scan.rgb is not None and not scan.rgb.any():  # The point format has room for colour, unused.
         scan.rgb = None
+    scan.unit, scan.up = stated_unit(path, header), (0, 0, 1)
     return scan
 
 

@@ -1,0 +1,152 @@
+"""A model and its test pipeline from a checkpoint, without running code from that file."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet3d.registry import DATASETS, MODELS
+from mmengine import Config, ConfigDict
+from mmengine.dataset import Compose
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import DefaultScope
+from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+
+import msta3d.plugin  # noqa: F401
+from msta3d.apis.configs import config_path
+from msta3d.apis.stored_config import vetted
+from msta3d.fileio.checkpoint import description, read_checkpoint
+from msta3d.structures.errors import InputError
+
+# Steps that read a prepared dataset, or its labels.
+_DATASET_STEPS = {
+    "ComputeSuperpoints",
+    "GlobalAlignment",
+    "InstanceClassMapping",
+    "LoadAnnotations3D",
+    "LoadSuperpoints",
+    "PointSegClassMapping",
+}
+_MAX_STEPS = 32
+_SPARE_WEIGHTS = 50_000_000  # So many too many still get the message that names the layer.
+
+
+def load_model(
+    checkpoint: str | os.PathLike,
+    config: str | os.PathLike | Config | dict | None = None,
+    device: str | torch.device | None = None,
+) -> Any:
+    """Build a model for prediction, as mmdet3d's `init_model` does, but safely.
+
+    Args:
+        checkpoint: A file from `mim train` or `msta3d convert-checkpoint`.
+        config: A config, its path or a shipped name, in place of the one in the checkpoint.
+            This one is trusted: it is run, and it may name any class.
+        device: By default a CUDA device if there is one.
+
+    Returns:
+        The model in evaluation mode. It has `dataset_meta["classes"]`, and `pipeline`, which
+        turns `points` (N, 6) and `superpoints` (N, 2) into its input.
+
+    Raises:
+        InputError: One line that names the file at fault.
+    """
+    try:
+        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        torch.empty(0, device=device)
+    except (AssertionError, RuntimeError, ImportError) as error:
+        raise InputError(f"--device {device}: {one_line(error)}") from error
+    path = Path(checkpoint).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    if isinstance(config, str | os.PathLike):
+        file = config_path(os.fspath(config))
+        try:
+            config = Config.fromfile(file)
+        except Exception as error:  # It is the user's code.
+            raise InputError(f"{file}: {one_line(error)}") from error
+    try:
+        with DefaultScope.overwrite_default_scope("mmdet3d"):
+            model = _load(path, config)
+    except Exception as error:  # Constructors fail on wrong settings in ways of their own.
+        cause = one_line(error).removeprefix(f"{path}: ")
+        if not isinstance(error, InputError | OSError):
+            cause = (
+                f"no model can be built from it and {'the' if config else 'its'} config: {cause}"
+            )
+        raise InputError(f"{path}: {cause}") from error
+    return revert_sync_batchnorm(model).to(device).eval()
+
+
+def one_line(error: BaseException) -> str:
+    """Return the first line of an error, fit for a terminal."""
+    text = str(error).strip().partition("\n")[0][:1000]
+    if not isinstance(error, InputError | OSError):
+        text = f"{type(error).__name__} {text}".strip()
+    return printable(text)
+
+
+def printable(text: str) -> str:
+    """Replace the characters that a terminal would act on, or could not show."""
+    return "".join(c if c.isprintable() else "?" for c in text)
+
+
+def _load(path: Path, config: Any) -> nn.Module:
+    saved = read_checkpoint(path)
+    if "model" in saved:
+        raise InputError("it is in the authors' layout; run `msta3d convert-checkpoint`")
+    stored = description(saved)
+    if not (settings := config or stored.get("config")):
+        raise InputError("it carries no config; pass one with --config")
+    dataset = settings["test_dataloader"]["dataset"]
+    parts = dict(model={**settings["model"], "criterion": None}, steps=list(_steps(dataset)))
+    parts = ConfigDict(parts if config else vetted(parts))
+    weights = saved.get("state_dict", saved)
+    weights = {k.removeprefix("module."): v for k, v in weights.items() if torch.is_tensor(v)}
+    weights = {k: v for k, v in weights.items() if not k.startswith("criterion.")}
+    if not config:
+        _check_size(parts.model, len(weights), path.stat().st_size)
+    with torch.random.fork_rng([]):
+        model = MODELS.build(parts.model)
+    model.load_state_dict(weights)
+    if not all(value.isfinite().all() for value in model.state_dict().values()):
+        raise InputError("some of its weights are not finite; did training diverge?")
+
+    classes = stored.get("classes") or saved.get("meta", {}).get("dataset_meta", {}).get("classes")
+    if not classes and config:
+        classes = DATASETS.build({**dataset, "pipeline": [], "lazy_init": True}).metainfo["classes"]
+    if not isinstance(classes, list | tuple) or not all(isinstance(c, str) for c in classes):
+        raise InputError("it carries no class names")
+    if len(classes) != model.decoder.num_classes:
+        raise InputError(f"{len(classes)} class names for {model.decoder.num_classes} classes")
+    model.dataset_meta, model.pipeline = dict(classes=tuple(classes)), Compose(parts.steps)
+    return model
+
+
+def _steps(dataset: dict) -> Iterator[dict]:
+    """Yield the steps of a test pipeline that apply to points in memory."""
+    if len(dataset["pipeline"]) > _MAX_STEPS:
+        raise InputError(f"the test pipeline has over {_MAX_STEPS} steps")
+    for step in dataset["pipeline"]:
+        name = step["type"].removeprefix("mmdet3d.") if isinstance(step["type"], str) else None
+        if name == "LoadPointsFromFile":
+            yield {**step, "type": "LoadPointsFromDict"}
+        elif name not in _DATASET_STEPS:
+            yield step
+
+
+def _check_size(settings: dict, tensors: int, file_size: int) -> None:
+    """Refuse a model that is far larger than its checkpoint, without allocating it."""
+    error, made = InputError("its config describes a far larger model than its weights"), count()
+
+    def on_parameter(*_: Any) -> None:
+        if next(made) > 2 * tensors + 1000:
+            raise error
+
+    with register_module_parameter_registration_hook(on_parameter), torch.device("meta"):
+        shapes = MODELS.build(settings).state_dict()
+    if sum(value.numel() for value in shapes.values()) > file_size + _SPARE_WEIGHTS:
+        raise error

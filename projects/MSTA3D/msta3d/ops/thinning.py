@@ -1,0 +1,100 @@
+"""Fewer points where a scan has too many, and more where a mesh has too few."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from msta3d.ops.neighbours import split_cells
+
+STEP = 1e-4  # Metres. Points closer than this are one.
+BODY_CELLS = 16  # Connected points in so many metre cubes are never strays.
+STRAY_MARGIN = 0.5  # Metres.
+_PLASTIC = 1.324717957244746  # Multiples of its inverse powers cover a square evenly.
+
+
+def median_point(xyz: np.ndarray) -> np.ndarray:
+    """Return the middle value of each axis of (N, 3), which moves exactly as the points do."""
+    return np.array([np.partition(axis, len(axis) // 2)[len(axis) // 2] for axis in xyz.T])
+
+
+def number_points(xyz: np.ndarray) -> np.ndarray:
+    """Number the distinct points of (N, 3) along a curve through space, whatever their order."""
+    cells = np.rint(xyz / STEP).astype(np.int64)
+    cells -= [axis.min() for axis in cells.T]
+    order, nodes = split_cells(cells, 1)
+    first = np.zeros(len(xyz), bool)
+    first[nodes[1:, 0]] = True
+    first[0] = False
+    numbers = np.empty_like(order)
+    numbers[order] = first.cumsum(dtype=order.dtype)
+    return numbers
+
+
+def number_cells(xyz: np.ndarray, side: float) -> np.ndarray:
+    """Return each point's cube, (N,), numbered as they appear. The grid ends 2**20 cubes out."""
+    keys = np.zeros(len(xyz), np.int64)
+    for axis in xyz.T:
+        # Half a step keeps rounded coordinates off the borders.
+        cells = ((axis + STEP / 2) / side + 2**20).clip(0, 2**21 - 1)
+        keys = keys << 21 | cells.astype(np.int64)
+    return pd.factorize(keys)[0]
+
+
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Average `values` (N, C) by `groups` (N,), which are numbered without gaps, to (G, C)."""
+    counts = np.bincount(groups)
+    means = np.empty((len(counts), values.shape[1]))
+    for mean, column in zip(means.T, values.T, strict=True):
+        mean[:] = np.bincount(groups, column) / counts
+    return means
+
+
+def find_strays(xyz: np.ndarray) -> np.ndarray:
+    """Return which points of (N, 3), in metres, lie outside the box of the scan's large parts."""
+    cells = number_cells(xyz, 1.0)
+    counts = np.bincount(cells)
+    solid = np.flatnonzero(counts >= min(8, np.median(counts[cells]) / 8))
+    places = np.floor(group_means(xyz, cells)[solid] + STEP / 2)
+    pairs = cKDTree(places).query_pairs(1.5, np.inf, output_type="ndarray")
+    graph = coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), (len(solid), len(solid)))
+    part = connected_components(graph, directed=False)[1]
+    points = np.bincount(part, counts[solid])
+    large = (np.bincount(part) >= BODY_CELLS) | (4 * points >= points.max())
+    in_body = np.zeros(len(counts), bool)
+    in_body[solid[large[part]]] = True
+    in_body, strays = in_body[cells], np.zeros(len(xyz), bool)
+    for axis in xyz.T:
+        body = axis[in_body]
+        strays |= (axis < body.min() - STRAY_MARGIN) | (axis > body.max() + STRAY_MARGIN)
+    return strays
+
+
+def face_areas(xyz: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return the area of each triangle, (F,)."""
+    a, b, c = (xyz.take(corner, 0) for corner in faces.T)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def sample_faces(values: np.ndarray, faces: np.ndarray, density: float) -> np.ndarray:
+    """Spread points evenly over triangles, whatever the order of the faces and their corners.
+
+    Args:
+        values: Each vertex's position, then any more values to interpolate, (N, 3 + C).
+        faces: Triangles, (F, 3).
+        density: Points per unit of area.
+
+    Returns:
+        The new points, (M, 3 + C).
+    """
+    faces = np.sort(faces, 1)
+    faces = faces[np.lexsort(faces.T)]
+    ends = np.rint(face_areas(values[:, :3], faces).cumsum() * density).astype(np.int64)
+    counts = np.diff(ends, prepend=0)
+    u, v = (np.arange(1, ends[-1] + 1) / _PLASTIC**power % 1 for power in (1, 2))
+    u = np.sqrt(u)
+    samples = np.zeros((ends[-1], values.shape[1]))
+    for corner, weight in zip(faces.T, (1 - u, u * (1 - v), u * v), strict=True):
+        samples += values[corner].repeat(counts, 0) * weight[:, None]
+    return samples

@@ -1,0 +1,82 @@
+"""Cutting a scene that is too large for one pass into overlapping tiles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+MIN_POINTS = 32  # A tile with fewer of its own holds only strays.
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """M points of a scene.
+
+    Attributes:
+        cell: The tile's column and row. Only tiles in adjacent cells overlap.
+        rows: The points, (M,).
+        weights: How well the tile sees each, (M,): 1 inside, and falling to 0 across an overlap.
+    """
+
+    cell: tuple[int, int]
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """What a model may see in one pass. Lengths are in metres, along x and y.
+
+    Attributes:
+        max_extent: A scene up to so wide is taken whole.
+        tile_size: A wider one is cut into tiles up to so wide.
+        overlap: The width of the strip that adjacent tiles share.
+        max_points: Of a scene or tile with more points, the network reads a sample.
+    """
+
+    max_extent: float = 20.0
+    tile_size: float = 10.0
+    overlap: float = 2.5
+    max_points: int = 1_000_000
+
+    def __post_init__(self) -> None:
+        if not (0 < 3 * self.overlap <= self.tile_size <= self.max_extent and self.max_points > 0):
+            raise ValueError(f"{self} needs 0 < 3 overlap <= tile_size <= max_extent, and points")
+
+    def too_wide(self, points: Tensor) -> bool:
+        """Tell whether finite points, (N, 3 + C), have to be cut."""
+        extents = (points[:, axis].max() - points[:, axis].min() for axis in (0, 1))
+        return len(points) > 0 and any(self.max_extent < extent < np.inf for extent in extents)
+
+    def cut(self, xy: np.ndarray) -> Iterator[Tile]:
+        """Yield the tiles of finite positions (N, 2). Empty space costs nothing."""
+        starts, strides = np.array([self._grid(axis) for axis in xy.T], np.float32).T
+        places = (xy - starts) / strides
+        cells = np.floor(places).clip(-(2**30), 2**30).astype(np.int64)
+        index, keys = pd.factorize((cells[:, 0] << 32) + cells[:, 1], sort=True)
+        order = np.argsort(index.astype(np.min_scalar_type(len(keys))), kind="stable")
+        parts = np.split(order, np.bincount(index).cumsum()[:-1])
+        own = {tuple(cells[rows[0]].tolist()): rows for rows in parts}
+        del cells, index
+        for (i, j), rows in own.items():
+            if len(rows) < MIN_POINTS:
+                continue
+            around = product((i - 1, i, i + 1), (j - 1, j, j + 1))
+            rows = np.concatenate([own[cell] for cell in around if cell in own])
+            inside = (0.5 - np.abs(places.take(rows, 0) - (i + 0.5, j + 0.5))) * strides
+            along_x, along_y = (0.5 + inside / self.overlap).clip(0, 1).T
+            weights = along_x * along_y
+            yield Tile((i, j), rows[weights > 0], weights[weights > 0])
+
+    def _grid(self, values: np.ndarray) -> tuple[float, float]:
+        """Return the start and stride of equal cells along one axis, regardless of far strays."""
+        low, high = np.percentile(values, (1, 99), method="nearest")
+        near = values[(values >= low - self.overlap) & (values <= high + self.overlap)]
+        start, extent = near.min() - 0.01, np.ptp(near) + 0.02
+        stride = self.tile_size - self.overlap
+        if extent <= self.tile_size:
+            return start, max(extent, stride)
+        return start, extent / np.ceil(extent / stride)

@@ -80,6 +80,8 @@ def plan_scannet(
         raise InputError(f"{source}: no split lists any of its scans ({some(unlisted)})")
     if unlisted:
         plan.notes.append(f"Left out, since no split lists them: {some(unlisted)}.")
+    if lacking := sum(name not in plan.jobs for name in lists.get("val", ())):
+        plan.notes.append(f"Missing {lacking} validation scans: scores are not the benchmark's.")
     if guessed:
         split = "val" if "train" in lists else "train"
         plan.notes.append(

@@ -55,7 +55,7 @@ class HungarianMatcher:
 
     def __call__(self, predictions: DecoderOutput, targets: InstanceData) -> tuple[Tensor, Tensor]:
         """Return the matched queries and their objects, each (T, min(Q, I))."""
-        # A step that overflowed in float16 still has to finish, for the scaler to skip it.
+        # scipy refuses NaN. A diverged step has to finish, so that its loss reports the scenes.
         costs = self.cost(predictions, targets).nan_to_num(1e6, 1e6, -1e6)
         pairs = np.array([linear_sum_assignment(cost) for cost in costs.cpu().numpy()])
         queries, objects = torch.from_numpy(pairs).to(costs.device).unbind(1)

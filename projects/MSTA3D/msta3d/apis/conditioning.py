@@ -121,13 +121,13 @@ def condition(
     if unit is None:
         check_unit(points.xyz, points.faces is not None)
     _sample_large_faces(points)
-    points.keep(~thinning.find_strays(points.xyz))
+    strays = thinning.find_strays(points.xyz)
+    points.keep(~strays)
     if (extent := max(np.ptp(axis) for axis in points.xyz.T)) > MAX_EXTENT:
         raise InputError(
             f"it spans {extent:,.0f} m, over the limit of {MAX_EXTENT:,.0f} m; check --unit"
         )
     points.centre()
-    _snap(points.xyz)
     if len(points.xyz) > THIN_FROM:
         cells = thinning.number_cells(points.xyz, THIN_CELL)
         if 2 * cells.max() < len(cells):
@@ -142,6 +142,10 @@ def condition(
     if points.up != (0, 0, 1):
         turn = turn_up(np.array(points.up))
         points.xyz, points.origin = points.xyz @ turn.T, turn @ points.origin
+        points.centre()
+    if points.up != (0, 0, 1) or strays.any():  # Either changes the order, and with it rounding.
+        points.merge(thinning.number_points(points.xyz))
+    _snap(points.xyz)
     if unit is None:
         check_height(points.xyz[:, 2], name)
     return points

@@ -118,13 +118,7 @@ def fitted(rooms, plugin, tmp_path_factory):
     for split in ("train", "val", "test"):
         dataset = cfg[f"{split}_dataloader"].dataset
         dataset.update(data_root=str(rooms), ann_file="scannet_infos_train.pkl")
-    steps = cfg.train_dataloader.dataset.pipeline = cfg.test_dataloader.dataset.pipeline
-    # Superpoints of the very points that the files hold, as `msta3d segment` gets them.
-    cfg.test_dataloader.dataset.pipeline = [
-        dict(type="ComputeSuperpoints") if step.type == "LoadSuperpoints" else step
-        for step in steps
-    ]
-    cfg.model.test_cfg.update(max_extent=9.0, tile_size=9.0, overlap=3.0)
+    cfg.train_dataloader.dataset.pipeline = cfg.test_dataloader.dataset.pipeline
     cfg.train_cfg.update(max_epochs=50, val_interval=50)
     cfg.default_hooks.checkpoint.update(interval=50, save_best=None)
     cfg.update(work_dir=str(work), log_level="ERROR")

@@ -1,8 +1,11 @@
 import re
 
+import laspy
 import numpy as np
 import pandas as pd
 import pytest
+import trimesh
+from pyproj import CRS
 
 from msta3d.apis.prepare import prepare_custom
 
@@ -177,6 +180,21 @@ def test_field_choice_and_unit(prepare, source, out, room, write_ply):
     assert "pass --scale" not in prepare(*options, "--scale", 0.001)
     assert np.allclose(out.points("a")[:, :3], room.xyz)
     assert parts(out)[0] == list("0011")
+
+
+def test_the_unit_and_up_that_a_format_states_are_applied(prepare, source, out, room):
+    las = laspy.create(point_format=6)
+    las.header.add_crs(CRS("EPSG:2222"))  # In feet.
+    las.header.scales = [1e-4] * 3
+    las.x, las.y, las.z = room.xyz.T / 0.3048
+    las.add_extra_dim(laspy.ExtraBytesParams("instance", "i4"))
+    las.classification, las.instance = room.part, room.part
+    las.write(source / "a.las")
+    (source / "b/Annotations").mkdir(parents=True)
+    trimesh.PointCloud(room.xyz[:, [0, 2, 1]] * [1, 1, -1]).export(source / "b/Annotations/x.glb")
+    prepare()
+    for name in "ab":
+        assert np.allclose(out.points(name)[:, :3], room.xyz, atol=1e-4)
 
 
 @pytest.mark.parametrize("folder, options", [("Annotations", []), ("", ["--per-object"])])

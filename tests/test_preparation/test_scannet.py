@@ -34,7 +34,7 @@ def test_release(run, scannet, out, room, checksums, kind, ids):
     assert config.test_dataloader.dataset.ann_file == f"{kind}_infos_val.pkl"
     upload = out.config("config_test.py")
     assert upload.test_dataloader.dataset.ann_file == f"{kind}_infos_test.pkl"
-    assert upload.test_evaluator.type == "ScanNetSubmission"
+    assert upload.test_evaluator[0].type == "ScanNetSubmission"
 
 
 def test_stock_configs_load_it(run, scannet, out, room, stock_dataset):
@@ -79,7 +79,7 @@ def test_part_of_a_release(run, scannet, out):
     assert out.config().train_dataloader.dataset.ann_file == "scannet_infos_val.pkl"
     shutil.rmtree(scannet / "scans")
     assert "only test scenes" in run("prepare", "scannet", scannet, out.root)
-    assert out.config().test_evaluator.type == "ScanNetSubmission"
+    assert out.config().test_evaluator[0].type == "ScanNetSubmission"
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,8 @@ def test_generate(run, out):
         assert (out.ids("semantic_mask", name) == scan.fields["semantic"]).all()
         assert (out.ids("instance_mask", name) == scan.fields["instance"]).all()
     assert (
-        out.ids("super_points", name) == scenes.compute_superpoints(scan.xyz, scan.rgb)[:, 0]
+        out.ids("super_points", name)
+        == scenes.compute_superpoints(scan.xyz.astype("f4"), scan.rgb)[:, 0]
     ).all()
 
 

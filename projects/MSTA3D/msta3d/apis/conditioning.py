@@ -103,9 +103,7 @@ def condition(
         up: As `parse_up` takes it, or "auto". None takes the format's, or else z, and checks that.
     """
     check_points(len(scan))
-    scale = np.array((scan.unit or (1, 1, 1)) if unit is None else [parse_unit(unit)] * 3, float)
-    if np.isnan(scale).any():
-        raise InputError("its positions are in degrees; project it, or pass --unit if they are not")
+    scale = scan.metres(None if unit is None else parse_unit(unit))
     with np.errstate(over="ignore"):
         xyz = scan.xyz * scale
     rows = np.arange(len(scan), dtype=np.int32)

@@ -20,7 +20,7 @@ from scipy.sparse import csr_matrix
 from msta3d.apis.conditioning import condition
 from msta3d.apis.load_model import load_model, one_line
 from msta3d.apis.result_folder import ResultFolder, find_scans
-from msta3d.fileio.readers.arrays import _scan_from_arrays
+from msta3d.fileio.readers.arrays import scan_from_arrays
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.fileio.scans import read_scan
 from msta3d.ops.boxes import depth_boxes
@@ -145,7 +145,7 @@ class MSTA3DInferencer(BaseInferencer):
                 if not isinstance(scan, Scan):
                     array = scan.detach().cpu() if isinstance(scan, torch.Tensor) else scan
                     options = ReadOptions(columns, skip_bad_rows=False, keep_colours=False)
-                    scan = _scan_from_arrays(Path(name), dict(points=np.asarray(array)), options)
+                    scan = scan_from_arrays(Path(name), dict(points=np.asarray(array)), options)
                 item = Item(name, source, scan, *self._pack(scan, name, unit, up))
             except (ValueError, MemoryError) as error:
                 raise InputError(f"{name}: {one_line(error)}") from error

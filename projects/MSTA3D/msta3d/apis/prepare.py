@@ -87,7 +87,7 @@ def prepare_custom(
     ignore: Items = None,
     no_instance: Items = None,
     non_objects: Items = None,
-    scale: float = 1.0,
+    scale: float | None = None,
     val: Items = None,
     val_fraction: float | None = None,
     group: str | None = None,
@@ -107,7 +107,7 @@ def prepare_custom(
         ignore: Labels that are void, beside the negative ones.
         no_instance: Instance ids that mean none, beside the negative ones.
         non_objects: Classes that class-agnostic AP leaves out; by default wall, floor and ceiling.
-        scale: Metres in one unit of the files.
+        scale: Metres in one unit of the files. By default what each states, or else 1.
         val: Names or glob patterns of the validation scenes.
         val_fraction: Else the share of rooms to validate on; by default 0.2.
         group: A regular expression that finds the room in a scene's path.
@@ -117,7 +117,7 @@ def prepare_custom(
     source = _folder(source)
     if source == Path(out).resolve():
         raise InputError(f"{out}: own data needs an output folder other than its source")
-    if not 0 < scale < math.inf:
+    if scale is not None and not 0 < scale < math.inf:
         raise InputError(f"--scale {scale} is not a positive number")
     if val_fraction is not None and (val or not 0 <= val_fraction < 1):
         raise InputError("--val-fraction is at least 0 and below 1, and does not go with --val")

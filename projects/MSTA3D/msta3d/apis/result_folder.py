@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msta3d.export.outputs import output_paths, write_outputs
 from msta3d.fileio.atomic import atomic_path
-from msta3d.preparation.own_scans import _is_scan
+from msta3d.preparation.own_scans import is_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -27,7 +27,7 @@ def find_scans(path: Path) -> list[Path]:
         ours = {name for file in here.glob(f"{RECORDS}/*") for name in _record(file)["files"]}
         folders[:] = sorted(f for f in set(folders) - ours if not f.startswith((".", "__MACOSX")))
         files = (here / name for name in sorted(set(names) - ours) if not name.startswith("."))
-        scans += filter(_is_scan, files)
+        scans += filter(is_scan, files)
     if not scans:
         raise InputError(f"{path}: the folder holds no scan in a supported format")
     return scans

@@ -76,7 +76,9 @@ def s3dis(**options: Any) -> None:
 @_items("--ignore", "LABELS", "Void labels, beside the negative ones.")
 @_items("--no-instance", "IDS", "Instance ids that mean none, beside the negative ones.")
 @_items("--non-objects", "NAMES", "Left out of class-agnostic AP.  [default: wall,floor,ceiling]")
-@click.option("--scale", default=1.0, show_default=True, help="Metres in one unit of the files.")
+@click.option(
+    "--scale", type=float, help="Metres in one unit of the files.  [default: theirs, or 1]"
+)
 @_items("--val", "PATTERNS", "Names or glob patterns of the validation scenes.")
 @click.option("--val-fraction", type=float, help="Share of rooms to validate on.  [default: 0.2]")
 @click.option("--group", metavar="REGEX", help="Finds the room in a scene's path.")

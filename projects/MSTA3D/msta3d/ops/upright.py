@@ -3,6 +3,7 @@
 import numpy as np
 
 from msta3d.ops.thinning import group_means, median_point, number_cells
+from msta3d.structures.scan import Scan
 
 CELL = 0.25  # Metres.
 REACH = 12.0  # Of a whole floor, so many metres around the middle are judged.
@@ -63,6 +64,14 @@ def turn_up(up: np.ndarray) -> np.ndarray:
         return np.diag([1.0, -1.0, -1.0])
     cross = np.array([[0, 0, -up[0]], [0, 0, -up[1]], [up[0], up[1], 0]])
     return np.eye(3) + cross + cross @ cross / (1 + up[2])
+
+
+def to_model_frame(scan: Scan, unit: float | None = None) -> np.ndarray:
+    """Return the matrix M, (3, 3), with which `scan.xyz @ M` is in metres and has z up.
+
+    It goes by what the file states, unless `unit` gives the metres per unit.
+    """
+    return scan.metres(unit)[:, None] * turn_up(np.array(scan.up or (0, 0, 1))).T
 
 
 def _patches(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

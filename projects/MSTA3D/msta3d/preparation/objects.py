@@ -10,6 +10,7 @@ import numpy as np
 from msta3d.fileio.readers.fields import COLOURS, find_names, join_scans, to_rgb
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.plan import some
+from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 
@@ -27,6 +28,9 @@ def read_objects(files: list[Path], columns: Sequence[str] | None) -> tuple[Scan
     scans = [read_scan(f, columns=columns, skip_bad_rows=True, keep_colours=True) for f in files]
     _share_colour_scale(scans)
     room = join_scans([Scan(scan.xyz, scan.rgb) for scan in scans])
+    if len({(scan.unit, scan.up) for scan in scans}) > 1:
+        raise InputError(f"{files[0].parent}: its files state different units or up directions")
+    room.unit, room.up = scans[0].unit, scans[0].up
     grey = [file.name for file, scan in zip(files, scans, strict=True) if scan.rgb is None]
     if grey and room.rgb is not None:
         message = f"no colour found in {some(grey)}, so it is grey; --columns names the columns"

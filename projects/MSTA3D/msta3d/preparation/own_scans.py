@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.scans import SUFFIXES, read_scan
+from msta3d.ops.upright import to_model_frame
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder, digest
 from msta3d.preparation.objects import class_of, read_objects
 from msta3d.preparation.own_labels import MAX_CLASSES, encode, find_field, is_void, spell
@@ -59,13 +60,13 @@ def find_scenes(source: Path, per_object: bool) -> tuple[dict[str, Origin], list
         seen.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         annotations = next((here / f for f in folders if f.lower() == "annotations"), None)
-        if annotations and (files := list(filter(_is_scan, visible(annotations, "*")))):
+        if annotations and (files := list(filter(is_scan, visible(annotations, "*")))):
             folders.clear()
         else:
             annotations = None
             paths = [here / name for name in sorted(names) if not name.startswith(".")]
-            files = list(filter(_is_scan, paths))
-            others += [path.name for path in paths if not _is_scan(path)]
+            files = list(filter(is_scan, paths))
+            others += [path.name for path in paths if not is_scan(path)]
         if files and (annotations or per_object):
             room = Path(source.name) if here == source else here.relative_to(source)
             origins.append(Origin(room, files, "objects"))
@@ -83,7 +84,7 @@ def find_scenes(source: Path, per_object: bool) -> tuple[dict[str, Origin], list
     return scenes, others
 
 
-def _is_scan(path: Path) -> bool:
+def is_scan(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not _PROSE.fullmatch(path.name.lower())
 
 
@@ -100,7 +101,7 @@ class Reader:
     columns: Sequence[str] | None
     no_instance: Sequence[str]
     only_class: str | None
-    scale: float
+    scale: float | None
 
     def survey(self, origin: Origin) -> tuple[dict[str, int], set[str], str]:
         """Return the instances per label, the labels that use instance id 0, and the fields."""
@@ -128,13 +129,16 @@ class Reader:
         instance = np.where(semantic > 0, -1, 0)
         instance[real] = np.unique(pairs[real], return_inverse=True)[1] + 1
 
-        scan.xyz = scan.xyz * self.scale
+        matrix = to_model_frame(scan, self.scale)
+        scan.xyz = scan.xyz @ matrix
         offset = np.median(scan.xyz, 0).round() * (np.abs(scan.xyz).max() > FAR)
         scan.xyz -= offset
         if (size := np.ptp(scan.xyz, axis=0).max()) > 2 * FAR:
             message = f"it is {size:,.0f} m across; if its unit is not the metre, pass --scale"
             warnings.warn(message, stacklevel=1)
-        return Scene(scan, semantic, instance, {"offset": offset.tolist(), "scale": self.scale})
+        return Scene(
+            scan, semantic, instance, {"offset": offset.tolist(), "matrix": matrix.tolist()}
+        )
 
     def _read(self, origin: Origin) -> tuple[Scan, list, np.ndarray, list, np.ndarray, str]:
         """Return the finite points; labels and instance ids as `encode` does; and their fields."""
@@ -161,7 +165,7 @@ class Reader:
         if faces is not None:
             faces = (finite.cumsum() - 1)[faces[finite[faces].all(1)]]
         return (
-            Scan(scan.xyz[finite], rgb, faces),
+            Scan(scan.xyz[finite], rgb, faces, unit=scan.unit, up=scan.up),
             labels,
             codes[finite],
             ids,

@@ -59,7 +59,7 @@ def write_scene(folder: Folder, name: str, job: Job) -> None:
     for part in keep.intersection(SUPERPOINTS):
         arrays[part] = folder.read(part, name, len(scan))
     if not arrays.keys() >= set(SUPERPOINTS):
-        scales = compute_superpoints(scan.xyz, scan.rgb, scan.faces).astype("<i8")
+        scales = compute_superpoints(arrays[POINTS][:, :3], scan.rgb, scan.faces).astype("<i8")
         arrays = dict(zip(SUPERPOINTS, scales.T, strict=True)) | arrays
 
     record = {

@@ -37,3 +37,10 @@ class Scan:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def metres(self, unit: float | None = None) -> np.ndarray:
+        """Return the metres per unit along each axis, (3,): `unit`, the file's, or else 1."""
+        scale = np.array([unit] * 3 if unit else self.unit or (1, 1, 1), float)
+        if np.isnan(scale).any():
+            raise InputError("its positions are in degrees; project it, or give its unit if not")
+        return scale

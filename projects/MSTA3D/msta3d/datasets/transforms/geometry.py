@@ -8,6 +8,7 @@ from mmdet3d.registry import TRANSFORMS
 
 from msta3d.ops.elastic import elastic_distortion
 from msta3d.ops.pooling import mean_rows
+from msta3d.ops.thinning import median_point
 
 
 @TRANSFORMS.register_module()
@@ -24,6 +25,7 @@ class AddHeightAndSlope(BaseTransform):
         xyz, index, size = points.coord, torch.from_numpy(ids), len(old_ids)
         local = xyz - mean_rows(xyz, index, size)[index]
         spread = mean_rows((local[:, :, None] * local[:, None]).flatten(1), index, size)
+        spread[:, 8] += 1e-6  # Else rounding would decide the normal of one or two points.
         normals = torch.linalg.eigh(spread.view(-1, 3, 3)).eigenvectors[..., 0]
         height = xyz[:, 2] - np.percentile(xyz[:, 2].numpy(), 1).item()
         points.tensor = torch.column_stack([points.tensor, height, normals[index, 2].abs()])
@@ -59,9 +61,12 @@ class CenterPoints(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         xyz = results["points"].tensor[:, :3]
-        center = xyz.mean(0)
-        xyz -= center
-        results["center"] = center.tolist()
+        # In two steps, so that the rounding depends on neither the points' order nor their place.
+        middle = torch.from_numpy(median_point(xyz.numpy()))
+        xyz -= middle
+        mean = xyz.double().mean(0).float()
+        xyz -= mean
+        results["center"] = (middle + mean).tolist()
         return results
 
 

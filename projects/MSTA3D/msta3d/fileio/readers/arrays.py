@@ -39,7 +39,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
                 with archive.open(member) as entry:
                     if (array := _read_array(entry, member.file_size)) is not None:
                         arrays[member.filename.removesuffix(".npy")] = array
-    return _scan_from_arrays(path, arrays, options)
+    return scan_from_arrays(path, arrays, options)
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
@@ -55,7 +55,7 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
     return array
 
 
-def _scan_from_arrays(path: Path, arrays: dict[str, np.ndarray], options: ReadOptions) -> Scan:
+def scan_from_arrays(path: Path, arrays: dict[str, np.ndarray], options: ReadOptions) -> Scan:
     def take(names: Sequence[str]) -> np.ndarray | None:
         found = find_names(list(arrays), [[name] for name in names])
         return arrays.pop(found[0]) if found else None

@@ -129,3 +129,9 @@ print(config_path("msta3d_unet_1xb2-512e_scannet"))
 """
     mean, config = python(code, cwd=tmp_path, env=os.environ | env).splitlines()
     assert mean == "1.5" and Path(config).is_relative_to(site)
+
+    # Where it could write, it still leaves nothing in the install that pip would not remove.
+    blocked.unlink()
+    env.update(HOME=str(tmp_path), XDG_CACHE_HOME=str(tmp_path / "cache"))
+    python(code, cwd=tmp_path, env=os.environ | env)
+    assert list(tmp_path.rglob("*.nbi")) and not list(site.rglob("*.nbi"))

@@ -1,7 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+import numba
+from platformdirs import user_cache_dir
 
 
 def kernel(**options: Any) -> Callable[[Callable], Any]:
@@ -12,9 +13,16 @@ def kernel(**options: Any) -> Callable[[Callable], Any]:
     """
 
     def decorate(function: Callable) -> Any:
+        # Beside the package, the cache would outlive `pip uninstall`, and that folder would then
+        # hide an editable install. numba reads this setting when it decorates.
+        config: Any = numba.config
+        chosen = config.CACHE_DIR
+        config.CACHE_DIR = chosen or user_cache_dir("msta3d")
         try:
-            return njit(nogil=True, cache=True, **options)(function)
-        except RuntimeError:  # Neither the install nor the home folder is writable.
-            return njit(nogil=True, **options)(function)
+            return numba.njit(nogil=True, cache=True, **options)(function)
+        except RuntimeError:  # No folder is writable.
+            return numba.njit(nogil=True, **options)(function)
+        finally:
+            config.CACHE_DIR = chosen
 
     return decorate

@@ -89,11 +89,18 @@ def test_other_units_are_refused_or_doubted_unless_given(room):
     with pytest.warns(UserWarning, match="--unit ft"):
         condition(Scan(room * (1, 1, 1.3) / 0.3048), "scan", up="z")
     assert condition(Scan(room * 100), "scan", "m").unit == 1
+    with pytest.warns(UserWarning, match="several storeys"):
+        condition(Scan(np.r_[room, room + np.array([0, 0, 3])]), "scan", up="z")
 
 
 def test_a_stated_unit_is_used_on_each_axis_and_an_option_overrules_it(room):
     scan = Scan(room / (0.3048, 0.3048, 1), unit=(0.3048, 0.3048, 1))
     np.testing.assert_allclose(np.ptp(condition(scan, "").xyz, axis=0), np.ptp(room, axis=0))
+    with pytest.warns(UserWarning, match="overrules the file's own 0.3048 m"):
+        assert condition(scan, "", "cm").unit == 0.01
+    with pytest.warns(UserWarning, match="overrules the format's own z"):
+        assert condition(Scan(room, up=(0, 0, 1)), "", "m", "y").up == (0, 1, 0)
+    assert condition(Scan(room, unit=(1, 1, 1), up=(0, 0, 1)), "", "m", "0,0.3,1").unit == 1
     degrees = Scan(room, unit=(np.nan, np.nan, 1))
     with pytest.raises(InputError, match="degrees"):
         condition(degrees, "")

@@ -87,6 +87,12 @@ def test_one_result_for_each_input_in_order(inferencer, known_room, tmp_path):
     assert saved == [700, 900, 800, 600, 900]
 
 
+def test_arrays_that_differ_in_colour_alone_keep_their_results(inferencer, known_room, tmp_path):
+    arrays = [known_room[:50], known_room[:50] * (1, 1, 1, 1, 0, 0)]
+    first, second = inferencer(arrays, out_dir=tmp_path)["visualization"]
+    assert set(first).isdisjoint(second)
+
+
 def write_ply(path, xyz, rgb, dtype="f8"):
     records = np.rec.fromarrays([*xyz.T.astype(dtype), *rgb.T], names="x,y,z,red,green,blue")
     PlyData([PlyElement.describe(np.asarray(records), "vertex")]).write(path)
@@ -222,6 +228,10 @@ def test_flat_and_tiny_clouds_get_a_result(inferencer, tmp_path, count, size):
         (np.eye(3), dict(up="auto"), "too few planes"),
         (np.eye(3) * 9000, dict(unit="m"), "over the limit of 5,000 m"),
         (np.eye(3), dict(png=True), "out_dir"),
+        (np.eye(3), dict(score_thr=30), "from 0 to 1"),
+        (np.zeros((2, 5, 3)), {}, "input 0: give a batch as a list"),
+        (dict(points=np.eye(3), rgb=np.eye(3)), {}, "`points` alone"),
+        (Scan(np.eye(3), np.eye(3)), {}, "input 0: its colours are float64"),
         ("absent.ply", {}, "absent.ply: no such file"),
     ],
 )

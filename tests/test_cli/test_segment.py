@@ -86,6 +86,22 @@ def test_results_beside_their_scans_replace_no_file_and_are_not_read(run, known_
     assert before == {path: path.read_bytes() for path in before}
 
 
+def test_a_scan_saved_under_the_name_of_an_old_result_is_read_and_kept(run, known_room, tmp_path):
+    save(tmp_path / "room.npy", known_room[:50])
+    assert run(".", out=".").exit_code == 0
+    np.savez(tmp_path / "room.npz", xyz=known_room[:60, :3])
+    assert run(".", out=".").exit_code == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "room.npz")["xyz"], known_room[:60, :3])
+    assert counts(tmp_path) == {"room": 50, "room_npy": 50, "room_npz": 60}
+
+
+def test_files_left_from_an_earlier_run_are_named(run, known_room, tmp_path):
+    save(tmp_path / "~old copy.npy", known_room[:50])  # No user has that name.
+    assert run("~old copy.npy", "--objects").exit_code == 0
+    with pytest.warns(UserWarning, match="ids may differ: ~old copy_objects$"):
+        assert run("~old copy.npy").exit_code == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

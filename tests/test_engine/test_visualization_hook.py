@@ -33,12 +33,21 @@ def test_each_validation_sends_one_picture_of_three_panels(make_runner, tmp_path
         path.unlink()
 
 
+def test_show_dir_replaces_no_scan_that_has_a_scene_s_name(make_runner, tmp_path):
+    scan = tmp_path / "room_train_00000.ply"
+    scan.write_text("Mine")
+    make_runner([], draw=True, test_out_dir=str(tmp_path), interval=3).test()
+    assert scan.read_text() == "Mine"
+    assert len(list(tmp_path.glob("room_train_00000_bin.*"))) == 5
+
+
 def test_show_dir_writes_what_segment_does(make_runner, inferencer, rooms, tmp_path):
     shown = tmp_path / "shown"
     make_runner([], draw=True, test_out_dir=str(shown), interval=2, vis_task="lidar_seg").test()
     scenes = ["room_train_00000", "room_train_00002"]
     endings = ".html", ".json", ".npz", ".ply", ".png"
-    assert sorted(path.name for path in shown.iterdir()) == [s + e for s in scenes for e in endings]
+    names = sorted(path.name for path in shown.glob("[!.]*"))
+    assert names == [s + e for s in scenes for e in endings]
     (result,) = inferencer(rooms / "points/room_train_00002.bin")["predictions"]
     saved = np.load(shown / "room_train_00002.npz")
     assert len(result) >= 8

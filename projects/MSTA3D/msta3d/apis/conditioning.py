@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msta3d.apis.plausibility import check_height, check_unit, check_up, estimate_up
+from msta3d.apis.plausibility import check_height, check_stated, check_unit, check_up, estimate_up
 from msta3d.fileio.readers.limits import check_points
 from msta3d.ops import thinning
 from msta3d.ops.superpoints.segment import compute_superpoints
@@ -103,6 +103,8 @@ def condition(
         up: As `parse_up` takes it, or "auto". None takes the format's, or else z, and checks that.
     """
     check_points(len(scan))
+    if scan.rgb is not None and scan.rgb.dtype != np.uint8:
+        raise InputError(f"its colours are {scan.rgb.dtype}, not uint8 from 0 to 255")
     scale = scan.metres(None if unit is None else parse_unit(unit))
     with np.errstate(over="ignore"):
         xyz = scan.xyz * scale
@@ -135,6 +137,7 @@ def condition(
         points.up = parse_up(estimate_up(points.xyz, points.origin, name).tolist())
     else:
         points.up = parse_up((scan.up or "z") if up is None else up)
+    check_stated(scan, points.unit, points.up, name)
     if up is None:
         check_up(points.xyz, points.origin, np.array(points.up), name)
     if points.up != (0, 0, 1):

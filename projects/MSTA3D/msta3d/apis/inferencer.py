@@ -19,7 +19,7 @@ from scipy.sparse import csr_matrix
 
 from msta3d.apis.conditioning import condition
 from msta3d.apis.load_model import load_model, one_line
-from msta3d.apis.result_folder import ResultFolder, find_scans
+from msta3d.export.result_folder import ResultFolder, find_scans
 from msta3d.fileio.readers.arrays import scan_from_arrays
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.fileio.scans import read_scan
@@ -144,6 +144,8 @@ class MSTA3DInferencer(BaseInferencer):
             try:
                 if not isinstance(scan, Scan):
                     array = scan.detach().cpu() if isinstance(scan, torch.Tensor) else scan
+                    if np.ndim(array) == 3:
+                        raise InputError("give a batch as a list, and a depth image as (N, 3 + C)")
                     options = ReadOptions(columns, skip_bad_rows=False, keep_colours=False)
                     scan = scan_from_arrays(Path(name), dict(points=np.asarray(array)), options)
                 item = Item(name, source, scan, *self._pack(scan, name, unit, up))
@@ -162,6 +164,8 @@ class MSTA3DInferencer(BaseInferencer):
             score_thr: Objects that score less are left out.
             masks: Whether to keep the overlapping masks too.
         """
+        if not 0 <= score_thr <= 1:
+            raise InputError(f"--score-thr {score_thr}: give a score from 0 to 1")
         (sample,) = self.model.test_step(self.collate_fn([item.packed]))
         objects, xyz = sample.pred_instances_3d, item.scan.xyz
         result = resolve_overlaps(objects, self.classes, xyz, item.superpoints, score_thr, masks)
@@ -193,8 +197,12 @@ class MSTA3DInferencer(BaseInferencer):
     def _inputs_to_list(self, inputs: Any) -> list:
         scans: list = []
         for given in inputs if isinstance(inputs, list | tuple | Iterator) else [inputs]:
-            given = given["points"] if isinstance(given, dict) else given
-            given = Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
+            if isinstance(given, dict):
+                if set(given) != {"points"}:  # Colours under another key would go unread.
+                    raise InputError(f"a dict must hold `points` alone, not {list(given)}")
+                given = given["points"]
+            if isinstance(given, str | os.PathLike):
+                given = Path(os.path.expanduser(given))
             scans += find_scans(given) if isinstance(given, Path) and given.is_dir() else [given]
         return scans
 

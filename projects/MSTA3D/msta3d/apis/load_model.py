@@ -59,7 +59,7 @@ def load_model(
         torch.empty(0, device=device)
     except (AssertionError, RuntimeError, ImportError) as error:
         raise InputError(f"--device {device}: {one_line(error)}") from error
-    path = Path(checkpoint).expanduser()
+    path = Path(os.path.expanduser(checkpoint))
     if not path.is_file():
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
     if isinstance(config, str | os.PathLike):

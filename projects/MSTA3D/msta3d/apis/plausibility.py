@@ -1,6 +1,7 @@
 """Refusing a scan whose unit or up direction is plainly not the assumed one."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from msta3d.ops.thinning import number_cells
 from msta3d.ops.upright import is_camera_view, up_candidates
 from msta3d.structures.errors import InputError
 from msta3d.structures.frames import spell_up
+from msta3d.structures.scan import Scan
 
 THICKEST = 30.0  # Metres. No indoor scan is this large in every direction.
-TALLEST_STOREY = 6.0
+TALLEST_STOREY = 5.0  # Two storeys of a home are little more.
 # From where on the user is warned, and the scan is refused.
 SCORE_GAPS = (0.25, 0.4)
 TILTS = (10, 20)  # Degrees.
@@ -33,6 +35,15 @@ def check_unit(xyz: np.ndarray, is_mesh: bool) -> None:
         f"it would be {size:,.0f} m across, so its unit seems not to be the metre; pass --unit "
         f"{guess} or another unit (--unit m if it is right)"
     )
+
+
+def check_stated(scan: Scan, unit: float, up: Sequence[float], name: str) -> None:
+    """Warn if the unit or up in use contradicts the file, as in a folder of mixed formats."""
+    if scan.unit and abs(unit / scan.unit[0] - 1) > 0.01:
+        message = f"--unit overrules the file's own {scan.unit[0]:g} m per unit"
+        warnings.warn(f"{name}: {message}", stacklevel=1)
+    if scan.up and np.dot(up, scan.up) < 0.5:
+        warnings.warn(f"{name}: --up overrules the format's own {spell_up(scan.up)}", stacklevel=1)
 
 
 def check_height(heights: np.ndarray, name: str) -> None:

@@ -13,7 +13,7 @@ from rich.table import Table
 
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import one_line, printable
-from msta3d.apis.result_folder import ResultFolder, find_scans
+from msta3d.export.result_folder import ResultFolder, find_scans
 from msta3d.fileio.result_las import SUFFIXES as LAS_SUFFIXES
 from msta3d.ops.objects import SCORE_THR
 from msta3d.structures.errors import InputError
@@ -44,7 +44,7 @@ def segment_files(
     plain: dict = dict(markup=False, highlight=False, emoji=False, soft_wrap=True)
     console, errors = Console(**plain), Console(stderr=True, **plain)
     found, failed = [], 0
-    for path in (Path(scan).expanduser() for scan in scans):
+    for path in (Path(os.path.expanduser(scan)) for scan in scans):
         try:
             found += find_scans(path) if os.path.isdir(path) else [path]
         except InputError as error:
@@ -67,7 +67,8 @@ def segment_files(
             warnings.warn(f"{path}: --las copies only LAS and LAZ files", stacklevel=1)
         progress.stop()
         page = next(file for file in files if file.suffix == ".html")
-        console.print(printable(f"{path}: {len(result)} objects; open {page}"))
+        count = f"{len(result)} object{'s' * (len(result) != 1)}"
+        console.print(printable(f"{path}: {count}; open {page}"))
         _print_objects(console, result, score_thr)
 
     for done, path in enumerate(paths):

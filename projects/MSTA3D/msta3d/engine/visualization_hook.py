@@ -90,15 +90,16 @@ class InstanceVisualizationHook(Hook):
         scan, superpoints = Scan(values[:, :3], rgb), np.c_[ids.fine, ids.coarse].astype(np.int32)
         objects = sample.pred_instances_3d
         result = resolve_overlaps(objects, classes, scan.xyz, superpoints, self.score_thr)
+        stem = source.stem
         if all_files:
-            from msta3d.export.outputs import write_outputs  # Training needs none of its libraries.
+            from msta3d.export.result_folder import ResultFolder  # Heavy, and unused in training.
 
-            write_outputs(folder, source.stem, scan, result, source=source)
+            stem = ResultFolder(folder, [source]).write(scan, result, source)[0].stem
         panels = {} if rgb is None else {"Scan": rgb}
         panels["Prediction"] = instance_colours(result.instance)
         if truth := sample.eval_ann_info:
             void = truth["pts_semantic_mask"] == len(classes)
             panels["Truth"] = instance_colours(np.where(void, -1, truth["pts_instance_mask"]))
-        path = folder / f"{source.stem}.png"
+        path = folder / f"{stem}.png"
         save_picture(path, scan.xyz, panels)
         return path

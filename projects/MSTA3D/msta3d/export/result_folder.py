@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -15,7 +16,7 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
-RECORDS = ".sources"  # A file for each stem: whose results it names, and which files those are.
+RECORDS = ".sources"  # A file for each stem: whose results it names, and their names and sizes.
 _STEM_BYTES = 200
 
 
@@ -37,7 +38,7 @@ class ResultFolder:
     """Writes results to `folder`, where they replace none of the files `inputs`."""
 
     def __init__(self, folder: str | os.PathLike, inputs: Iterable[Path]) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = Path(os.path.expanduser(folder))
         self.inputs = {_fold(os.path.realpath(path)) for path in inputs}
         nearest = next(p for p in (self.folder, *self.folder.absolute().parents) if p.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -47,7 +48,8 @@ class ResultFolder:
         self, scan: Scan, segmentation: Segmentation, source: Path | None, **options: bool
     ) -> list[Path]:
         """Choose a stem, and call `write_outputs` with `options`. An array has no `source`."""
-        identity = os.fsencode(source.resolve()) if source else scan.xyz.tobytes()
+        values = (array.tobytes() for array in (scan.xyz, scan.rgb) if array is not None)
+        identity = os.fsencode(source.resolve()) if source else b"".join(values)
         owner = hashlib.sha256(identity).hexdigest()
         present = {_fold(p.name) for p in self.folder.iterdir()} if self.folder.exists() else set()
         for stem in _stems(source or Path("scan"), owner):
@@ -64,7 +66,11 @@ class ResultFolder:
         write_outputs(self.folder, stem, scan, segmentation, source=source, **options)
         with atomic_path(file) as partial:
             names = sorted({*own, *(path.name for path in paths)})
-            partial.write_text(json.dumps(dict(source=owner, files=names)))
+            sizes = {name: _size(self.folder / name) for name in names}
+            partial.write_text(json.dumps(dict(source=owner, files=sizes)))
+        if stale := sorted(set(own) - {path.name for path in paths}):
+            message = f"left from an earlier run, whose ids may differ: {', '.join(stale)}"
+            warnings.warn(f"{self.folder}: {message}", stacklevel=1)
         return paths
 
 
@@ -83,10 +89,18 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _size(path: Path) -> int | None:
+    """Return a file's bytes, which unlike its date survive a copy; -1 for a folder."""
+    return -1 if path.is_dir() else path.stat().st_size if path.exists() else None
+
+
 def _record(file: Path) -> dict:
+    """Read a record, without the files that were deleted, edited or replaced since."""
     try:
-        record = json.loads(file.read_bytes())
-        return dict(source=record["source"], files=list(map(str, record["files"])))
+        record, folder = json.loads(file.read_bytes()), file.parents[1]
+        sizes = dict(record["files"])
+        files = [name for name in sizes if _size(folder / name) == sizes[name]]
+        return dict(source=record["source"], files=files)
     except (OSError, ValueError, LookupError, TypeError):  # Then nothing counts as ours.
         return dict(source=None, files=[])
 

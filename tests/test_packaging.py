@@ -98,6 +98,7 @@ assert configs is msta3d.apis.configs and configs.__spec__.name == "msta3d.apis.
 
 @pytest.mark.slow
 def test_the_wheel_is_whole_and_runs_where_it_cannot_write(tmp_path):
+    pytest.importorskip("setuptools", minversion="64")  # What pip would fetch to build with.
     copy, site = tmp_path / "copy", tmp_path / "site"
     for folder in ("projects", "configs"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))

@@ -29,30 +29,41 @@ from scipy.spatial import cKDTree
 from msta3d.apis.configs import config_path
 from msta3d.fileio.scans import read_scan
 from msta3d.ops.sparse_conv.cpu_kernels import AVX512
+from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.room import generate_room
 
 FINE, COARSE, OBJECTS = 2000, 700, 40
+PAPER, PLUS = "msta3d_unet_1xb2-512e_scannet", "msta3d-plus_unet_1xb2-256e_scannet"
 REAL_SCAN = "scannet_raw/scans/scene0000_00/scene0000_00_vh_clean_2.ply"
+
+
+def build_model(name: str, overrides: dict | None = None) -> tuple:
+    """Return a shipped config and its seeded model."""
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    cfg = Config.fromfile(config_path(name))
+    cfg.merge_from_dict(overrides or {})
+    init_default_scope("mmdet3d")
+    return cfg, MODELS.build(cfg.model).eval()
+
+
+def as_points(scan: Scan) -> DepthPoints:
+    rgb = np.zeros_like(scan.xyz) if scan.rgb is None else scan.rgb
+    return DepthPoints(np.c_[scan.xyz, rgb], points_dim=6)
 
 
 def build(scan: Scan, regularizer: str = "BoxRegularizer") -> tuple:
     """Return the seeded full-size model, and the scan cut into cells of the stated counts."""
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    cfg = Config.fromfile(config_path("msta3d_unet_1xb2-512e_scannet"))
-    init_default_scope("mmdet3d")
-    cfg.model.decoder.regularizer.type = regularizer
-    model = MODELS.build(cfg.model).eval()
+    cfg, model = build_model(PAPER, {"model.decoder.regularizer.type": regularizer})
     rng = np.random.default_rng(0)
     fine, coarse, objects = (
         cKDTree(rng.choice(scan.xyz, count, replace=False)).query(scan.xyz)[1]
         for count in (FINE, COARSE, OBJECTS)
     )
-    rgb = np.zeros_like(scan.xyz) if scan.rgb is None else scan.rgb
     scene = dict(
-        points=DepthPoints(np.c_[scan.xyz, rgb], points_dim=6),
+        points=as_points(scan),
         superpoints=np.c_[fine, coarse],
         pts_instance_mask=objects,
         pts_semantic_mask=objects % 18,
@@ -109,33 +120,59 @@ def report(work: str, baseline: str, ours: list[float], theirs: list[float]) -> 
         return f"{statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
 
     ratio = statistics.median(theirs) / statistics.median(ours)
-    print(f"{work}: {spread(ours)}; {baseline}: {spread(theirs)}; {ratio:.1f}x")
+    print(f"{work}: {spread(ours)}; {baseline}: {spread(theirs)}; {ratio:.2f}x as fast")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    data = os.environ.get("MSTA3D_TEST_DATA")
-    parser.add_argument("scan", nargs="?", default=data and Path(data, REAL_SCAN))
-    parser.add_argument("--repeats", type=int, default=5)
-    args = parser.parse_args()
-    scan = read_scan(args.scan) if args.scan else generate_room(0)
-    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
-    print(f"{len(scan):,} points; one thread of {processor}, AVX-512 {'on' if AVX512 else 'off'}")
-
-    (ours, features), (theirs, expected) = time_backbones(scan, args.repeats)
+def backbone(scan: Scan, repeats: int) -> None:
+    (ours, features), (theirs, expected) = time_backbones(scan, repeats)
     torch.testing.assert_close(features, expected, rtol=0, atol=1e-4 * expected.abs().max().item())
     report("Backbone, forward", "spconv", ours, theirs)
 
+
+def decoder(scan: Scan, repeats: int) -> None:
     # A fresh process for each side, so that its peak memory is its own.
     sides = []
-    for regularizer, repeats in (("BoxRegularizer", args.repeats), ("LiteralBoxRegularizer", 2)):
+    for regularizer, runs in (("BoxRegularizer", repeats), ("LiteralBoxRegularizer", 2)):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            sides.append(pool.submit(time_decoder, scan, regularizer, repeats).result())
+            sides.append(pool.submit(time_decoder, scan, regularizer, runs).result())
     seconds, losses, added, peaks = zip(*sides, strict=True)
     np.testing.assert_allclose(*losses, rtol=1e-3)
     report("Decoder and loss, forward and backward", "literal regularizer", *seconds)
     print("Memory that it adds: {:.2f} GB; literal regularizer: {:.2f} GB".format(*added))
     print("Peak of the process: {:.2f} GB; literal regularizer: {:.2f} GB".format(*peaks))
+
+
+@torch.no_grad()
+def plus(scan: Scan, repeats: int) -> None:
+    """Time both full-size recipes from points and superpoints to masks, with random weights."""
+    superpoints = compute_superpoints(scan.xyz, scan.rgb, scan.faces)
+
+    def predictor(name: str) -> Callable:
+        cfg, model = build_model(name)
+        pipeline = Compose(cfg.get("add_geometry", []) + cfg.normalize)
+        return lambda: model.test_step(
+            pseudo_collate([pipeline(dict(points=as_points(scan), superpoints=superpoints))])
+        )
+
+    sides = predictor(PLUS), predictor(PAPER)
+    runs = [[timed(side)[0] for side in sides] for _ in range(repeats + 1)]
+    report("MSTA3D+, inference", "MSTA3D", *map(list, zip(*runs[1:], strict=True)))
+
+
+def main() -> None:
+    parts = dict(backbone=backbone, decoder=decoder, plus=plus)
+    parser = argparse.ArgumentParser(description=__doc__)
+    data = os.environ.get("MSTA3D_TEST_DATA")
+    parser.add_argument("scan", nargs="?", default=data and Path(data, REAL_SCAN))
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    scan = read_scan(args.scan) if args.scan else generate_room(0)
+    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    print(f"{len(scan):,} points; one thread of {processor}, AVX-512 {'on' if AVX512 else 'off'}")
+
+    for part in args.only:
+        parts[part](scan, args.repeats)
 
 
 if __name__ == "__main__":

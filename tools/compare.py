@@ -4,7 +4,8 @@
 
 Every row has the same rooms, widths and steps. Each is trained once at each of `RATES`, keeps the
 rate that scores best on the validation rooms, and is reported on the test rooms. Finished runs
-are kept in the output folder, so a stopped comparison goes on where it was.
+are kept in the output folder, so a stopped comparison goes on where it was. Empty that folder
+after changing the code or a config.
 """
 
 import argparse
@@ -30,9 +31,9 @@ from msta3d.evaluation.overlaps import count_overlaps, make_disjoint
 from msta3d.fileio.atomic import atomic_path
 
 ROOMS, HELD_OUT_ROOMS, STEPS = 240, 48, 1200
-RATES, SEEDS, LONG = (5e-4, 2e-3), (0, 1, 2), 16
+RATES, SEEDS, LONG = (5e-4, 2e-3), (0, 1, 2), (4, 16)
 LARGE = 1000  # Points: about 2 m2 of scanned surface, such as a bed, a sofa or a wardrobe.
-DRAWN = "MSTA3D+", "MSTA3D", "MSTA3D, long", "SPFormer-style"
+DRAWN = "MSTA3D+", "MSTA3D", *(f"MSTA3D, {n}x the steps" for n in LONG), "SPFormer-style"
 PAPER, PLUS = "msta3d_unet_1xb1-quick_synthetic", "msta3d-plus_unet_1xb1-quick_synthetic"
 
 
@@ -72,7 +73,7 @@ ROWS = {
 
 def large_objects(sample: Det3DDataSample) -> list[int]:
     """Count the pieces of each large object: masks that lie mostly on it and cover a tenth."""
-    objects, truth = sample.pred_instances_3d, sample.eval_ann_info["pts_object_mask"]
+    objects, truth = sample.pred_instances_3d.to("cpu"), sample.eval_ann_info["pts_object_mask"]
     masks, scores = make_disjoint(objects.masks, objects.scores_3d), objects.scores_3d
     met = count_overlaps(masks, 0 * objects.labels_3d, scores, np.zeros_like(truth), truth)
     mostly = 2 * met.shared > met.sizes[met.pair_mask]
@@ -163,7 +164,7 @@ def table(rows: dict[str, tuple[float, list[dict]]], columns: dict[str, str]) ->
     """Return the final scores as Markdown, best first, with the deviation over several seeds."""
 
     def cell(runs: list[dict], key: str) -> str:
-        values = [run["curve"][-1][key] for run in runs]
+        values = [run["val"]["AP"] if key == "val" else run["curve"][-1][key] for run in runs]
         if key in ("steps", "seconds"):
             return f"{np.mean(values):,.0f}"
         spread = f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
@@ -220,7 +221,8 @@ def main() -> None:
         )
         rows[row] = rate, [run(rate, seed) for seed in (SEEDS if headline else SEEDS[:1])]
         if row == "MSTA3D":
-            rows["MSTA3D, long"] = rate, [run(rate, steps=LONG * args.steps)]
+            for times in LONG:
+                rows[f"MSTA3D, {times}x the steps"] = rate, [run(rate, steps=times * args.steps)]
         if headline and args.real:
             # Wall, floor, ceiling and unannotated points are no objects.
             scans = prepare_custom(
@@ -229,7 +231,12 @@ def main() -> None:
             real[row] = rate, [trainer(row, scans)(rate)]
 
     columns = dict(
-        AP="AP", AP50="AP50", AP25="AP25", found="Large objects found", split="Of those, split"
+        AP="AP",
+        AP50="AP50",
+        AP25="AP25",
+        val="Validation AP",
+        found="Large objects found",
+        split="Of those, split",
     )
     report = table(rows, columns)
     early = np.mean([run["curve"][0]["AP"] for run in rows["MSTA3D+"][1]])

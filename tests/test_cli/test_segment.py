@@ -31,6 +31,16 @@ def counts(folder):
     return {path.stem: json.loads(path.read_text())["points"] for path in folder.glob("*.json")}
 
 
+def test_a_linked_folder_is_searched_once(run, known_room, tmp_path):
+    save(tmp_path / "elsewhere/room.npy", known_room)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "in")
+    result = run("in", "--columns", "x y z, r g b")
+    assert result.exit_code == 0 and result.output.count("room.html") == 1
+    assert counts(tmp_path / "out") == {"room": len(known_room)}
+
+
 def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, tmp_path):
     save(tmp_path / "in/room [red].npy", known_room)
     save(tmp_path / "in/deep/mm.npy", known_room * (1000, 1000, 1000, 1, 1, 1))

@@ -16,7 +16,7 @@ def command(scan: str, as_json: bool, columns: str | None) -> None:
     """Read SCAN and print its point count, extent, colour and fields."""
     from msta3d.apis.inspect import inspect_scan
 
-    report = inspect_scan(scan, columns=columns.replace(",", " ").split() if columns else None)
+    report = inspect_scan(scan, columns=columns)
     if as_json:
         click.echo(json.dumps(report))
         return

@@ -35,13 +35,12 @@ from msta3d.structures.frames import parse_unit, parse_up
 @click.option("--las", is_flag=True, help="Also copy a LAS or LAZ scan, with the ids added.")
 @click.option("--config", metavar="NAME|FILE", help="A config in place of the checkpoint's.")
 @click.option("--device", help="Such as cpu or cuda:1. Default: cuda if there is one.")
-def command(columns: str | None, unit: str | None, up: str | None, **options: Any) -> None:
+def command(unit: str | None, up: str | None, **options: Any) -> None:
     """Find the objects in each SCAN, a file or a folder, and write them with a viewer."""
     # A mistyped option is refused before the model loads.
     metres = None if unit is None else parse_unit(unit)
     direction = up if up is None or up.lower() == "auto" else parse_up(up)
     from msta3d.apis.segment import segment_files
 
-    names = columns.replace(",", " ").split() if columns else None
-    if segment_files(columns=names, unit=metres, up=direction, **options):
+    if segment_files(unit=metres, up=direction, **options):
         raise SystemExit(1)

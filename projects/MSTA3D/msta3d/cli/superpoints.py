@@ -13,8 +13,7 @@ def command(scan: str, out: str, columns: str | None) -> None:
     """Save a fine and a coarse superpoint id for each point of SCAN, which is in metres."""
     from msta3d.apis.superpoints import write_superpoints
 
-    names = columns.replace(",", " ").split() if columns else None
-    superpoints = write_superpoints(scan, out, columns=names)
+    superpoints = write_superpoints(scan, out, columns=columns)
     fine, coarse = superpoints.max(0, initial=-1) + 1
     click.echo(
         f"{out}: {len(superpoints):,} points, {fine:,} fine and {coarse:,} coarse superpoints"

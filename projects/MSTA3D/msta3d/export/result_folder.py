@@ -23,8 +23,13 @@ _STEM_BYTES = 200
 def find_scans(path: Path) -> list[Path]:
     """Return the scans below a folder in order of name, without hidden files and our results."""
     scans: list[Path] = []
-    for top, folders, names in os.walk(path, onerror=_raise):
+    seen = set()
+    for top, folders, names in os.walk(path, onerror=_raise, followlinks=True):
         here = Path(top)
+        if here.resolve() in seen:  # A link that leads back.
+            folders.clear()
+            continue
+        seen.add(here.resolve())
         ours = {name for file in here.glob(f"{RECORDS}/*") for name in _record(file)["files"]}
         folders[:] = sorted(f for f in set(folders) - ours if not f.startswith((".", "__MACOSX")))
         files = (here / name for name in sorted(set(names) - ours) if not name.startswith("."))

@@ -13,13 +13,14 @@ has() {
 # install [EXTRAS]: installs the project, unless it has with these extras and this setup.cfg.
 install() {
     local stamp=".venv/installed-${1:-base}"
-    cmp -s setup.cfg "$stamp" && return
-    has torch || pip install torch==2.13.0
-    pip install -e ".${1:+[$1]}"
+    if ! cmp -s setup.cfg "$stamp"; then
+        has torch || pip install torch==2.13.0
+        pip install -e ".${1:+[$1]}"
+        cp setup.cfg "$stamp"
+    fi
     # mmcv asks for the OpenCV build that links libGL, which servers lack.
     if ! python -c "import cv2" 2>/dev/null; then
         pip uninstall -y opencv-python opencv-python-headless
         pip install opencv-python-headless
     fi
-    cp setup.cfg "$stamp"
 }

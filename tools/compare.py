@@ -56,6 +56,10 @@ ROWS = {
     "MSTA3D+, xyz for height and slope": (PLUS, without_geometry),
     "MSTA3D+, mean pooling": (PLUS, {"model.pooling.type": "SuperpointPooling"}),
     "MSTA3D+, linear classifier": (PLUS, {"model.decoder.cosine_classifier": False}),
+    "MSTA3D+, mean pooling and linear classifier": (
+        PLUS,
+        {"model.pooling.type": "SuperpointPooling", "model.decoder.cosine_classifier": False},
+    ),
     "MSTA3D+, the paper's schedule": (
         PLUS,
         {"param_scheduler": [dict(type="PolyToEndLR", power=0.9)]},

@@ -75,6 +75,21 @@ def test_the_thread_count_changes_no_bit():
     torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
+@torch.no_grad()
+def test_spconv_is_right_when_torch_has_several_threads():
+    pytest.importorskip("spconv")
+    torch.manual_seed(0)
+    grid = voxelize(torch.rand(20_000, 3) * 30, [20_000], 1.0)[0]
+    x, weight = torch.randn(len(grid), 8), torch.randn(27, 8, 8)
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    results = [sparse_conv(x, weight, grid.neighbours, name) for name in ("spconv", "torch")]
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 2
+    torch.testing.assert_close(*results, rtol=0, atol=1e-3)
+
+
 def test_plain_torch_follows_autocast():
     torch.manual_seed(0)
     grid = random_grid(300)

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import torch
@@ -13,6 +15,17 @@ def _layer(in_channels: int, out_channels: int) -> SubMConv3d:
     """Return a layer without weights of its own, so spconv never touches a checkpoint."""
     with torch.device("meta"):
         return SubMConv3d(in_channels, out_channels, 3, padding=1, bias=False, indice_key="level")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """spconv 2.3.8's CPU build gives wrong sums, without an error, on several threads."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
@@ -32,10 +45,11 @@ def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
         rules.cache["spconv"] = SparseConvTensor(x, coords, shape, scenes)
     _, in_channels, out_channels = weight.shape
     kernel = weight.permute(2, 0, 1).reshape(out_channels, 3, 3, 3, in_channels).contiguous()
-    out = torch.func.functional_call(
-        _layer(in_channels, out_channels).train(torch.is_grad_enabled()),
-        {"weight": kernel},
-        rules.cache["spconv"].replace_feature(x),
-    )
+    with nullcontext() if x.is_cuda else _one_thread():
+        out = torch.func.functional_call(
+            _layer(in_channels, out_channels).train(torch.is_grad_enabled()),
+            {"weight": kernel},
+            rules.cache["spconv"].replace_feature(x),
+        )
     rules.cache["spconv"] = out  # It carries spconv's own neighbour table.
     return out.features

@@ -18,7 +18,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 import msta3d.plugin  # noqa: F401
 from msta3d.apis.configs import config_path
 from msta3d.apis.stored_config import vetted
-from msta3d.fileio.checkpoint import description, read_checkpoint
+from msta3d.fileio.checkpoint import description, read_own_checkpoint
 from msta3d.structures.errors import InputError
 
 # Steps that read a prepared dataset, or its labels.
@@ -95,9 +95,7 @@ def printable(text: str) -> str:
 
 
 def _load(path: Path, config: Any) -> nn.Module:
-    saved = read_checkpoint(path)
-    if "model" in saved:
-        raise InputError("it is in the authors' layout; run `msta3d convert-checkpoint`")
+    saved = read_own_checkpoint(path)
     stored = description(saved)
     if not (settings := config or stored.get("config")):
         raise InputError("it carries no config; pass one with --config")

@@ -15,7 +15,7 @@ from msta3d.compat import start_cpu_process_group
 from msta3d.engine.schedule import Schedule
 from msta3d.engine.work_dir import own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
-from msta3d.fileio.checkpoint import description, read_checkpoint, setting_changes
+from msta3d.fileio.checkpoint import description, read_own_checkpoint, setting_changes
 from msta3d.structures.errors import InputError
 
 
@@ -79,7 +79,7 @@ class MSTA3DRunner(Runner):
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
-        checkpoint = _read(filename, map_location)
+        checkpoint = read_own_checkpoint(filename, map_location)
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
         saved, wanted = description(checkpoint).get("classes"), self._classes()
         if saved and wanted and saved != wanted:
@@ -120,13 +120,13 @@ class MSTA3DRunner(Runner):
         if not isinstance(self._train_loop, BaseLoop):
             raise InputError("there are no weights to test; give --checkpoint")
         if path := self.cfg.get("finetune_from"):
-            checkpoint = _read(path)
+            checkpoint = read_own_checkpoint(path)
             weights = checkpoint.get("state_dict", checkpoint)
             saved = description(checkpoint).get("classes", [])
             weights.update(model.decoder.adapt_classes(weights, "decoder.", saved, classes))
             self._load_weights(model, checkpoint, path)
         elif path := self.cfg.get("backbone_from"):
-            checkpoint = _read(path)
+            checkpoint = read_own_checkpoint(path)
             weights = checkpoint.get("state_dict", checkpoint)
             part = {name: value for name, value in weights.items() if name.startswith("backbone.")}
             self._load_weights(nn.ModuleDict({"backbone": model.backbone}), part, path)
@@ -152,10 +152,3 @@ class MSTA3DRunner(Runner):
             if isinstance(loop, BaseLoop):
                 return list(loop.dataloader.dataset.metainfo["classes"])
         return []
-
-
-def _read(path: str, map_location: Any = "cpu") -> dict:
-    checkpoint = read_checkpoint(path, map_location)
-    if "model" in checkpoint:
-        raise InputError(f"{path} is in the authors' layout; run `msta3d convert-checkpoint`")
-    return checkpoint

@@ -35,6 +35,14 @@ def read_checkpoint(path: str | os.PathLike, map_location: Any = "cpu") -> dict:
     return checkpoint
 
 
+def read_own_checkpoint(path: str | os.PathLike, map_location: Any = "cpu") -> dict:
+    """As `read_checkpoint`, but refuse a file of the authors' that has not been converted."""
+    checkpoint = read_checkpoint(path, map_location)
+    if "model" in checkpoint:
+        raise InputError(f"{path}: it is in the authors' layout; run `msta3d convert-checkpoint`")
+    return checkpoint
+
+
 def describe(classes: tuple[str, ...], config: dict) -> dict:
     """Return what a checkpoint holds under `meta["msta3d"]`."""
     return to_plain(dict(format_version=FORMAT_VERSION, classes=list(classes), config=config))

@@ -8,12 +8,14 @@ from torch import Tensor
 
 from msta3d.ops.pooling import group_bounds
 from msta3d.structures.masks import SuperpointMasks
+from msta3d.structures.sparse_masks import SparseMasks
 
 
-def mask_corners(masks: SuperpointMasks, xyz: Tensor) -> Tensor:
+def mask_corners(masks: SuperpointMasks | SparseMasks, xyz: Tensor) -> Tensor:
     """Return the box (I, 6) around each mask's points, `xyz` (N, 3). No mask may be empty."""
-    bounds = group_bounds(xyz, masks.superpoints, masks.members.shape[1])
-    instances, superpoints = masks.members.nonzero().unbind(1)
+    table = SparseMasks.of(masks).table
+    bounds = group_bounds(xyz, masks.superpoints, table.shape[1])
+    instances, superpoints = map(masks.superpoints.new_tensor, table.nonzero())
     return group_bounds(bounds[superpoints].view(-1, 3), instances.repeat_interleave(2), len(masks))
 
 

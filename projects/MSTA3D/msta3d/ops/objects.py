@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
-from torch import Tensor
 
 from msta3d.ops.pooling import group_bounds
 from msta3d.structures.segmentation import Segmentation
@@ -12,14 +11,6 @@ from msta3d.structures.sparse_masks import SparseMasks
 
 SCORE_THR = 0.3
 MIN_SHARE = 0.3  # An object that better ones leave with less of its mask repeats them.
-
-
-def sparse_corners(masks: SparseMasks, xyz: Tensor) -> Tensor:
-    """Return the box (I, 6) around each mask's points, `xyz` (N, 3). No mask may be empty."""
-    table = masks.table
-    bounds = group_bounds(xyz, masks.superpoints, table.shape[1]).cpu().numpy()[table.indices]
-    low = np.minimum.reduceat(bounds[:, :3], table.indptr[:-1])
-    return xyz.new_tensor(np.c_[low, np.maximum.reduceat(bounds[:, 3:], table.indptr[:-1])])
 
 
 def resolve_overlaps(

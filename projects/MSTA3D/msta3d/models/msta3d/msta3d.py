@@ -12,7 +12,6 @@ from torch import Tensor
 
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.boxes import depth_boxes, mask_corners
-from msta3d.ops.objects import sparse_corners
 from msta3d.ops.pooling import mean_rows
 from msta3d.ops.seams import TileObjects, join_tiles
 from msta3d.ops.tiles import Tiling
@@ -116,9 +115,7 @@ class MSTA3D(StrictModule, Base3DDetector):
                 for index, s in enumerate(samples)
             ]
         for objects, (points, sample) in zip(results, scenes, strict=True):
-            masks, xyz = objects.masks, points[:, :3]
-            sparse = isinstance(masks, SparseMasks)
-            corners = sparse_corners(masks, xyz) if sparse else mask_corners(masks, xyz)
+            corners = mask_corners(objects.masks, points[:, :3])
             objects.bboxes_3d = depth_boxes(corners, sample.get("center", (0, 0, 0)))
         return self.add_pred_to_datasample(samples, results)
 

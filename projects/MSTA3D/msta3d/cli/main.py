@@ -1,5 +1,7 @@
 import warnings
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import click
@@ -8,16 +10,10 @@ from msta3d import __version__
 from msta3d.structures.errors import InputError
 
 # Each is `command` in the module of its name, which imports `apis` only when it runs.
-COMMANDS = (
-    "average-folds",
-    "config",
-    "convert-checkpoint",
-    "generate",
-    "info",
-    "inspect",
-    "prepare",
-    "segment",
-    "superpoints",
+COMMANDS = sorted(
+    module.name.replace("_", "-")
+    for module in iter_modules([str(Path(__file__).parent)])
+    if module.name != "main"
 )
 
 

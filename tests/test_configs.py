@@ -8,9 +8,12 @@ from mmengine.evaluator import Evaluator
 
 from msta3d.apis.configs import config_path, shipped_configs
 
+# The other models' configs are tested beside those models.
+NAMES = [name for name in shipped_configs() if config_path(name).parent.name.startswith("msta3d")]
 
-@pytest.mark.parametrize("name", shipped_configs())
-def test_every_shipped_config_takes_a_loss_step_and_a_test_step(tiny_config, name, tmp_path):
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_msta3d_config_takes_a_loss_step_and_a_test_step(tiny_config, name, tmp_path):
     np.random.seed(0)
     torch.manual_seed(0)
     cfg = tiny_config(name)
@@ -36,7 +39,7 @@ def test_every_shipped_config_takes_a_loss_step_and_a_test_step(tiny_config, nam
     assert (tmp_path / "upload.zip").is_file() if submits else 0 <= metrics["AP"] <= 1
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_configs() if "s3dis" in name])
+@pytest.mark.parametrize("name", [name for name in NAMES if "s3dis" in name])
 def test_each_s3dis_fold_tests_on_the_area_that_it_did_not_see(name):
     cfg = Config.fromfile(config_path(name), import_custom_modules=False)
     held_out = [f"s3dis_infos_Area_{name[-1]}.pkl"]

@@ -6,9 +6,10 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.models.backbones.sparse_layers import NormConv, NormReLU, ResidualBlock, SparseConv
+from msta3d.models.checkpointing import call_module
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.pooling import mean_rows, take_rows
-from msta3d.ops.voxel_grid import VoxelGrid, voxelize
+from msta3d.ops.voxel_grid import SHIFTS, VoxelGrid, voxelize
 from msta3d.structures.point_batch import PointBatch
 
 
@@ -26,8 +27,9 @@ class SparseResUNet(StrictModule):
             reach the next level, so a scene's features depend on its batch mates. Off, they do not.
         min_shape: The least size of that grid. It matters only with `drop_border`.
         norm_cfg: The normalisation; BatchNorm with eps 1e-4 by default.
-        backend: The convolutions' back end: "auto", "numba", "spconv" or "torch".
+        backend: The convolutions' back end: "auto", "numba", "spconv", "torch" or "triton".
         init_cfg: As in mmengine.
+        with_cp: Save memory in training by running each block again in the backward pass.
     """
 
     def __init__(
@@ -42,11 +44,13 @@ class SparseResUNet(StrictModule):
         norm_cfg: dict | None = None,
         backend: str = "auto",
         init_cfg: dict | None = None,
+        with_cp: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4, momentum=0.1)
         self.in_channels, self.out_channels, self.use_xyz = in_channels, channels[0], use_xyz
         self.voxel_size, self.drop_border, self.min_shape = voxel_size, drop_border, min_shape
+        self.global_channels, self.with_cp = channels[-1], with_cp
 
         def stage(first: int, width: int) -> nn.ModuleList:
             inputs = [first] + [width] * (num_blocks - 1)
@@ -77,14 +81,24 @@ class SparseResUNet(StrictModule):
         x = self._level(0, self.stem(x, grid.neighbours), grid)
         return take_rows(self.out(x), point_to_voxel)
 
+    def encode(self, batch: PointBatch) -> Tensor:
+        """Return each scene's mean over the voxels of the coarsest level, (B, global_channels)."""
+        grid, _, x = self.voxelize(batch)
+        x = self._stage(self.encoder[0], self.stem(x, grid.neighbours), grid)
+        for step, stage in zip(self.down, self.encoder[1:], strict=True):
+            grid, down, _ = grid.coarsen(self.drop_border)
+            x = self._stage(stage, step(x, down), grid)
+        return mean_rows(x, grid.keys >> SHIFTS[0], len(batch.sizes))
+
+    def _stage(self, blocks: nn.Module, x: Tensor, grid: VoxelGrid) -> Tensor:
+        for block in blocks.children():
+            x = call_module(block, x, grid.neighbours, with_cp=self.with_cp)
+        return x
+
     def _level(self, level: int, x: Tensor, grid: VoxelGrid) -> Tensor:
-        for block in self.encoder[level].children():
-            x = block(x, grid.neighbours)
+        x = self._stage(self.encoder[level], x, grid)
         if level == len(self.down):
             return x
         coarse, down, up = grid.coarsen(self.drop_border)
         below = self._level(level + 1, self.down[level](x, down), coarse)
-        x = torch.cat([x, self.up[level](below, up)], 1)
-        for block in self.decoder[level].children():
-            x = block(x, grid.neighbours)
-        return x
+        return self._stage(self.decoder[level], torch.cat([x, self.up[level](below, up)], 1), grid)

@@ -5,6 +5,7 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.models.checkpointing import call_module
 from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
@@ -42,6 +43,7 @@ class TwinAttentionDecoder(StrictModule):
         talking_heads: Whether self-attention mixes its heads' scores.
         cosine_classifier: Whether class logits are cosines, in place of a linear layer's.
         init_cfg: As in mmengine.
+        with_cp: Save memory in training by running each layer again in the backward pass.
     """
 
     def __init__(
@@ -64,13 +66,14 @@ class TwinAttentionDecoder(StrictModule):
         talking_heads: bool = True,
         cosine_classifier: bool = False,
         init_cfg: dict | None = None,
+        with_cp: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         self.scales = (scales,) if isinstance(scales, str) else tuple(scales)
         if not self.scales or not set(self.scales) <= {"fine", "coarse"}:
             raise ValueError(f"scales={scales} must name 'fine', 'coarse' or both")
         self.num_classes, self.mask_coarse_attention = num_classes, mask_coarse_attention
-        dims = embed_dims
+        dims, self.with_cp = embed_dims, with_cp
         widths = dict(in_channels=in_channels, embed_dims=dims)
         self.seeder, self.coarse_radius = None, coarse_radius
         if seeder:
@@ -137,7 +140,8 @@ class TwinAttentionDecoder(StrictModule):
             if coarse_keys is not None:
                 logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
             allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
-            queries = layer(queries, [tokens[scale] for scale in self.scales], allowed, bias)
+            attended = [tokens[scale] for scale in self.scales]
+            queries = call_module(layer, queries, attended, allowed, bias, with_cp=self.with_cp)
             normed = self.out_norm(queries)
             outputs.append(self.predict(normed, keys, seeds))
         return outputs

@@ -1,1 +1,1 @@
-"""Sparse convolution over three back ends, with one weight layout: (offsets, in, out)."""
+"""Sparse convolution over several back ends, with one weight layout: (offsets, in, out)."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from msta3d.ops.voxel_grid import Rules
 
-_MODULES = {"numba": "cpu", "spconv": "with_spconv", "torch": "plain"}
+_MODULES = {"numba": "cpu", "spconv": "with_spconv", "torch": "plain", "triton": "with_triton"}
 BACKENDS = tuple(_MODULES)
 
 

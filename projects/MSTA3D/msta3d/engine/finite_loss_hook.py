@@ -14,7 +14,10 @@ class FiniteLossHook(Hook):
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         if not math.isfinite(outputs["loss"].item()):
-            scenes = ", ".join(s.get("lidar_path", "a scene") for s in data_batch["data_samples"])
+            scenes = ", ".join(
+                s.get("lidar_path", s.get("img_path", "a scene"))
+                for s in data_batch["data_samples"]
+            )
             raise FloatingPointError(
                 f"the loss is not finite at step {runner.iter + 1}, on {scenes}; "
                 "`--resume` goes on from the last checkpoint"

@@ -20,4 +20,5 @@ class PlainCheckpointHook(Hook):
         }
         checkpoint.update({k: to_plain(v) for k, v in checkpoint.items() if k != "state_dict"})
         meta = checkpoint["meta"]
-        meta["msta3d"] = describe(meta["dataset_meta"]["classes"], runner.cfg.to_dict())
+        classes = meta.get("dataset_meta", {}).get("classes") or ()
+        meta["msta3d"] = describe(classes, runner.cfg.to_dict())

@@ -7,8 +7,8 @@ from mmengine.device import get_device
 from mmengine.dist import master_only
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
-from mmengine.runner.checkpoint import _load_checkpoint_to_model
 from torch import nn
+from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 from torch.utils.data import DataLoader
 
 from msta3d.compat import start_cpu_process_group
@@ -28,6 +28,10 @@ class MSTA3DRunner(Runner):
 
     - `finetune_from` takes all weights. Classes that it lacks start at random.
     - `backbone_from` takes the backbone alone.
+
+    It serves any model. One whose weights fit any classes says so with `open_vocabulary = True`.
+    A module that knows how to fit its weights to other classes has a method `adapt_classes`, as
+    `TwinAttentionDecoder` does.
     """
 
     _owns_checkpoints = False  # Whether those in the work dir are this run's.
@@ -81,7 +85,7 @@ class MSTA3DRunner(Runner):
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
         checkpoint = read_own_checkpoint(filename, map_location)
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
-        saved, wanted = description(checkpoint).get("classes"), self._classes()
+        saved, wanted = description(checkpoint).get("classes"), self._fixed_classes()
         if saved and wanted and saved != wanted:
             raise InputError(
                 f"{filename} knows the classes {saved}, but the dataset has {wanted}; "
@@ -108,14 +112,14 @@ class MSTA3DRunner(Runner):
                 info.pop(key.replace("best_ckpt", "best_score"), None)
 
     def load_or_resume(self) -> None:
-        model, classes = self._bare_model(), self._classes()
-        if classes and len(classes) != model.decoder.num_classes:
+        model, classes = self._bare_model(), self._fixed_classes()
+        count = getattr(getattr(model, "decoder", None), "num_classes", len(classes))
+        if classes and len(classes) != count:
             raise InputError(
-                f"the dataset has {len(classes)} classes, but model.decoder.num_classes is "
-                f"{model.decoder.num_classes}"
+                f"the dataset has {len(classes)} classes, but model.decoder.num_classes is {count}"
             )
         super().load_or_resume()
-        if self._has_loaded:
+        if self._has_loaded or not model.state_dict():
             return
         if not isinstance(self._train_loop, BaseLoop):
             raise InputError("there are no weights to test; give --checkpoint")
@@ -123,7 +127,7 @@ class MSTA3DRunner(Runner):
             checkpoint = read_own_checkpoint(path)
             weights = checkpoint.get("state_dict", checkpoint)
             saved = description(checkpoint).get("classes", [])
-            weights.update(model.decoder.adapt_classes(weights, "decoder.", saved, classes))
+            _adapt_classes(model, weights, saved, self._classes())
             self._load_weights(model, checkpoint, path)
         elif path := self.cfg.get("backbone_from"):
             checkpoint = read_own_checkpoint(path)
@@ -134,10 +138,17 @@ class MSTA3DRunner(Runner):
     def _load_weights(self, module: nn.Module, checkpoint: dict, path: str) -> None:
         changes = setting_changes(checkpoint, self.cfg.get("model", {}))
         remark = f"It was trained with other settings: {', '.join(changes)}"
+        weights = checkpoint.get("state_dict", checkpoint)
+        consume_prefix_in_state_dict_if_present(weights, "module.")
         try:
-            _load_checkpoint_to_model(module, checkpoint, strict=True)
-        except InputError as error:
-            raise InputError(f"{path}: {error}" + f". {remark}" * bool(changes)) from None
+            missing, spare = module.load_state_dict(weights, strict=False)
+            # A model may leave frozen weights out of its state; those are not missing.
+            faults = [f"{name} is missing from it" for name in module.state_dict().keys() & missing]
+            if faults := sorted(faults) + [f"{name} is not in the model" for name in spare]:
+                raise InputError(f"the checkpoint does not fit: {'; '.join(faults[:5])}")
+        except (InputError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:1000]
+            raise InputError(f"{path}: {cause}" + f". {remark}" * bool(changes)) from None
         if changes:  # The weights fit, but may mean something else here.
             self.logger.warning(f"{path}: {remark}")
         self._has_loaded = True
@@ -150,5 +161,24 @@ class MSTA3DRunner(Runner):
         """Return the classes of the loop that is about to run, if one has been built."""
         for loop in (self._train_loop, self._test_loop, self._val_loop):
             if isinstance(loop, BaseLoop):
-                return list(loop.dataloader.dataset.metainfo["classes"])
+                return list(getattr(loop.dataloader.dataset, "metainfo", {}).get("classes") or ())
         return []
+
+    def _fixed_classes(self) -> list[str]:
+        """Return the classes that the weights have to be made for; none if they fit any."""
+        return [] if getattr(self._bare_model(), "open_vocabulary", False) else self._classes()
+
+
+def _adapt_classes(model: nn.Module, weights: dict, saved: list[str], classes: list[str]) -> None:
+    """Fit `weights`, which were trained on the classes `saved`, to a model for `classes`."""
+    for name, module in model.named_modules():
+        if hasattr(module, "adapt_classes"):
+            weights.update(module.adapt_classes(weights, name and f"{name}.", saved, classes))
+    # In any other model, a class layer shows by having a row per class on both sides.
+    rows = {row: saved.index(name) for row, name in enumerate(classes) if name in saved}
+    for name, own in model.state_dict().items():
+        given = weights.get(name, own)
+        per_class = own.shape[:1] == (len(classes),) and given.shape == (len(saved), *own.shape[1:])
+        if per_class and given.shape != own.shape:
+            weights[name] = own.cpu().clone()
+            weights[name][list(rows)] = given[list(rows.values())]

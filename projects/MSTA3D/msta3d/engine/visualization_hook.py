@@ -65,7 +65,10 @@ class InstanceVisualizationHook(Hook):
         has_back_end = runner.rank == 0 and bool(runner.visualizer._vis_backends)
         for sample in outputs or ():
             send = has_back_end and self._sent < self.num_scenes
-            if not (send or save):
+            drawable = all(hasattr(sample, key) for key in ("pred_instances_3d", "superpoints"))
+            if save and not drawable:
+                raise InputError("--show-dir draws instances, and this model predicts none")
+            if not (drawable and (send or save)):
                 return
             classes = getattr(runner, f"{mode}_dataloader").dataset.metainfo["classes"]
             with TemporaryDirectory() as spare:

@@ -1,18 +1,15 @@
 import warnings
-from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 import torch
 from mmdet3d.models import Base3DDetector
-from mmdet3d.registry import MODELS, TASK_UTILS
+from mmdet3d.registry import MODELS
 from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.structures import InstanceData
-from torch import Tensor
+from torch import Tensor, nn
 
-from msta3d.models.strict_module import StrictModule
-from msta3d.ops.boxes import depth_boxes, mask_corners
-from msta3d.ops.pooling import mean_rows
+from msta3d.models.msta3d.instance_head import InstanceHead
 from msta3d.ops.seams import TileObjects, join_tiles
 from msta3d.ops.tiles import Tiling
 from msta3d.ops.voxel_grid import SceneError
@@ -23,7 +20,7 @@ from msta3d.structures.sparse_masks import SparseMasks
 
 
 @MODELS.register_module()
-class MSTA3D(StrictModule, Base3DDetector):
+class MSTA3D(InstanceHead, Base3DDetector):
     """Multi-scale twin attention for 3D instance segmentation (Tran et al., 2024).
 
     `inputs["points"]` holds one (N, 3 + C) tensor per scene. The data samples are those of
@@ -39,6 +36,8 @@ class MSTA3D(StrictModule, Base3DDetector):
         test_cfg: The fields of a `Tiling`: how much of a scene `predict` takes in one pass.
         data_preprocessor: As in mmengine.
         init_cfg: As in mmengine.
+        loss_regularization: As in `EncoderDecoder3D`: a loss, or a list of them, that is called
+            with `model.modules()`.
     """
 
     def __init__(
@@ -52,17 +51,15 @@ class MSTA3D(StrictModule, Base3DDetector):
         test_cfg: dict | None = None,
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
+        loss_regularization: dict | list[dict] | None = None,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         self.backbone = MODELS.build(backbone)
-        self.pooling = MODELS.build(
-            pooling, default_args={"in_channels": self.backbone.out_channels}
+        self.build_head(self.backbone.out_channels, pooling, decoder, criterion, post_processor)
+        penalties = loss_regularization or []
+        self.loss_regularization = nn.ModuleList(
+            map(MODELS.build, [penalties] if isinstance(penalties, dict) else penalties)
         )
-        self.decoder = MODELS.build(
-            decoder, default_args={"in_channels": self.pooling.out_channels}
-        )
-        self.criterion = MODELS.build(criterion) if criterion else None
-        self.post_processor = TASK_UTILS.build(post_processor)
         self.tiling = Tiling(**test_cfg or {})
 
     def extract_feat(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Padded]:
@@ -76,16 +73,7 @@ class MSTA3D(StrictModule, Base3DDetector):
             feats = self.backbone(batch)
         except SceneError as error:
             raise InputError(f"{_name(samples[error.index])}: {error}") from None
-        return {scale: self._pool(feats, batch.xyz, samples, scale) for scale in ("fine", "coarse")}
-
-    def _pool(
-        self, feats: Tensor, xyz: Tensor, samples: list[Det3DDataSample], scale: str
-    ) -> Padded:
-        sizes = [sample.num_superpoints[scale] for sample in samples]
-        starts = accumulate(sizes, initial=0)
-        ids = torch.cat([s.superpoints[scale] + at for s, at in zip(samples, starts, strict=False)])
-        pooled, positions = self.pooling(feats, ids, sum(sizes)), mean_rows(xyz, ids, sum(sizes))
-        return Padded.pad(list(pooled.split(sizes)), list(positions.split(sizes)))
+        return self.pool(feats, batch.xyz, samples)
 
     def _forward(self, inputs: dict, samples: list[Det3DDataSample]) -> list[DecoderOutput]:
         """Return every prediction of the decoder."""
@@ -93,8 +81,12 @@ class MSTA3D(StrictModule, Base3DDetector):
 
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
         """Return the weighted loss terms."""
-        assert self.criterion is not None, "this model was built without a criterion"
-        return self.criterion(self._forward(inputs, samples), [s.gt_instances_3d for s in samples])
+        return self.loss_by_feat(self._forward(inputs, samples), samples) | self.penalties()
+
+    def penalties(self) -> dict[str, Tensor]:
+        """Return the sum of `loss_regularization` for the last forward pass, if there is any."""
+        terms = [loss(self.modules()) for loss in self.loss_regularization]
+        return dict(loss_regularize=sum(terms)) if terms else {}
 
     def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
         """Add `pred_instances_3d` to each sample.
@@ -105,18 +97,10 @@ class MSTA3D(StrictModule, Base3DDetector):
         """
         scenes, tiling = list(zip(inputs["points"], samples, strict=True)), self.tiling
         if any(len(points) > tiling.max_points or tiling.too_wide(points) for points, _ in scenes):
-            results = [self._predict_large(*scene) for scene in scenes]
+            results = [self.add_boxes(self._predict_large(*scene), *scene) for scene in scenes]
         else:
             last = self._forward(inputs, samples)[-1]
-            results = [
-                self.post_processor(
-                    last.scene(index, s.num_superpoints["fine"]), s.superpoints.fine
-                )
-                for index, s in enumerate(samples)
-            ]
-        for objects, (points, sample) in zip(results, scenes, strict=True):
-            corners = mask_corners(objects.masks, points[:, :3])
-            objects.bboxes_3d = depth_boxes(corners, sample.get("center", (0, 0, 0)))
+            results = self.predict_by_feat(last, inputs["points"], samples)
         return self.add_pred_to_datasample(samples, results)
 
     def _predict_large(self, points: Tensor, sample: Det3DDataSample) -> InstanceData:

@@ -1,0 +1,74 @@
+"""All of MSTA3D that follows the backbone."""
+
+from itertools import accumulate
+
+import torch
+from mmdet3d.registry import MODELS, TASK_UTILS
+from mmdet3d.structures import Det3DDataSample
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from msta3d.models.strict_module import StrictModule
+from msta3d.ops.boxes import depth_boxes, mask_corners
+from msta3d.ops.pooling import mean_rows
+from msta3d.structures.decoder_io import DecoderOutput, Padded
+
+
+class InstanceHead(StrictModule):
+    """A base for modules that turn per-point features into objects.
+
+    A subclass calls `build_head` once. Then `decoder(pool(...))` gives the predictions, for
+    `loss_by_feat` or `predict_by_feat`. The samples are those of `PackSuperpointInputs`.
+    """
+
+    def build_head(
+        self,
+        in_channels: int,
+        pooling: dict,
+        decoder: dict,
+        criterion: dict | None,
+        post_processor: dict,
+    ) -> None:
+        """Build the parts, for features that are `in_channels` wide. `MSTA3D` describes them."""
+        self.pooling = MODELS.build(pooling, default_args={"in_channels": in_channels})
+        self.decoder = MODELS.build(
+            decoder, default_args={"in_channels": self.pooling.out_channels}
+        )
+        self.criterion = MODELS.build(criterion) if criterion else None
+        self.post_processor = TASK_UTILS.build(post_processor)
+
+    def pool(self, feats: Tensor, xyz: Tensor, samples: list[Det3DDataSample]) -> dict[str, Padded]:
+        """Pool the scenes' packed `feats` (N, C) at `xyz` (N, 3) to both scales, each (B, S, C)."""
+        pooled = {}
+        for scale in ("fine", "coarse"):
+            sizes = [sample.num_superpoints[scale] for sample in samples]
+            starts = zip(samples, accumulate(sizes, initial=0), strict=False)
+            ids = torch.cat([sample.superpoints[scale] + start for sample, start in starts])
+            values, places = self.pooling(feats, ids, sum(sizes)), mean_rows(xyz, ids, sum(sizes))
+            pooled[scale] = Padded.pad(list(values.split(sizes)), list(places.split(sizes)))
+        return pooled
+
+    def loss_by_feat(
+        self, outputs: list[DecoderOutput], samples: list[Det3DDataSample]
+    ) -> dict[str, Tensor]:
+        """Return the weighted loss terms of all the decoder's predictions."""
+        assert self.criterion is not None, "this model was built without a criterion"
+        return self.criterion(outputs, [sample.gt_instances_3d for sample in samples])
+
+    def predict_by_feat(
+        self, last: DecoderOutput, points: list[Tensor], samples: list[Det3DDataSample]
+    ) -> list[InstanceData]:
+        """Return each scene's objects, from the last prediction and its points, (N, 3 + C)."""
+        results = []
+        for index, (scene, sample) in enumerate(zip(points, samples, strict=True)):
+            prediction = last.scene(index, sample.num_superpoints["fine"])
+            objects = self.post_processor(prediction, sample.superpoints.fine)
+            results.append(self.add_boxes(objects, scene, sample))
+        return results
+
+    @staticmethod
+    def add_boxes(objects: InstanceData, points: Tensor, sample: Det3DDataSample) -> InstanceData:
+        """Give `objects` the boxes around their masks, in the frame before `CenterPoints`."""
+        corners = mask_corners(objects.masks, points[:, :3])
+        objects.bboxes_3d = depth_boxes(corners, sample.get("center", (0, 0, 0)))
+        return objects

@@ -1,0 +1,68 @@
+"""Hugging Face models by name or folder. Importing this does not need `transformers`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from msta3d.structures.errors import InputError
+
+INSTALL = 'pip install "msta3d[language]"'
+
+
+def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **options: Any) -> Any:
+    """Load a model, a tokenizer or another part, and run no code that comes with it.
+
+    A model that has been downloaded once loads without the network.
+
+    Args:
+        name: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
+        loader: The class of `transformers` whose `from_pretrained` is called.
+        **options: For that call.
+
+    Raises:
+        InputError: The extra is not installed, or the model cannot be fetched or read.
+    """
+    name = os.path.expanduser(name)
+    try:
+        import transformers
+
+        load = getattr(transformers, loader).from_pretrained
+    except ImportError as error:
+        raise InputError(f"this needs the language extra: {INSTALL}") from error
+    transformers.logging.set_verbosity_error()
+    options["trust_remote_code"] = False
+    try:
+        try:
+            return _quietly(load, name, local_files_only=True, **options)
+        except Exception:  # Tokenizers fail on a file that is not yet here in ways of their own.
+            if os.path.exists(name):
+                raise
+            return load(name, **options)
+    except ImportError as error:
+        raise InputError(f"{name}: a package is missing ({_cause(error)}); {INSTALL}") from error
+    except Exception as error:
+        if os.path.exists(name):
+            raise InputError(f"{name}: no model can be read from it ({_cause(error)})") from error
+        if Path(name).is_absolute() or name.startswith("."):
+            raise InputError(f"{name}: no such folder") from error
+        raise InputError(
+            f"{name}: cannot download it; check the name and the network, which the first use "
+            f"needs, or give a folder that holds the model ({_cause(error)})"
+        ) from error
+
+
+def _quietly(load: Any, name: str, **options: Any) -> Any:
+    """Load without the bar that `transformers` draws while it reads weights from the disk."""
+    from transformers import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        return load(name, **options)
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -1,0 +1,1 @@
+"""The parts of tools/benchmark.py. A stage yields the `Comparison`s to make on one `Case`."""

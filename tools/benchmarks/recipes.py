@@ -1,0 +1,74 @@
+"""Configs, models and batches for both sides."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from baselines.spformer import SPFormer
+from mmdet3d.registry import DATASETS, MODELS
+from mmengine import Config
+from mmengine.registry import init_default_scope
+from torch import nn
+
+from benchmarks.harness import Case
+from benchmarks.scenes import PAPER, PLUS
+from msta3d.apis.configs import config_path
+
+RECIPES = {"MSTA3D": PAPER, "MSTA3D+": PLUS}
+
+
+def config(case: Case, name: str = PAPER, overrides: dict | None = None) -> Config:
+    """Return a shipped config that reads the case's scene."""
+    cfg = Config.fromfile(config_path(name))
+    for split in ("train", "val", "test"):
+        cfg[f"{split}_dataloader"].dataset.data_root = str(case.scene.folder)
+    cfg.merge_from_dict(overrides or {})
+    init_default_scope("mmdet3d")
+    return cfg
+
+
+def dataset(cfg: Config, split: str, crop: bool = True) -> Any:
+    settings = cfg[f"{split}_dataloader"].dataset
+    steps = [step for step in settings.pipeline if crop or step["type"] != "SuperpointCrop"]
+    return DATASETS.build({**settings, "pipeline": steps})
+
+
+def entry(case: Case) -> dict:
+    """Return the scene's paths and label table, as `baselines.pipeline` takes them."""
+    return dataset(config(case), "train").get_data_info(0)
+
+
+def model(case: Case, settings: Config | str) -> nn.Module:
+    """Return the model of a config, or SPFormer on a back end, with seeded random weights."""
+    torch.manual_seed(0)
+    np.random.seed(0)
+    built = SPFormer(settings) if isinstance(settings, str) else MODELS.build(settings.model)
+    for name, value in built.state_dict().items():
+        if name.endswith("_score_head.2.bias"):
+            value.fill_(3)  # Else half of all seeds would give no objects.
+    return built.to(case.device).eval()
+
+
+def has_spconv(case: Case) -> bool:
+    """Tell whether an spconv is installed that runs on the case's device."""
+    if not find_spec("spconv"):
+        return False
+    from spconv.cppconstants import CPU_ONLY_BUILD
+
+    return case.device == "cpu" or not CPU_ONLY_BUILD
+
+
+def baseline_backends(case: Case, training: bool = False) -> list[str]:
+    """Return the stock ways to convolve. spconv's CPU build has no backward pass."""
+    usable = has_spconv(case) and not (training and case.device == "cpu")
+    return ["spconv"] * usable + ["torch"]
+
+
+def fastest_backend(case: Case, training: bool = False) -> str:
+    """Return the one that wins the inference stage: torch, once it has more cores than spconv."""
+    return (
+        "torch"
+        if case.device == "cpu" and case.threads > 1
+        else baseline_backends(case, training)[0]
+    )

@@ -1,7 +1,10 @@
+from typing import Any
+
 import torch
 from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
+from msta3d.ops.linear import Linear
 from msta3d.ops.norm_relu import norm_relu
 from msta3d.ops.sparse_conv.dispatch import sparse_conv
 from msta3d.ops.voxel_grid import Rules
@@ -17,9 +20,9 @@ class SparseConv(nn.Module):
         weight = torch.empty(kernel_size**3, in_channels, out_channels)
         self.weight = nn.Parameter(weight.uniform_(-bound, bound))
 
-    def forward(self, x: Tensor, rules: Rules) -> Tensor:
-        """Map (V_in, C_in) to (V_out, C_out)."""
-        return sparse_conv(x, self.weight, rules, self.backend)
+    def forward(self, x: Tensor, rules: Rules, **fused: Any) -> Tensor:
+        """Map (V_in, C_in) to (V_out, C_out). The keywords are those of `sparse_conv`."""
+        return sparse_conv(x, self.weight, rules, self.backend, **fused)
 
     def extra_repr(self) -> str:
         return "offsets={}, in={}, out={}".format(*self.weight.shape)
@@ -46,9 +49,9 @@ class NormConv(nn.Module):
         self.act = NormReLU(in_channels, norm_cfg)
         self.conv = SparseConv(in_channels, out_channels, kernel_size, backend)
 
-    def forward(self, x: Tensor, rules: Rules) -> Tensor:
-        """Map (V_in, C_in) to (V_out, C_out)."""
-        return self.conv(self.act(x), rules)
+    def forward(self, x: Tensor, rules: Rules, **fused: Any) -> Tensor:
+        """Map (V_in, C_in) to (V_out, C_out). The keywords are those of `sparse_conv`."""
+        return self.conv(x, rules, before=self.act.norm, **fused)
 
 
 class ResidualBlock(nn.Module):
@@ -59,8 +62,13 @@ class ResidualBlock(nn.Module):
         self.first = NormConv(in_channels, out_channels, 3, norm_cfg, backend)
         self.second = NormConv(out_channels, out_channels, 3, norm_cfg, backend)
         same = in_channels == out_channels
-        self.skip = nn.Identity() if same else nn.Linear(in_channels, out_channels, bias=False)
+        self.skip = nn.Identity() if same else Linear(in_channels, out_channels, bias=False)
 
     def forward(self, x: Tensor, rules: Rules) -> Tensor:
         """Map (V, C_in) to (V, C_out)."""
-        return self.second(self.first(x, rules), rules) + self.skip(x)
+        # The middle norm joins the second convolution in training, which then keeps one array
+        # for both, and the first in inference, which applies it to rows still in the cache.
+        if torch.is_grad_enabled():
+            return self.second(self.first(x, rules), rules, residual=self.skip(x))
+        middle = self.first(x, rules, after=self.second.act.norm)
+        return self.second.conv(middle, rules, residual=self.skip(x))

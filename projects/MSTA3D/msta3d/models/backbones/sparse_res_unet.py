@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from msta3d.models.backbones.sparse_layers import NormConv, NormReLU, ResidualBlock, SparseConv
 from msta3d.models.checkpointing import call_module
 from msta3d.models.strict_module import StrictModule
+from msta3d.ops.buffers import join_columns
 from msta3d.ops.pooling import mean_rows, take_rows
 from msta3d.ops.voxel_grid import SHIFTS, VoxelGrid, voxelize
 from msta3d.structures.point_batch import PointBatch
@@ -101,4 +102,4 @@ class SparseResUNet(StrictModule):
             return x
         coarse, down, up = grid.coarsen(self.drop_border)
         below = self._level(level + 1, self.down[level](x, down), coarse)
-        return self._stage(self.decoder[level], torch.cat([x, self.up[level](below, up)], 1), grid)
+        return self._stage(self.decoder[level], join_columns(x, self.up[level](below, up)), grid)

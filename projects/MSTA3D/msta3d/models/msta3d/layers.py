@@ -4,10 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from msta3d.ops.linear import Linear, linear
+
 
 def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:
     """Return linear, ReLU, linear."""
-    return nn.Sequential(nn.Linear(in_channels, hidden), nn.ReLU(), nn.Linear(hidden, out_channels))
+    return nn.Sequential(Linear(in_channels, hidden), nn.ReLU(), Linear(hidden, out_channels))
 
 
 class CosineClassifier(nn.Linear):
@@ -29,8 +31,8 @@ class _Attention(nn.Module):
         if embed_dims % num_heads:
             raise ValueError(f"num_heads={num_heads} does not divide embed_dims={embed_dims}")
         self.num_heads = num_heads
-        self.in_proj = nn.Linear(embed_dims, 3 * embed_dims)
-        self.out_proj = nn.Linear(embed_dims, embed_dims)
+        self.in_proj = Linear(embed_dims, 3 * embed_dims)
+        self.out_proj = Linear(embed_dims, embed_dims)
         nn.init.xavier_uniform_(self.in_proj.weight)
         nn.init.zeros_(self.in_proj.bias)
         nn.init.zeros_(self.out_proj.bias)
@@ -66,10 +68,10 @@ class CrossAttention(_Attention):
         dims = queries.shape[-1]
         weights = self.in_proj.weight.split([dims, 2 * dims])
         biases = self.in_proj.bias.split([dims, 2 * dims])
-        q = self.split_heads(F.linear(queries, weights[0], biases[0]))
+        q = self.split_heads(linear(queries, weights[0], biases[0]))
         attended = []
         for scale, mask in zip(tokens, allowed, strict=True):
-            k, v = map(self.split_heads, F.linear(scale, weights[1], biases[1]).chunk(2, -1))
+            k, v = map(self.split_heads, linear(scale, weights[1], biases[1]).chunk(2, -1))
             attended.append(F.scaled_dot_product_attention(q, k, v, mask[:, None]))
         return self.norm(queries.repeat(len(tokens), 1, 1) + self.join_heads(torch.cat(attended)))
 
@@ -79,7 +81,7 @@ class SelfAttention(_Attention):
 
     def __init__(self, embed_dims: int, num_heads: int, talking_heads: bool) -> None:
         super().__init__(embed_dims, num_heads)
-        self.mix = nn.Linear(num_heads, num_heads) if talking_heads else None
+        self.mix = Linear(num_heads, num_heads) if talking_heads else None
         self.norm = nn.LayerNorm(embed_dims)
 
     def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -113,7 +115,7 @@ class TwinAttentionLayer(nn.Module):
         self.cross_attn = CrossAttention(embed_dims, num_heads, cross_attn_norm)
         self.self_attn = SelfAttention(embed_dims, num_heads, talking_heads)
         self.ffn = nn.Sequential(
-            nn.Linear(embed_dims, ffn_dims), nn.GELU(), nn.Linear(ffn_dims, embed_dims)
+            Linear(embed_dims, ffn_dims), nn.GELU(), Linear(ffn_dims, embed_dims)
         )
         self.norm = nn.LayerNorm(embed_dims)
 

@@ -1,48 +1,73 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from msta3d.ops.sparse_conv import cpu_kernels
-from msta3d.ops.threads import run_parallel
+from msta3d.ops.norm_relu import Activation, is_fusable, norm_relu
+from msta3d.ops.precision import product_dtype
+from msta3d.ops.sparse_conv.cpu_products import Pairs, correlate, multiply
+from msta3d.ops.sparse_conv.cpu_kernels import BFLOAT16
 from msta3d.ops.voxel_grid import Rules
 
 
-def _convolve(x: Tensor, weight: Tensor, table: Tensor, mirror: bool = False) -> Tensor:
-    out = x.new_empty(table.shape[1], weight.shape[2])
-    run_parallel(cpu_kernels.convolve, x, weight, table, mirror, out)
-    return out
-
-
-def _pad_channels(x: Tensor, multiple: int) -> Tensor:
-    missing = -x.shape[1] % multiple
-    return F.pad(x, (0, missing)) if missing else x
+def _pairs(rules: Rules, backward: bool = False) -> Pairs:
+    table = rules.reverse if backward and rules.reverse is not None else rules.table
+    key = "numba" if table is rules.table else "numba reverse"
+    if key not in rules.cache:
+        rules.cache[key] = Pairs.of(table)
+    return rules.cache[key]
 
 
 class _Convolution(torch.autograd.Function):
+    """Keeps only its input. The activation is cheap, and is computed again for the gradient."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, residual: Tensor | None, *rest: Any) -> Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.rules = rules
-        return _convolve(x, weight, rules.table)
+        ctx.rules, ctx.bfloat16, ctx.before, norm = rest[:4]
+        x = ctx.before(x) if ctx.before else x
+        pairs = _pairs(ctx.rules)
+        return multiply(x, weight, pairs, bfloat16=ctx.bfloat16, initial=residual, norm=norm)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
         (x, weight), rules, grad = ctx.saved_tensors, ctx.rules, grad.contiguous()
-        grad_x = grad_weight = None
-        if ctx.needs_input_grad[0]:
-            mirror = rules.reverse is None
-            grad_x = _convolve(grad, weight.mT, rules.table if mirror else rules.reverse, mirror)
-        if ctx.needs_input_grad[1]:
-            x, grad = _pad_channels(x, cpu_kernels.ROWS), _pad_channels(grad, cpu_kernels.LANES)
-            padded = x.new_zeros(len(weight), x.shape[1], grad.shape[1])
-            run_parallel(cpu_kernels.weight_gradient, x, grad, rules.table, padded)
-            grad_weight = padded[:, : weight.shape[1], : weight.shape[2]]
-        return grad_x, grad_weight, None
+        needs, grad_x, grad_weight, grad_norm = ctx.needs_input_grad, None, None, []
+        if needs[1]:
+            active = ctx.before(x) if ctx.before else x
+            grad_weight = correlate(active, grad, _pairs(rules), len(weight))
+            del active
+        if needs[0] or ctx.before:
+            options = dict(flip=True, mirror=rules.reverse is None, bfloat16=ctx.bfloat16)
+            grad_x = multiply(grad, weight, _pairs(rules, backward=True), **options)
+            if ctx.before:
+                grad_x, *grad_norm = ctx.before.backward(x, grad_x)
+        return grad_x, grad_weight, grad if needs[2] else None, *[None] * 4, *grad_norm
 
 
-def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
-    """Convolve with the numba kernels, in float32."""
-    return _Convolution.apply(x.float(), weight.float(), rules)
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    rules: Rules,
+    before: nn.Module | None = None,
+    residual: Tensor | None = None,
+    after: nn.Module | None = None,
+) -> Tensor:
+    """Convolve with the numba kernels, fused with what `sparse_conv` puts around it.
+
+    The result is float32. Under bfloat16 autocast the factors are rounded, where the processor
+    multiplies bfloat16 itself.
+    """
+    x, first, last, affine = x.float(), None, None, []
+    if before is not None and is_fusable(x, before, weight.shape[1]):
+        first, affine = Activation(x, before), [before.weight, before.bias]
+    elif before is not None:
+        x = norm_relu(x, before).float()
+    fixed = after is not None and not (after.training or torch.is_grad_enabled())
+    if fixed and is_fusable(x, after, weight.shape[2]):
+        last, after = Activation(x, after).terms, None
+    residual = None if residual is None else residual.float()
+    bfloat16 = BFLOAT16 and product_dtype(x) == torch.bfloat16
+    out = _Convolution.apply(x, weight.float(), residual, rules, bfloat16, first, last, *affine)
+    return out if after is None else norm_relu(out, after)

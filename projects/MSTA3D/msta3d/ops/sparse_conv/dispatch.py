@@ -3,12 +3,14 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from msta3d.ops.norm_relu import norm_relu
+from msta3d.ops.sparse_conv import cpu
 from msta3d.ops.voxel_grid import Rules
 
-_MODULES = {"numba": "cpu", "spconv": "with_spconv", "torch": "plain", "triton": "with_triton"}
-BACKENDS = tuple(_MODULES)
+_MODULES = {"spconv": "with_spconv", "torch": "plain", "triton": "with_triton"}
+BACKENDS = ("numba", *_MODULES)
 
 
 @cache
@@ -27,7 +29,16 @@ def conv_backend(device: torch.device, backend: str = "auto") -> str:
     return "spconv" if device.type == "cuda" and _spconv_has_cuda() else "torch"
 
 
-def sparse_conv(x: Tensor, weight: Tensor, rules: Rules, backend: str = "auto") -> Tensor:
+def sparse_conv(
+    x: Tensor,
+    weight: Tensor,
+    rules: Rules,
+    backend: str = "auto",
+    *,
+    before: nn.Module | None = None,
+    residual: Tensor | None = None,
+    after: nn.Module | None = None,
+) -> Tensor:
     """Convolve voxel features.
 
     Args:
@@ -35,6 +46,9 @@ def sparse_conv(x: Tensor, weight: Tensor, rules: Rules, backend: str = "auto") 
         weight: One matrix per kernel offset, (K, C_in, C_out).
         rules: Which rows are connected, from a `VoxelGrid`.
         backend: "auto" or one of `BACKENDS`.
+        before: A norm that, with a ReLU, goes over `x` first.
+        residual: What is added to the convolution, (V_out, C_out).
+        after: A norm that, with a ReLU, goes over that sum.
 
     Returns:
         Features, (V_out, C_out). A voxel that reads no other gets zeros.
@@ -45,5 +59,12 @@ def sparse_conv(x: Tensor, weight: Tensor, rules: Rules, backend: str = "auto") 
             f"features {tuple(x.shape)} and weights {tuple(weight.shape)} do not fit a "
             f"convolution of {rows} voxels with {len(rules.table)} offsets"
         )
-    module = import_module(f"msta3d.ops.sparse_conv.{_MODULES[conv_backend(x.device, backend)]}")
-    return module.convolve(x, weight, rules)
+    if residual is not None and residual.shape != (rules.table.shape[1], weight.shape[2]):
+        raise ValueError(f"a residual of {tuple(residual.shape)} does not fit the output")
+    backend = conv_backend(x.device, backend)
+    if backend == "numba":
+        return cpu.convolve(x, weight, rules, before, residual, after)
+    module = import_module(f"msta3d.ops.sparse_conv.{_MODULES[backend]}")
+    x = module.convolve(x if before is None else norm_relu(x, before), weight, rules)
+    x = x if residual is None else x + residual
+    return x if after is None else norm_relu(x, after)

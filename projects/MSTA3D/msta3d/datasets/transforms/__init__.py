@@ -13,10 +13,13 @@ from msta3d.datasets.transforms.loading import (
     LoadSuperpoints,
 )
 from msta3d.datasets.transforms.packing import PackSuperpointInputs
+from msta3d.datasets.transforms.recolouring import RandomRecolouring
 from msta3d.datasets.transforms.sampling import SuperpointCrop, SuperpointSample
+from msta3d.datasets.transforms.surface import AddSurfaceShape
 
 __all__ = [
     "AddHeightAndSlope",
+    "AddSurfaceShape",
     "CenterPoints",
     "ComputeSuperpoints",
     "ElasticDistortion",
@@ -25,6 +28,7 @@ __all__ = [
     "PackSuperpointInputs",
     "RandomBrightness",
     "RandomLinearMap",
+    "RandomRecolouring",
     "SuperpointCrop",
     "SuperpointSample",
     "SymmetricColor",

@@ -5,6 +5,7 @@ from msta3d.models.msta3d.criterion import InstanceCriterion
 from msta3d.models.msta3d.iou_score_loss import IoUScoreLoss
 from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost, SeedMatcher
 from msta3d.models.msta3d.msta3d import MSTA3D
+from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
 from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.models.msta3d.spatial_regularizer import SpatialRegularizer
 from msta3d.models.msta3d.superpoint_pooling import SuperpointPooling, WeightedSuperpointPooling
@@ -18,6 +19,7 @@ __all__ = [
     "InstanceCriterion",
     "IoUScoreLoss",
     "MaskBCECost",
+    "ObjectPostProcessor",
     "SeedMatcher",
     "SpatialRegularizer",
     "SuperpointPooling",

@@ -1,0 +1,66 @@
+from collections.abc import Sequence
+from typing import Any
+
+from mmdet3d.registry import MODELS
+from torch import Tensor, nn
+
+from msta3d.models.backbones.sparse_layers import NormReLU
+from msta3d.models.backbones.sparse_res_unet import SparseResUNet
+from msta3d.ops.buffers import join_columns
+from msta3d.ops.linear import Linear
+from msta3d.ops.pooling import take_rows
+from msta3d.ops.voxel_grid import VoxelGrid
+from msta3d.structures.point_batch import PointBatch
+
+
+@MODELS.register_module()
+class SparsePyramidUNet(SparseResUNet):
+    """A `SparseResUNet` whose output sums a projection of every level and of the point itself.
+
+    The finest level has most voxels, so a small model keeps it narrow. Here that level is no
+    bottleneck for what the coarser ones know, and points in one voxel still differ.
+
+    Args:
+        in_channels: Values per point, without the position, which is no input.
+        channels: The width of each level, from the finest.
+        out_channels: The width of the output.
+        norm_cfg: The normalisation; BatchNorm with eps 1e-4 by default.
+        **kwargs: The other arguments of `SparseResUNet`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        channels: Sequence[int] = (16, 48, 64, 96, 96),
+        out_channels: int = 64,
+        norm_cfg: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4)
+        fixed: dict = dict(use_xyz=False, drop_border=False)
+        super().__init__(in_channels, channels=channels, norm_cfg=norm_cfg, **fixed, **kwargs)
+        self.out_channels = out_channels
+        del self.out
+        self.level_out = nn.ModuleList(
+            nn.Sequential(NormReLU(width, norm_cfg), Linear(width, out_channels, bias=False))
+            for width in channels[:-1]
+        )
+        self.point_out = Linear(in_channels, out_channels, bias=False)
+
+    def forward(self, batch: PointBatch) -> Tensor:
+        """Return each point's features, (N, out_channels)."""
+        grid, point_to_voxel, x = self.voxelize(batch)
+        _, total = self._pyramid(0, self.stem(x, grid.neighbours), grid)
+        assert total is not None
+        return take_rows(total, point_to_voxel) + self.point_out(batch.feats)
+
+    def _pyramid(self, level: int, x: Tensor, grid: VoxelGrid) -> tuple[Tensor, Tensor | None]:
+        """Return a level's features (V, C), and the sum from it upwards (V, out_channels)."""
+        x = self._stage(self.encoder[level], x, grid)
+        if level == len(self.down):
+            return x, None
+        coarse, down, up = grid.coarsen(self.drop_border)
+        below, total = self._pyramid(level + 1, self.down[level](x, down), coarse)
+        x = self._stage(self.decoder[level], join_columns(x, self.up[level](below, up)), grid)
+        own = self.level_out[level](x)
+        return x, own if total is None else own + take_rows(total, up.table.amax(0).long())

@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from mmdet3d.registry import TASK_UTILS
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from msta3d.models.msta3d.post_processing import TopKPostProcessor
+from msta3d.structures.decoder_io import DecoderOutput
+
+
+@TASK_UTILS.register_module()
+class ObjectPostProcessor(TopKPostProcessor):
+    """Scores a query by how surely it is any object, for a model whose last class is "object".
+
+    Doubt about the class costs no score. It costs the name: the label is then the last class.
+
+    Args:
+        named: The labels that may be given at all.
+        name_thr: The least share of the classes' probability at which one is given.
+        **kwargs: As for `TopKPostProcessor`.
+    """
+
+    def __init__(self, named: Sequence[int] = (), name_thr: float = 0.9, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.named, self.name_thr = list(named), name_thr
+
+    def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
+        """As `TopKPostProcessor`, with at most one object for each query."""
+        classes, nothing = scene.cls_logits[:, :-1], scene.cls_logits[:, -1:]
+        shares, labels = classes.softmax(1).max(1, keepdim=True)
+        sure = (shares >= self.name_thr) & torch.isin(labels, labels.new_tensor(self.named))
+        merged = torch.full_like(classes, -torch.inf).scatter_(
+            1, labels.where(sure, classes.shape[1] - 1), classes.logsumexp(1, keepdim=True)
+        )
+        scene = replace(
+            scene,
+            cls_logits=torch.cat([merged, nothing], 1),
+            mask_scores=scene.mask_scores.clamp(0, 1),
+        )
+        return super().__call__(scene, superpoints)

@@ -9,9 +9,13 @@ backbone_from = None
 finetune_from = None
 
 default_hooks = dict(
-    checkpoint=dict(interval=1, max_keep_ckpts=2, save_best="AP", rule="greater"),
+    checkpoint=dict(
+        type="SafeCheckpointHook", interval=1, max_keep_ckpts=2, save_best="AP", rule="greater"
+    ),
     finite_loss=dict(type="FiniteLossHook"),
     plain_checkpoint=dict(type="PlainCheckpointHook"),
+    # Several ranks then validate with the same statistics of the norms as the checkpoint gets.
+    sync_buffers=dict(type="SyncBuffersHook"),
     visualization=dict(type="InstanceVisualizationHook", num_scenes=1),
 )
 visualizer = dict(

@@ -4,6 +4,7 @@ from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.plain_checkpoint_hook import PlainCheckpointHook
 from msta3d.engine.poly_to_end_lr import PolyToEndLR
 from msta3d.engine.runner import MSTA3DRunner
+from msta3d.engine.safe_checkpoint_hook import SafeCheckpointHook
 from msta3d.engine.visualization_hook import InstanceVisualizationHook
 
 __all__ = [
@@ -12,4 +13,5 @@ __all__ = [
     "MSTA3DRunner",
     "PlainCheckpointHook",
     "PolyToEndLR",
+    "SafeCheckpointHook",
 ]

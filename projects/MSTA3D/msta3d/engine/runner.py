@@ -4,16 +4,21 @@ from typing import Any
 import torch
 from mmdet3d.registry import RUNNERS
 from mmengine.device import get_device
-from mmengine.dist import master_only
+from mmengine.dist import is_main_process
+from mmengine.logging import MessageHub
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
+from torch.nn.utils import clip_grad_norm_
 from torch.utils.data import DataLoader
 
 from msta3d.compat import start_cpu_process_group
+from msta3d.engine.deferring_message_hub import DeferringMessageHub
+from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.schedule import Schedule
-from msta3d.engine.work_dir import own_work_dir, set_checkpoints_aside
+from msta3d.engine.slurm import export_slurm_ranks
+from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.checkpoint import description, read_own_checkpoint, setting_changes
 from msta3d.structures.errors import InputError
@@ -34,7 +39,8 @@ class MSTA3DRunner(Runner):
     `TwinAttentionDecoder` does.
     """
 
-    _owns_checkpoints = False  # Whether those in the work dir are this run's.
+    owns_checkpoints = False  # Whether those in the work dir are this run's.
+    _has_schedule = False  # Whether the loaded checkpoint holds one.
 
     @classmethod
     def from_cfg(cls, cfg: Any) -> Runner:
@@ -43,12 +49,21 @@ class MSTA3DRunner(Runner):
         return super().from_cfg(cfg)
 
     def setup_env(self, env_cfg: dict) -> None:
-        if self.launcher == "pytorch" and get_device() == "cpu":
+        if self.launcher in ("pytorch", "slurm") and get_device() == "cpu":
+            if self.launcher == "slurm":
+                export_slurm_ranks()
             start_cpu_process_group()
         super().setup_env(env_cfg)
 
+    def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
+        return DeferringMessageHub.get_instance(
+            **{"name": self._experiment_name, **(message_hub or {})}
+        )
+
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if self.distributed and get_device() == "cpu":  # mmengine would pass `device_ids`.
+            if self.cfg.get("sync_bn"):
+                raise InputError("--sync_bn needs GPUs: torch has no synchronised norm for a CPU")
             unused = self.cfg.get("find_unused_parameters", False)
             return MMDistributedDataParallel(
                 module=model, broadcast_buffers=False, find_unused_parameters=unused
@@ -64,26 +79,50 @@ class MSTA3DRunner(Runner):
         return loader
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        """Build the optimiser. On a CPU, AdamW is fused where torch can: it is the same update."""
-        settings: Any = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
-        adamw = isinstance(settings, dict) and settings["type"] == "AdamW"
-        if adamw and get_device() == "cpu" and torch.__version__ >= "2.4":
-            optim_wrapper = {**optim_wrapper, "optimizer": {"fused": True, **settings}}
-        return super().build_optim_wrapper(optim_wrapper)
+        """Build the optimiser, so that its step never waits for a GPU.
 
-    @master_only
+        AdamW is fused where torch can. It is the same update, and takes float16's loss scale
+        without a wait.
+        """
+        if not isinstance(optim_wrapper, dict):
+            return super().build_optim_wrapper(optim_wrapper)
+        settings: Any = optim_wrapper.get("optimizer")
+        adamw = isinstance(settings, dict) and settings["type"] == "AdamW"
+        fusable = get_device() == "cuda" or (get_device() == "cpu" and torch.__version__ >= "2.4")
+        if adamw and fusable and not settings.get("foreach"):
+            optim_wrapper = {**optim_wrapper, "optimizer": {"fused": True, **settings}}
+        wrapper: Any = super().build_optim_wrapper(optim_wrapper)
+        if getattr(wrapper, "clip_func", None) is clip_grad_norm_:
+            wrapper.clip_func = self._clip_gradients
+        return wrapper
+
+    def _clip_gradients(self, *args: Any, **kwargs: Any) -> None:
+        """Log the norm here: mmengine would wait for it, if it were returned."""
+        self.message_hub.update_scalar("train/grad_norm", clip_grad_norm_(*args, **kwargs))
+
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        """Save so that the file is whole or absent, and replaces none of an earlier run."""
-        with atomic_path(Path(out_dir, filename)) as partial:
+        """Save so that the file is whole or absent, and replaces none of an earlier run.
+
+        All ranks call this, and the first writes.
+        """
+        for hook in self.hooks:
+            if isinstance(hook, FiniteLossHook):
+                hook.check_before_saving(self)
+        if not is_main_process():
+            return
+        with atomic_path(Path(out_dir, filename), durable=True) as partial:
             super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
             earlier = Path(out_dir, f"before_{self.timestamp}")
-            if not self._owns_checkpoints and set_checkpoints_aside(Path(out_dir), earlier):
+            if not self.owns_checkpoints and set_checkpoints_aside(Path(out_dir), earlier):
                 self.logger.warning(f"Moved the checkpoints of an earlier run to {earlier}")
-            self._owns_checkpoints = True
+            self.owns_checkpoints = True
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
         checkpoint = read_own_checkpoint(filename, map_location)
+        if self._resume and "message_hub" not in checkpoint:
+            raise InputError(f"{filename}: it holds no run to resume; set finetune_from")
+        self._has_schedule = "param_schedulers" in checkpoint
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
         saved, wanted = description(checkpoint).get("classes"), self._fixed_classes()
         if saved and wanted and saved != wanted:
@@ -99,12 +138,12 @@ class MSTA3DRunner(Runner):
         """Resume with the config's number of epochs, and with no claim on other runs' files."""
         schedule = Schedule(self.param_schedulers if type(self.param_schedulers) is list else [])
         super().resume(filename, *args, **kwargs)
-        if schedule.changed():
+        if schedule.changed() or not self._has_schedule:  # A best checkpoint holds none.
             schedule.replay(self.epoch, self.iter)
-            self.logger.info("The run's length has changed, so the rate follows the new schedule")
+            self.logger.info("The checkpoint has another schedule or none; the config's applies")
         info = self.message_hub.runtime_info
-        self._owns_checkpoints = Path(filename).resolve().parent == Path(self.work_dir).resolve()
-        if not self._owns_checkpoints:  # mmengine would delete the files that these keys name.
+        self.owns_checkpoints = Path(filename).resolve().parent == Path(self.work_dir).resolve()
+        if not self.owns_checkpoints:  # mmengine would delete the files that these keys name.
             info.pop("keep_ckpt_ids", None)
         for key in [key for key in info if key.startswith("best_ckpt")]:
             if Path(info[key]).resolve().parent != Path(self.work_dir).resolve():
@@ -118,6 +157,9 @@ class MSTA3DRunner(Runner):
             raise InputError(
                 f"the dataset has {len(classes)} classes, but model.decoder.num_classes is {count}"
             )
+        if self._resume and self._load_from is None and not self._has_loaded:
+            latest = latest_checkpoint(Path(self.work_dir))
+            self._load_from = str(latest) if latest else None
         super().load_or_resume()
         if self._has_loaded or not model.state_dict():
             return

@@ -45,12 +45,14 @@ class Seeds:
         counts: The number of real queries in each scene.
         centers: The centre of each superpoint's object, as predicted, (B, S, 3).
         cls_logits: Each superpoint's class logits, (B, S, K + 1), or None.
+        on_host: `superpoints` as they were chosen, to read without waiting for a GPU, or None.
     """
 
     superpoints: Tensor
     counts: list[int]
     centers: Tensor
     cls_logits: Tensor | None
+    on_host: Tensor | None = None
 
     def pick(self, values: Tensor) -> Tensor:
         """Return the rows (B, Q, C) of `values` (B, S, C) at the queries' superpoints."""
@@ -60,7 +62,8 @@ class Seeds:
         """Return one scene, without the leading axis and without padding."""
         count, rows = self.counts[index], (index, slice(num_superpoints))
         logits = None if self.cls_logits is None else self.cls_logits[rows].float()
-        return Seeds(self.superpoints[index, :count], [count], self.centers[rows], logits)
+        on_host = None if self.on_host is None else self.on_host[index, :count]
+        return Seeds(self.superpoints[index, :count], [count], self.centers[rows], logits, on_host)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +91,32 @@ class DecoderOutput:
 
     def scene(self, index: int, num_superpoints: int) -> "DecoderOutput":
         """Return one scene in float32, without the leading axis and without padding."""
+        fields = {name: value[index] for name, value in self._tensors().items()}
+        return self._unpad(fields, 0, index, num_superpoints)
+
+    def _unpad(self, fields: dict, axis: int, index: int, num_superpoints: int) -> "DecoderOutput":
+        """Build scene `index` from its padded `fields`, whose queries run along `axis`."""
         seeds = self.seeds and self.seeds.scene(index, num_superpoints)
-        queries = slice(seeds.counts[0] if seeds else None)
-        fields = {name: value[index, queries].float() for name, value in self._tensors().items()}
-        fields["mask_logits"] = fields["mask_logits"][:, :num_superpoints]
-        return DecoderOutput(**fields, seeds=seeds)
+        queries = (*[slice(None)] * axis, slice(seeds.counts[0] if seeds else None))
+        fields["mask_logits"] = fields["mask_logits"][..., :num_superpoints]
+        return DecoderOutput(**{n: v[queries].float() for n, v in fields.items()}, seeds=seeds)
 
     @staticmethod
-    def stack(outputs: list["DecoderOutput"]) -> "DecoderOutput":
-        """Stack T predictions along a new leading axis."""
-        first = outputs[0]
-        fields: dict = {n: torch.stack([getattr(o, n) for o in outputs]) for n in first._tensors()}
-        return replace(first, **fields)
+    def stack(outputs: list["DecoderOutput"], axis: int = 0) -> "DecoderOutput":
+        """Stack T predictions along a new axis."""
+        names = outputs[0]._tensors()
+        fields: dict = {n: torch.stack([getattr(o, n) for o in outputs], axis) for n in names}
+        return replace(outputs[0], **fields)
+
+    @staticmethod
+    def by_scene(outputs: list["DecoderOutput"], sizes: list[int]) -> list["DecoderOutput"]:
+        """Return each scene as `scene` does, with its T predictions along the leading axis.
+
+        `sizes` are the scenes' numbers of superpoints. The number of calls does not grow with T.
+        """
+        stacked = DecoderOutput.stack(outputs, 1)
+        fields = {name: value.unbind() for name, value in stacked._tensors().items()}
+        return [
+            stacked._unpad({name: scenes[index] for name, scenes in fields.items()}, 1, index, size)
+            for index, size in enumerate(sizes)
+        ]

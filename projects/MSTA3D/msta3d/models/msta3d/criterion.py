@@ -3,6 +3,8 @@ from mmdet3d.registry import MODELS, TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.models.msta3d.host_masks import host_masks
+from msta3d.ops.transfer import to_device
 from msta3d.structures.decoder_io import DecoderOutput
 
 
@@ -31,7 +33,7 @@ class InstanceCriterion(nn.Module):
     loss that is None, or whose head the decoder lacks, is left out.
 
     Args:
-        matcher: Pairs queries with objects.
+        matcher: Pairs one scene's queries with its objects, or with `match_batch` all scenes'.
         loss_cls: On all queries' class logits. It also gets `weight` and `avg_factor`.
         loss_mask: On the matched mask logits.
         loss_dice: On the same.
@@ -84,10 +86,9 @@ class InstanceCriterion(nn.Module):
         losses: dict[str, Tensor] = {}
         all_logits, all_labels = [], []
         with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
-            for index, target in enumerate(targets):
-                size = target.superpoint_masks.shape[1]
-                scene = DecoderOutput.stack([out.scene(index, size) for out in outputs])
-                queries, objects = self.matcher(scene, target)
+            scenes = DecoderOutput.by_scene(outputs, [t.superpoint_masks.shape[1] for t in targets])
+            matches = self.match(scenes, targets)
+            for scene, target, (queries, objects) in zip(scenes, targets, matches, strict=True):
                 labels = queries.new_full(scene.mask_scores.shape, scene.cls_logits.shape[-1] - 1)
                 all_labels.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
                 all_logits.append(scene.cls_logits.flatten(0, 1))
@@ -100,6 +101,14 @@ class InstanceCriterion(nn.Module):
             weight = torch.where(labels == logits.shape[1] - 1, self.no_object_weight, 1.0)
             loss_cls = self.loss_cls(logits, labels, weight=weight, avg_factor=weight.sum())
         return {name: len(outputs) * v for name, v in dict(loss_cls=loss_cls, **losses).items()}
+
+    def match(
+        self, scenes: list[DecoderOutput], targets: list[InstanceData]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Return each scene's matched queries and their objects, each (T, P)."""
+        if hasattr(self.matcher, "match_batch"):
+            return self.matcher.match_batch(scenes, targets)
+        return list(map(self.matcher, scenes, targets))
 
     @staticmethod
     def _pairs(
@@ -121,7 +130,8 @@ class InstanceCriterion(nn.Module):
                 iou = box_iou(boxes.detach(), corners)
                 pairs["loss_box_score"] = scene.box_scores[matched], iou
         if scene.seeds is not None and scene.seeds.cls_logits is not None:
-            logits, (owners, rows) = scene.seeds.cls_logits, target.superpoint_masks.nonzero().T
+            logits = scene.seeds.cls_logits
+            owners, rows = to_device(host_masks(target).nonzero(), logits.device).T
             labels = rows.new_full((len(logits),), logits.shape[1] - 1)
             pairs["loss_seed_cls"] = logits, labels.scatter_(0, rows, target.labels_3d[owners])
             centers = target.corners.view(-1, 2, 3).mean(1)

@@ -8,6 +8,8 @@ from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from msta3d.models.msta3d.host_masks import host_masks
+from msta3d.ops.transfer import to_device, to_host
 from msta3d.structures.decoder_io import DecoderOutput
 
 
@@ -33,7 +35,7 @@ class HungarianMatcher:
     """Matches queries and objects one to one at the least cost, anew for each prediction.
 
     It takes the costs that `mmdet.HungarianAssigner` takes, but scores all of a scene's
-    predictions in one call and copies them to the host once.
+    predictions in one call, and copies those of a whole batch to the host at once.
 
     Args:
         costs: Configs of costs, which are summed. They read `scores` (class logits) and `masks`
@@ -55,11 +57,20 @@ class HungarianMatcher:
 
     def __call__(self, predictions: DecoderOutput, targets: InstanceData) -> tuple[Tensor, Tensor]:
         """Return the matched queries and their objects, each (T, min(Q, I))."""
-        # scipy refuses NaN. A diverged step has to finish, so that its loss reports the scenes.
-        costs = self.cost(predictions, targets).nan_to_num(1e6, 1e6, -1e6)
-        pairs = np.array([linear_sum_assignment(cost) for cost in costs.cpu().numpy()])
-        queries, objects = torch.from_numpy(pairs).to(costs.device).unbind(1)
-        return queries, objects
+        return self.match_batch([predictions], [targets])[0]
+
+    def match_batch(
+        self, scenes: list[DecoderOutput], targets: list[InstanceData]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Match each scene as a call does, with one wait for all."""
+        matches = []
+        for costs in to_host([self.cost(*scene) for scene in zip(scenes, targets, strict=True)]):
+            # scipy refuses NaN. A diverged step has to finish, so that its loss names the scenes.
+            finite = costs.nan_to_num(1e6, 1e6, -1e6).numpy()
+            pairs = torch.from_numpy(np.array([linear_sum_assignment(cost) for cost in finite]))
+            queries, objects = to_device(pairs, scenes[0].cls_logits.device).unbind(1)
+            matches.append((queries, objects))
+        return matches
 
 
 @TASK_UTILS.register_module()
@@ -68,8 +79,10 @@ class SeedMatcher:
 
     def __call__(self, predictions: DecoderOutput, targets: InstanceData) -> tuple[Tensor, Tensor]:
         """Return the matched queries and their objects, each (T, P) with equal rows."""
-        if predictions.seeds is None:
+        if (seeds := predictions.seeds) is None:
             raise ValueError("SeedMatcher needs seeded queries: set decoder.seeder")
-        objects, queries = targets.superpoint_masks[:, predictions.seeds.superpoints].nonzero().T
+        chosen = seeds.superpoints.cpu() if seeds.on_host is None else seeds.on_host
+        pairs = host_masks(targets)[:, chosen].nonzero()
+        objects, queries = to_device(pairs, seeds.superpoints.device).T
         layers = len(predictions.cls_logits)
         return queries.expand(layers, -1), objects.expand(layers, -1)

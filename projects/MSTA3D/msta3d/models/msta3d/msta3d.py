@@ -9,6 +9,7 @@ from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.models.msta3d.host_masks import prepare_transfer
 from msta3d.models.msta3d.instance_head import InstanceHead
 from msta3d.ops.seams import TileObjects, join_tiles
 from msta3d.ops.tiles import Tiling
@@ -54,6 +55,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
         loss_regularization: dict | list[dict] | None = None,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
+        self.data_preprocessor.register_forward_pre_hook(prepare_transfer)
         self.backbone = MODELS.build(backbone)
         self.build_head(self.backbone.out_channels, pooling, decoder, criterion, post_processor)
         penalties = loss_regularization or []

@@ -7,6 +7,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.selection import weighted_farthest_points
+from msta3d.ops.transfer import to_device, to_host
 from msta3d.structures.decoder_io import Padded, Seeds
 
 
@@ -46,18 +47,16 @@ class SuperpointSeeder(nn.Module):
     def forward(self, fine: Padded) -> tuple[Tensor, Seeds]:
         """Return the queries (B, Q, D) and their seeds, from the fine superpoints (B, S, C)."""
         assert fine.xyz is not None
-        centers, logits, weights = fine.xyz, None, torch.ones(fine.values.shape[:2])
+        centers, logits, weights = fine.xyz, None, torch.ones_like(fine.xyz[..., 0])
         if self.cls_head and self.center_head:
             centers, logits = fine.xyz + self.center_head(fine.values), self.cls_head(fine.values)
             weights = 1 - logits.detach().float().softmax(-1)[..., -1]
         rows = [
             weighted_farthest_points(xyz[:size], weight[:size], self._count(size))
-            for xyz, weight, size in zip(
-                centers.detach().cpu(), weights.cpu(), fine.sizes, strict=True
-            )
+            for xyz, weight, size in zip(*to_host([centers, weights]), fine.sizes, strict=True)
         ]
-        superpoints = pad_sequence(rows, batch_first=True).to(centers.device)
-        seeds = Seeds(superpoints, [len(row) for row in rows], centers, logits)
+        chosen, counts = pad_sequence(rows, batch_first=True), [len(row) for row in rows]
+        seeds = Seeds(to_device(chosen, centers.device), counts, centers, logits, chosen)
         return self.embed(seeds.pick(fine.values)), seeds
 
     def _count(self, size: int) -> int:

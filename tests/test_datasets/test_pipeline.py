@@ -167,3 +167,13 @@ def test_a_damaged_scene_is_named(tiny_config, rooms, tmp_path, split, folder, d
         (root / folder / name).write_bytes(damaged)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         dataset[1]
+
+
+def test_height_and_slope_of_tilted_planes():
+    rng, tilts = np.random.default_rng(0), np.radians([0, 30, 60, 90])
+    plane, (u, v) = rng.integers(0, 4, 2000), rng.random((2, 2000))
+    xyz = np.c_[u + 100 * plane, v * np.cos(tilts[plane]), v * np.sin(tilts[plane]) - 7]
+    scene = dict(points=DepthPoints(xyz), superpoints=np.c_[50 * plane - 3, plane])
+    points = TRANSFORMS.build(dict(type="AddHeightAndSlope"))(scene)["points"].tensor
+    expected = np.c_[xyz, xyz[:, 2] + 7, np.cos(tilts[plane])]
+    np.testing.assert_allclose(points, expected, atol=1e-4)

@@ -16,30 +16,37 @@ def noise_field(shape: np.ndarray) -> np.ndarray:
     return field
 
 
+@kernel(inline="always")
+def _nodes(position: np.float32, size: int) -> tuple[int, int, np.float32]:
+    """Return the nodes on both sides of a position along one axis, and the upper one's weight."""
+    position += np.float32((size - 1) / 2)
+    floor = np.floor(position)
+    low, high = int(floor), int(floor) + 1
+    if low < 0 or high >= size:
+        low, high = low % size, high % size
+    return low, high, position - floor
+
+
 @kernel(fastmath=True)
 def displace(xyz: np.ndarray, field: np.ndarray, spacing: float) -> np.ndarray:
     """Add to `xyz` (N, 3) the trilinear values of a periodic `field` centred on the origin."""
     out = np.empty_like(xyz)
-    nodes, weights = np.empty((3, 2), np.int64), np.empty((3, 2), np.float32)
+    values, (sx, sy, sz, _) = field.ravel(), field.shape
+    scale, one = np.float32(1 / spacing), np.float32(1)
     for i in range(len(xyz)):
-        for axis in range(3):
-            size = field.shape[axis]
-            position = xyz[i, axis] / spacing + (size - 1) / 2
-            low = int(np.floor(position))
-            weights[axis, 0], weights[axis, 1] = 1 - (position - low), position - low
-            high = low + 1
-            if low < 0 or high >= size:
-                low, high = low % size, high % size
-            nodes[axis, 0], nodes[axis, 1] = low, high
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        for a in range(2):
-            for b in range(2):
-                for c in range(2):
-                    weight = weights[0, a] * weights[1, b] * weights[2, c]
-                    u, v, w = nodes[0, a], nodes[1, b], nodes[2, c]
-                    x += weight * field[u, v, w, 0]
-                    y += weight * field[u, v, w, 1]
-                    z += weight * field[u, v, w, 2]
+        x0, x1, u = _nodes(x * scale, sx)
+        y0, y1, v = _nodes(y * scale, sy)
+        z0, z1, w = _nodes(z * scale, sz)
+        for corner in range(8):
+            a, along_x = (x1, u) if corner & 4 else (x0, one - u)
+            b, along_y = (y1, v) if corner & 2 else (y0, one - v)
+            c, along_z = (z1, w) if corner & 1 else (z0, one - w)
+            # Unsigned, which spares numba its test for an index from the end.
+            at, weight = np.uint32(3 * ((a * sy + b) * sz + c)), along_x * along_y * along_z
+            x += weight * values[at]
+            y += weight * values[at + np.uint32(1)]
+            z += weight * values[at + np.uint32(2)]
         out[i, 0], out[i, 1], out[i, 2] = x, y, z
     return out
 

@@ -1,14 +1,33 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.ops.elastic import elastic_distortion
-from msta3d.ops.pooling import mean_rows
+from msta3d.ops.jit import kernel
+from msta3d.ops.numbering import renumber
 from msta3d.ops.thinning import median_point
+
+
+@kernel()
+def _covariances(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, ids: np.ndarray, size: int
+) -> np.ndarray:
+    """Return the covariance of the positions in each group of `ids` (N,), (size, 3, 3)."""
+    means, spread = np.zeros((size, 4)), np.zeros((size, 3, 3))
+    for i, group in enumerate(ids):
+        for a, value in enumerate((x[i], y[i], z[i], np.float32(1))):
+            means[group, a] += value
+    counts = means[:, 3].copy()
+    means /= counts.reshape(-1, 1)
+    for i, group in enumerate(ids):
+        local = x[i] - means[group, 0], y[i] - means[group, 1], z[i] - means[group, 2]
+        for a in range(3):
+            for b in range(3):
+                spread[group, a, b] += local[a] * local[b]
+    return spread / counts.reshape(-1, 1, 1)
 
 
 @TRANSFORMS.register_module()
@@ -21,14 +40,15 @@ class AddHeightAndSlope(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         points = results["points"]
-        ids, old_ids = pd.factorize(results["superpoints"][:, 0])
-        xyz, index, size = points.coord, torch.from_numpy(ids), len(old_ids)
-        local = xyz - mean_rows(xyz, index, size)[index]
-        spread = mean_rows((local[:, :, None] * local[:, None]).flatten(1), index, size)
-        spread[:, 8] += 1e-6  # Else rounding would decide the normal of one or two points.
-        normals = torch.linalg.eigh(spread.view(-1, 3, 3)).eigenvectors[..., 0]
-        height = xyz[:, 2] - np.percentile(xyz[:, 2].numpy(), 1).item()
-        points.tensor = torch.column_stack([points.tensor, height, normals[index, 2].abs()])
+        ids, old_ids = renumber(results["superpoints"][:, 0])
+        xyz = points.coord.numpy()
+        spread = _covariances(*map(np.ascontiguousarray, xyz.T), ids, len(old_ids))
+        spread[:, 2, 2] += 1e-6  # Else rounding would decide the normal of one or two points.
+        slopes = torch.linalg.eigh(torch.from_numpy(spread).float()).eigenvectors[:, 2, 0].abs()
+        height = xyz[:, 2] - np.percentile(xyz[:, 2], 1).item()
+        # Column by column, as the loader lays them out: the later steps are faster on that.
+        columns = np.vstack([points.tensor.numpy().T, height, slopes.numpy()[ids]])
+        points.tensor = torch.from_numpy(columns).T
         points.points_dim += 2
         return results
 
@@ -51,7 +71,7 @@ class RandomLinearMap(BaseTransform):
         cos, sin = np.cos(angle), np.sin(angle)
         matrix = matrix @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         points = results["points"].tensor
-        points[:, :3] = points[:, :3] @ points.new_tensor(matrix)
+        points.T[:3] = points.new_tensor(matrix.T) @ points.T[:3]
         return results
 
 

@@ -19,7 +19,7 @@ class LoadSuperpoints(BaseTransform):
                 raise InputError(f"{path} is missing; `msta3d prepare` adds superpoints")
             scales.append(np.fromfile(path, np.int64))
             check_points({**results, "superpoints": scales[-1]})
-        results["superpoints"] = np.stack(scales, 1)
+        results["superpoints"] = np.stack(scales).T  # Each scale stays contiguous.
         return results
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import torch
 from mmdet3d.datasets.transforms import Pack3DDetInputs
 from mmdet3d.registry import TRANSFORMS
@@ -8,14 +7,10 @@ from mmengine.structures import InstanceData
 
 from msta3d.datasets.transforms.per_point import check_points
 from msta3d.ops.boxes import depth_boxes
+from msta3d.ops.numbering import renumber
 from msta3d.ops.pooling import group_bounds
 
 _MASKS = {"pts_instance_mask", "pts_semantic_mask"}
-
-
-def _renumber(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return `ids` numbered from 0 in ascending order, and the old id of each number."""
-    return pd.factorize(ids, sort=True)
 
 
 def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
@@ -24,9 +19,9 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
     ids = results["pts_instance_mask"]
     scored = (labels != void) & (ids >= 0)
     # An id that spans two classes is two instances, as in ScanNet's evaluation.
-    numbers, codes = _renumber(_renumber(ids[scored])[0] * void + labels[scored])
-    instance = np.full(len(ids), -1)
-    instance[scored] = numbers
+    instance, codes = renumber(np.where(scored, renumber(ids)[0] * void + labels, -1))
+    instance -= codes[0] < 0
+    codes = codes[codes >= 0]
     corners = group_bounds(results["points"].coord, torch.from_numpy(instance), len(codes))
     return instance, InstanceData(labels_3d=torch.from_numpy(codes % void), corners=corners)
 
@@ -53,7 +48,7 @@ class PackSuperpointInputs(Pack3DDetInputs):
         others = {key: value for key, value in results.items() if key not in _MASKS}
         packed = super().pack_single_results(others | masks)
         sample = packed["data_samples"]
-        (fine, fine_ids), (coarse, coarse_ids) = map(_renumber, results["superpoints"].T)
+        (fine, fine_ids), (coarse, coarse_ids) = map(renumber, results["superpoints"].T)
         sample.superpoints = PointData(fine=torch.from_numpy(fine), coarse=torch.from_numpy(coarse))
         sample.set_metainfo(dict(num_superpoints=dict(fine=len(fine_ids), coarse=len(coarse_ids))))
         if "grid_xyz" in results:

@@ -4,6 +4,8 @@
 Workarounds that are version pins stand in `setup.cfg`.
 """
 
+import atexit
+import gc
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -37,6 +39,28 @@ class _MissingOps:
 
 
 sys.meta_path.append(_MissingOps())
+
+
+class QuickImports:
+    """A block in which one of our commands imports mmdet3d, in under half the usual time.
+
+    mmengine and mmdet import `transformers` wherever it is installed, for parts that we do not
+    use, so it is hidden until the block ends. And the garbage collector would walk the million
+    objects of the libraries again and again, and once more at exit. This is not for programs
+    that import us: they may want mmdet's language models.
+    """
+
+    def __enter__(self) -> None:
+        sys.modules.setdefault("transformers", None)  # type: ignore[arg-type]
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if sys.modules["transformers"] is None:
+            del sys.modules["transformers"]
+        gc.freeze()
+        gc.enable()
+        # Triton would report every frozen object of its own as a leak.
+        atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
 
 
 def restore_in1d() -> None:

@@ -133,7 +133,7 @@ def disagreement(digests: list[dict]) -> float:
         for digest in others
         for key, value in expected.items()
     ]
-    return float(np.nan_to_num(np.max(errors), nan=np.inf))
+    return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
 
 
 def compare(comparison: Comparison, case: Case, repeats: int) -> dict:

@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from mmdet3d.registry import DATASETS
+
+from msta3d.models.backbones import SparseResUNet
+from msta3d.structures.point_batch import PointBatch
+
+TOOLS = Path(__file__).parents[2] / "tools"
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
+
+
+@pytest.fixture(autouse=True)
+def _tools(monkeypatch, plugin):
+    monkeypatch.syspath_prepend(TOOLS)
+
+
+@pytest.mark.parametrize("backend", ["torch", "spconv"])
+def test_the_baseline_unet_equals_ours(backend):
+    pytest.importorskip(backend)
+    from baselines.unet import UNet
+
+    torch.manual_seed(0)
+    points = [torch.rand(size, 6) * 0.2 for size in (400, 300)]
+    ours, plain = SparseResUNet(channels=(8, 16, 8), drop_border=False), UNet(backend, (8, 16, 8))
+    plain.copy_weights(ours)
+    with torch.set_grad_enabled(backend == "torch"):
+        outputs = ours(PointBatch.pack(points)), plain(points, [p[:, :3] for p in points])
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=0)
+    if backend == "torch":
+        (sum(outputs) * torch.randn(700, 8)).mean().backward()
+        gradients = ([p.grad for p in net.parameters()] for net in (ours, plain))
+        torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+def test_the_baseline_pipeline_equals_ours(tiny_config):
+    from baselines.pipeline import training_scene
+
+    dataset = DATASETS.build(tiny_config().train_dataloader.dataset)
+    np.random.seed(3)
+    ours = dataset[0]
+    np.random.seed(3)
+    plain, sample = training_scene(dataset.get_data_info(0)), ours["data_samples"]
+    torch.testing.assert_close(plain["points"], ours["inputs"]["points"], atol=1e-4, rtol=0)
+    torch.testing.assert_close(plain["grid_xyz"], sample.grid_xyz, atol=1e-4, rtol=0)
+    assert plain["labels"].equal(sample.gt_instances_3d.labels_3d)
+    assert plain["masks"].bool().equal(sample.gt_instances_3d.superpoint_masks)
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"), [([1, 4], 0), ([2, 4], 0.25), ([np.nan, 4], np.inf), ([1], np.inf)]
+)
+def test_disagreement_is_a_share_of_the_peak(found, expected):
+    from benchmarks.harness import disagreement
+
+    assert disagreement([dict(x=[1, 4]), dict(x=found), dict(x=[1, 4])]) == expected
+
+
+@pytest.mark.slow
+def test_the_command_adds_rows_to_its_file(tmp_path):
+    from benchmarks.report import Report, hardware
+
+    path = tmp_path / "results.json"
+    sides = {"MSTA3D": dict(baseline=False, seconds=[1], median=1, peak_gb=7)}
+    case = dict(work="Inference", scene="generated", points=1500, threads=1, device="cpu")
+    Report(path, hardware("cpu")).add(dict(case, sides=sides))
+    options = "--scenes generated --sizes 3000 --repeats 1 --only pipeline inference evaluation"
+    command = [sys.executable, TOOLS / "benchmark.py", *options.split(), "--json", path]
+    table = subprocess.check_output([*command, "--sides", "^(?!.*spconv)"], text=True)
+
+    _, pipeline, inference, evaluation = json.loads(path.read_text())["rows"]
+    assert pipeline["agree"] and evaluation["agree"]
+    sides = inference["sides"]
+    assert (
+        sides["MSTA3D+"]["ratio"] == sides["SPFormer, torch"]["median"] / sides["MSTA3D+"]["median"]
+    )
+    assert sides["SPFormer, torch"]["facts"]["objects"] > 0
+    assert 0.04 < sides["SPFormer, torch"]["peak_gb"] < 1  # Its weights alone are 0.07 GB.
+    assert "14 GB" in sides["MSTA3D"]["skipped"] and sides["MSTA3D"]["skipped"] in table

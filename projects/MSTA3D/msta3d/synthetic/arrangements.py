@@ -13,7 +13,7 @@ from msta3d.synthetic.shapes import Item, Part
 Arrangement = Callable[[Generator], list[Item]]
 
 
-def _row(items: list[Item], gap: float = 0.0, z: float = 0.0) -> list[Item]:
+def line_up(items: list[Item], gap: float = 0.0, z: float = 0.0) -> list[Item]:
     """Line items up around x = 0, with their backs to the wall."""
     x, row = -sum(item.size[0] + gap for item in items) / 2, []
     for item in items:
@@ -47,7 +47,7 @@ def workplace(rng: Generator) -> list[Item]:
     """Return a desk and its chair."""
     desk, chair = furniture.desk(rng), _refinished(furniture.chair(rng))
     x, y, yaw = rng.uniform((-0.15, 0.1, -0.7), (0.15, 0.4, 0.7))
-    return [*_row([desk]), chair.moved(x, desk.size[1] + y, yaw=math.pi + yaw)]
+    return [*line_up([desk]), chair.moved(x, desk.size[1] + y, yaw=math.pi + yaw)]
 
 
 def sleeping(rng: Generator) -> list[Item]:
@@ -56,12 +56,12 @@ def sleeping(rng: Generator) -> list[Item]:
     if rng.random() < 0.5:
         size = (rng.uniform(0.42, 0.55), rng.uniform(0.38, 0.48), rng.uniform(0.5, 0.7))
         items.insert(rng.integers(2), _refinished(furniture.cabinet(rng, size)))
-    return _row(items, rng.uniform(0.02, 0.1))
+    return line_up(items, rng.uniform(0.02, 0.1))
 
 
 def lounge(rng: Generator) -> list[Item]:
     """Return a sofa, often with a coffee table."""
-    items = _row([furniture.sofa(rng)])
+    items = line_up([furniture.sofa(rng)])
     if rng.random() < 0.6:
         table = _refinished(furniture.table(rng, low=True))
         y = items[0].size[1] + table.size[1] / 2 + rng.uniform(0.1, 0.35)
@@ -72,18 +72,18 @@ def lounge(rng: Generator) -> list[Item]:
 def kitchen(rng: Generator) -> list[Item]:
     """Return a counter on a run of cabinets, often with a like run on the wall above."""
     width, depth, height = rng.uniform((1.1, 0.55, 0.82), (2.2, 0.62, 0.9))
-    items = _row([replace(furniture.cabinet(rng, (width, depth, height)), surface=None)])
-    items += _row([_refinished(furniture.counter(rng, width + 0.02, depth + 0.04))], z=height)
+    items = line_up([replace(furniture.cabinet(rng, (width, depth, height)), surface=None)])
+    items += line_up([_refinished(furniture.counter(rng, width + 0.02, depth + 0.04))], z=height)
     if rng.random() < 0.7:
         size = (width * rng.uniform(0.6, 1), rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.75))
-        items += _row([replace(furniture.cabinet(rng, size), surface=None)], z=height + 0.52)
+        items += line_up([replace(furniture.cabinet(rng, size), surface=None)], z=height + 0.52)
     return items
 
 
 def window(rng: Generator) -> list[Item]:
     """Return a window, with a curtain on neither, one or both sides."""
     sill = rng.uniform(0.8, 1.05)
-    items = _row([furniture.window(rng)], z=sill)
+    items = line_up([furniture.window(rng)], z=sill)
     width, _, height = items[0].size
     if rng.random() < 0.55:
         hem = rng.uniform(0.05, sill - 0.1)
@@ -98,7 +98,7 @@ def pier(rng: Generator) -> list[Item]:
     column = rng.random() < 0.5
     ranges = ((0.25, 0.15), (0.6, 0.45)) if column else ((0.1, 0.5), (0.16, 1.1))
     width, depth = rng.uniform(*ranges)
-    return _row([Item(Label.WALL, (width, depth, 2.8), [Part((0, 0, 0), (width, depth, 2.8))])])
+    return line_up([Item(Label.WALL, (width, depth, 2.8), [Part((0, 0, 0), (width, depth, 2.8))])])
 
 
 def repeated(
@@ -108,6 +108,6 @@ def repeated(
 
     def arrange(rng: Generator) -> list[Item]:
         copies = [make(rng)] * int(rng.integers(1, most + 1))
-        return _row(copies, gap * rng.uniform(0.3, 2), z * rng.uniform(0.85, 1.15))
+        return line_up(copies, gap * rng.uniform(0.3, 2), z * rng.uniform(0.85, 1.15))
 
     return arrange

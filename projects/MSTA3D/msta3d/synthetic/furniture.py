@@ -24,9 +24,30 @@ class Label(IntEnum):
     BOOKSHELF = 10
     PICTURE = 11
     COUNTER = 12
+    BLINDS = 13
     DESK = 14
+    SHELVES = 15
     CURTAIN = 16
+    DRESSER = 17
+    PILLOW = 18
+    MIRROR = 19
+    FLOOR_MAT = 20
+    CLOTHES = 21
+    CEILING = 22
+    BOOKS = 23
     REFRIGERATOR = 24
+    TELEVISION = 25
+    TOWEL = 27
+    SHOWER_CURTAIN = 28
+    BOX = 29
+    WHITEBOARD = 30
+    NIGHT_STAND = 32
+    TOILET = 33
+    SINK = 34
+    LAMP = 35
+    BATHTUB = 36
+    BAG = 37
+    OTHER_STRUCTURE = 38
     OTHER_FURNITURE = 39
     OTHER_PROP = 40
 
@@ -35,13 +56,15 @@ SIDES = (-1, 1)
 UPRIGHT_CYLINDER = (9.0, 9.0, 0.01)
 
 
-def _legs(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
+def legs(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
+    """Return four straight legs."""
     thick = rng.uniform(0.03, 0.06)
     x, y = width / 2 - thick, depth / 2 - thick
     return [Part((i * x, j * y, 0), (thick, thick, height), 1) for i in SIDES for j in SIDES]
 
 
-def _pedestal(spread: float, height: float, spokes: int) -> list[Part]:
+def pedestal(spread: float, height: float, spokes: int) -> list[Part]:
+    """Return a post on a star-shaped foot."""
     parts = [Part((0, 0, 0.04), (0.07, 0.07, height - 0.04), 1, UPRIGHT_CYLINDER)]
     for spoke in range(spokes):
         angle = 2 * math.pi * spoke / spokes
@@ -50,7 +73,7 @@ def _pedestal(spread: float, height: float, spokes: int) -> list[Part]:
     return parts
 
 
-def _fronts(rng: Generator, size: Vector, rows: int, columns: int, x: float = 0) -> list[Part]:
+def fronts(rng: Generator, size: Vector, rows: int, columns: int, x: float = 0) -> list[Part]:
     """Return a carcass with a grid of doors or drawers, each with a handle."""
     width, depth, height = size
     parts = [Part((x, -0.01, 0), (width, depth - 0.02, height))]
@@ -63,7 +86,7 @@ def _fronts(rng: Generator, size: Vector, rows: int, columns: int, x: float = 0)
     return parts
 
 
-def _frame(width: float, height: float, y: float, depth: float, bar: float) -> list[Part]:
+def frame(width: float, height: float, y: float, depth: float, bar: float) -> list[Part]:
     """Return two uprights and a lintel."""
     parts = [Part((i * (width - bar) / 2, y, 0), (bar, depth, height), 1) for i in SIDES]
     return [*parts, Part((0, y, height - bar), (width, depth, bar), 1)]
@@ -102,7 +125,7 @@ def chair(rng: Generator) -> Item:
     pad = rng.uniform(0.06, 0.1) if kind == 2 else rng.uniform(0.03, 0.06)
     soft, rear = rng.uniform(0.02, 0.16), 0.01 - depth / 2
     parts = [Part((0, 0, seat - pad), (width, depth, pad), 0, (soft, soft, 0.03), lumps=0.004)]
-    parts += _pedestal(0.3, seat - pad, 5) if kind == 2 else _legs(rng, width, depth, seat - pad)
+    parts += pedestal(0.3, seat - pad, 5) if kind == 2 else legs(rng, width, depth, seat - pad)
     if kind == 1:
         for x in (-0.45, -0.15, 0.15, 0.45):
             parts.append(Part((x * width, rear, seat), (0.05, 0.03, height - seat), 1, tilt=lean))
@@ -143,12 +166,12 @@ def table(rng: Generator, low: bool = False) -> Item:
     thick, kind, corner = rng.uniform(0.025, 0.06), rng.integers(4), rng.uniform(0.01, 0.12)
     if kind == 0:
         width = depth = (width + depth) / 2 * 0.9
-        corner, parts = width, _pedestal(0.3 * width, height - thick, 4)
+        corner, parts = width, pedestal(0.3 * width, height - thick, 4)
     elif kind == 1:
         size = (0.04, 0.7 * depth, height - thick)
         parts = [Part((i * 0.42 * width, 0, 0), size, 1) for i in SIDES]
     else:
-        parts = _legs(rng, width - 0.05, depth - 0.05, height - thick)
+        parts = legs(rng, width - 0.05, depth - 0.05, height - thick)
         if kind == 2:
             parts.append(Part((0, 0, height - thick - 0.08), (width - 0.12, depth - 0.12, 0.08), 1))
     parts.append(Part((0, 0, height - thick), (width, depth, thick), 0, (corner, corner, 0.01)))
@@ -162,13 +185,13 @@ def desk(rng: Generator) -> Item:
     drawers = rng.choice(SIDES)
     for i in SIDES:
         if i == drawers or rng.random() < 0.2:
-            parts += _fronts(rng, (0.36, depth - 0.04, height - 0.035), 3, 1, i * (width / 2 - 0.2))
+            parts += fronts(rng, (0.36, depth - 0.04, height - 0.035), 3, 1, i * (width / 2 - 0.2))
         else:
             parts.append(Part((i * (width / 2 - 0.03), 0, 0), (0.035, depth, height - 0.035), 1))
     top = height
     if rng.random() < 0.25:
         top += rng.uniform(0.3, 0.55)
-        shelf = _frame(width, top - height, 0.12 - depth / 2, 0.24, 0.03)
+        shelf = frame(width, top - height, 0.12 - depth / 2, 0.24, 0.03)
         parts += [p._replace(base=(p.base[0], p.base[1], p.base[2] + height)) for p in shelf]
     return Item(Label.DESK, (width, depth, top), parts, surface=height)
 
@@ -179,7 +202,7 @@ def bed(rng: Generator) -> Item:
     parts = [
         Part((0, 0, 0.08), (width - 0.04, depth, top - 0.28), 1),
         Part((0, 0, top - 0.22), (width, depth - 0.08, 0.22), 0, 0.08, lumps=0.008),
-        *_legs(rng, width, depth, 0.1),
+        *legs(rng, width, depth, 0.1),
     ]
     cover, drop = rng.uniform(0.4, 0.75) * depth, rng.uniform(0.15, 0.35)
     base, size = (0, (depth - cover) / 2 - 0.03, top - drop), (width + 0.06, cover, drop + 0.06)
@@ -203,7 +226,7 @@ def cabinet(rng: Generator, size: Vector | None = None) -> Item:
     width, depth, height = size
     drawers = rng.random() < 0.4
     rows, columns = (round(height / 0.3), 1) if drawers else (1, max(1, round(width / 0.45)))
-    parts = _fronts(rng, size, rows, columns)
+    parts = fronts(rng, size, rows, columns)
     if rng.random() < 0.4:
         parts.append(Part((0, 0.01, height - 0.025), (width, depth + 0.03, 0.03), 1))
     return Item(Label.CABINET, size, parts, height if height < 1.4 else None, clearance=0.3)
@@ -235,7 +258,7 @@ def refrigerator(rng: Generator) -> Item:
 def bookshelf(rng: Generator) -> Item:
     """Return open shelves, partly filled with runs of books that belong to the instance."""
     width, depth, height = rng.uniform((0.6, 0.26, 0.9), (1.2, 0.38, 2))
-    parts = [part._replace(material=0) for part in _frame(width, height, 0, depth, 0.03)]
+    parts = [part._replace(material=0) for part in frame(width, height, 0, depth, 0.03)]
     if rng.random() < 0.7:
         parts.append(Part((0, 0.01 - depth / 2, 0), (width, 0.02, height)))
     rows, filled = round(height / rng.uniform(0.3, 0.42)), rng.uniform(0.5, 0.95)
@@ -257,7 +280,7 @@ def door(rng: Generator) -> Item:
     width, height = rng.uniform((0.85, 1.98), (1.05, 2.12))
     angle = rng.uniform(0.15, 0.8) if rng.random() < 0.3 else 0.0
     leaf, hinge, inset = width - 0.12, rng.choice(SIDES), -rng.uniform(0.03, 0.1)
-    parts = _frame(width, height, -0.06, 0.14, 0.07)
+    parts = frame(width, height, -0.06, 0.14, 0.07)
     for along, out, z, size, material in (
         (0.5, 0, 0.01, (leaf, 0.04, height - 0.07), 0),
         (0.88, 0.05, 1, (0.13, 0.05, 0.04), 2),
@@ -272,7 +295,7 @@ def window(rng: Generator) -> Item:
     """Return a window with a sill. Glass leaves no points, but a blind may cover it."""
     width, height = rng.uniform((0.8, 0.8), (1.6, 1.25))
     panes = int(rng.integers(1, 4))
-    parts = _frame(width, height, -0.07, 0.14, 0.07)
+    parts = frame(width, height, -0.07, 0.14, 0.07)
     parts.append(Part((0, -0.04, 0), (width, rng.uniform(0.16, 0.3), 0.05), 1))
     for pane in range(1, panes):
         parts.append(Part(((pane / panes - 0.5) * width, -0.11, 0), (0.06, 0.05, height), 1))

@@ -34,12 +34,20 @@ def generate_room(seed: int | Sequence[int]) -> Scan:
     xyz, rgb = reconstruct(rng, surface, rgb)
 
     labels = np.array([item.label for item in layout.items], np.int64)
-    owner = solids.item[surface.part]
+    fields = label_points(rng, labels, solids.item[surface.part])
+    return Scan(turn(xyz, rng.uniform(0, 2 * np.pi)), to_bytes(rgb), fields=fields)
+
+
+def label_points(
+    rng: np.random.Generator, labels: np.ndarray, owner: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return a room's fields from the NYU40 id of each item, (I,), and each point's item, (N,)."""
     annotated = (np.bincount(owner, minlength=len(labels)) > 0) & (labels != Label.UNANNOTATED)
     ids = np.zeros_like(labels)
     ids[annotated] = 1 + rng.permutation(annotated.sum())
-    return Scan(
-        turn(xyz, rng.uniform(0, 2 * np.pi)),
-        (255 * rgb.clip(0, 1)).round().astype(np.uint8),
-        fields={"semantic": labels[owner], "instance": ids[owner]},
-    )
+    return {"semantic": labels[owner], "instance": ids[owner]}
+
+
+def to_bytes(rgb: np.ndarray) -> np.ndarray:
+    """Return (N, 3) colours from 0 to about 1 as uint8."""
+    return (255 * rgb.clip(0, 1)).round().astype(np.uint8)

@@ -31,9 +31,7 @@ def scan_surfaces(rng: Generator, solids: Solids, eyes: np.ndarray, count: int) 
     field_seed = rng.integers(2**63)
 
     def capture(spacing: float) -> Surface:
-        noise = rng.random(2**14)
-        args = (solids.centre, solids.half, solids.radius, solids.axes, eyes, spacing, noise)
-        surface = Surface(*_sample(*args))
+        surface = sample(rng, solids, eyes, spacing)
         field = np.random.default_rng(field_seed)  # The same gaps at every spacing.
         keep = surface.xyz[:, 2] < top + ragged * smooth_noise(field, surface.xyz * (1, 1, 0), 1.5)
         keep &= smooth_noise(field, surface.xyz, 0.8) < holes
@@ -42,8 +40,20 @@ def scan_surfaces(rng: Generator, solids: Solids, eyes: np.ndarray, count: int) 
 
     # A sparse pass measures the visible area.
     surface = capture(0.15 * np.sqrt(len(capture(0.15).xyz) / count))
-    xyz, normal, part = surface.select(rng.permutation(len(surface.xyz)))
+    return ripple(rng, surface.select(rng.permutation(len(surface.xyz))), solids)
 
+
+def sample(rng: Generator, solids: Solids, eyes: np.ndarray, spacing: float) -> Surface:
+    """Return evenly spaced points on the faces that are turned to any of (E, 3) viewpoints."""
+    noise = rng.random(2**14)
+    return Surface(
+        *_sample(solids.centre, solids.half, solids.radius, solids.axes, eyes, spacing, noise)
+    )
+
+
+def ripple(rng: Generator, surface: Surface, solids: Solids) -> Surface:
+    """Move the points, in place, by the waves and lumps of their parts."""
+    xyz, normal, part = surface
     across = solids.axes[:, 1].take(part, 0)
     x = np.einsum("ij,ij->i", xyz - solids.centre.take(part, 0), solids.axes[:, 0].take(part, 0))
     amplitude, wavelength = solids.wave.take(part, 0).T
@@ -52,12 +62,29 @@ def scan_surfaces(rng: Generator, solids: Solids, eyes: np.ndarray, count: int) 
     return Surface(xyz, normal, part)
 
 
-def visible(surface: Surface, solids: Solids, eyes: np.ndarray) -> np.ndarray:
+def visible(
+    surface: Surface,
+    solids: Solids,
+    eyes: np.ndarray,
+    gazes: np.ndarray | None = None,
+    field: float = np.pi,
+    farthest: float = FARTHEST,
+) -> np.ndarray:
     """Return whether each point faces a viewpoint in range with no other part between, (N,).
 
     A rounded part casts the shadow of the box inscribed in it.
+
+    Args:
+        surface: The N points.
+        solids: What casts shadows.
+        eyes: Viewpoints, (E, 3).
+        gazes: Unit directions in which each viewpoint looks, (E, G, 3). By default, all around.
+        field: The widest angle from a gaze at which a point is seen.
+        farthest: The range.
     """
-    return _visible(*surface, solids.centre, solids.half - 0.3 * solids.radius, solids.axes, eyes)
+    gazes = np.zeros((len(eyes), 1, 3)) if gazes is None else gazes
+    boxes = solids.centre, solids.half - 0.3 * solids.radius, solids.axes
+    return _visible(*surface, *boxes, eyes, gazes, np.cos(field), farthest)
 
 
 def reconstruct(rng: Generator, surface: Surface, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -192,11 +219,14 @@ def _visible(
     half: np.ndarray,
     axes: np.ndarray,
     eyes: np.ndarray,
+    gazes: np.ndarray,
+    least_ahead: float,
+    farthest: float,
 ) -> np.ndarray:
     seen = np.zeros(len(xyz), np.bool_)
     members, origin = np.empty((SECTORS, len(centre)), np.int64), np.empty_like(centre)
     per_radian = SECTORS / (2 * np.pi)
-    for ex, ey, ez in eyes:
+    for eye, (ex, ey, ez) in enumerate(eyes):
         sizes = np.zeros(SECTORS, np.int64)
         for p in range(len(centre)):
             cx, cy, cz = centre[p, 0] - ex, centre[p, 1] - ey, centre[p, 2] - ez
@@ -225,7 +255,12 @@ def _visible(
             x, y, z = xyz[i, 0] - ex, xyz[i, 1] - ey, xyz[i, 2] - ez
             distance = np.sqrt(x * x + y * y + z * z)
             facing = -(x * normal[i, 0] + y * normal[i, 1] + z * normal[i, 2])
-            if facing < LEAST_FACING * distance or not NEAREST < distance < FARTHEST:
+            if facing < LEAST_FACING * distance or not NEAREST < distance < farthest:
+                continue
+            ahead = -np.inf
+            for gaze in range(gazes.shape[1]):
+                ahead = max(ahead, _along(gazes, eye, gaze, x, y, z))
+            if ahead < least_ahead * distance:
                 continue
             if blocker != part[i] and _crosses(origin, half, axes, blocker, x, y, z):
                 continue

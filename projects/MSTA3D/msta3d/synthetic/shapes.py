@@ -21,6 +21,9 @@ class Part(NamedTuple):
         yaw: Turn about z.
         wave: Amplitude and wavelength of a ripple along x: a curved back, or a curtain's folds.
         lumps: Height of the smooth bumps on something soft.
+        taper: Share by which it narrows towards the bottom or, if negative, towards the top.
+        gaps: Share of its surface that returns no depth, like glass. Only varied rooms have
+            tapers and gaps.
     """
 
     base: Vector
@@ -31,6 +34,8 @@ class Part(NamedTuple):
     yaw: float = 0.0
     wave: tuple[float, float] = (0.0, 1.0)
     lumps: float = 0.0
+    taper: float = 0.0
+    gaps: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -90,14 +95,15 @@ class Solids:
         half: Half sizes, (P, 3).
         radius: Edge radii, (P, 3).
         axes: Rows are the part's own axes, (P, 3, 3).
-        material, wave, lumps: As in `Part`, (P,), (P, 2) and (P,).
+        material, wave, lumps, taper, gaps: As in `Part`; `wave` is (P, 2) and the others (P,).
     """
 
     def __init__(self, items: list[Item]) -> None:
         parts = [part for item in items for part in item.parts]
-        base, size, material, rounding, tilt, yaw, wave, lumps = zip(*parts, strict=True)
+        base, size, material, rounding, tilt, yaw, wave, lumps, *rest = zip(*parts, strict=True)
         self.item = np.repeat(np.arange(len(items)), [len(item.parts) for item in items])
         self.material, self.wave, self.lumps = np.array(material), np.array(wave), np.array(lumps)
+        self.taper, self.gaps = np.array(rest)
         self.half = np.array(size) / 2
         radius = [r if isinstance(r, tuple) else (r, r, r) for r in rounding]
         self.radius = np.minimum(radius, self.half)

@@ -1,0 +1,215 @@
+"""Fitted kitchens and laundries, in a frame whose wall is y = 0.
+
+As in ScanNet, an unbroken run of cabinets is one instance, and so is the counter on it.
+"""
+
+import math
+from dataclasses import replace
+
+from msta3d.synthetic import furniture
+from msta3d.synthetic.arrangements import line_up
+from msta3d.synthetic.furniture import SIDES, Label
+from msta3d.synthetic.shapes import Item, Part, Vector
+from msta3d.synthetic.varied import seating, storage
+from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.varied.parts import CORNERS, Look, drum, rod, shifted, spaced, tray
+
+CASEWORK, WORKTOP = 1, 2  # Finishes that the pieces of a kitchen share.
+
+
+def _enamel(dice: Dice) -> int:
+    return dice.pick(Look.WHITE, Look.WHITE, Look.METAL, Look.METAL, Look.BLACK)
+
+
+def refrigerator(dice: Dice) -> Item:
+    """Return a tall or a small refrigerator."""
+    if dice.chance(0.2):
+        item = appliance(dice, (dice(0.45, 0.55), dice(0.45, 0.55), dice(0.5, 0.88)))
+        return replace(item, label=Label.REFRIGERATOR)
+    item, enamel = furniture.refrigerator(dice), _enamel(dice)
+    parts = [part if part.material else part._replace(material=enamel) for part in item.parts]
+    for _ in range(dice.pick(0, 0, 3)):  # Notes on the door.
+        base = (dice(-0.2, 0.2), item.size[1] / 2 - 0.005, dice(0.9, item.size[2] - 0.3))
+        parts.append(Part(base, (0.2, 0.012, 0.25), Look.BUSY))
+    return replace(item, parts=parts, surface=item.size[2], clearance=0.25)
+
+
+def appliance(dice: Dice, size: Vector, label: int = Label.OTHER_PROP) -> Item:
+    """Return a case with a door and a handle: an oven, a dishwasher, a washer or a microwave."""
+    (width, depth, height), enamel, soft = size, _enamel(dice), dice.pick(0.02, 0.02, 1.0)
+    door, front = (0.72 * width, 0.04, min(0.55 * height, 0.72 * width)), depth / 2 - 0.015
+    parts = [
+        Part((0, -0.01, 0), (width, depth - 0.02, height), enamel, 0.02),
+        Part((0, front, 0.22 * height), door, dice.pick(enamel, Look.BLACK), (soft, 0.01, soft)),
+        Part((0, front + 0.02, 0.82 * height), (0.8 * width, 0.04, 0.03), _enamel(dice)),
+    ]
+    return Item(label, size, parts, surface=height, clearance=0.2)
+
+
+def microwave(dice: Dice) -> Item:
+    """Return a microwave oven."""
+    return replace(
+        appliance(dice, (dice(0.44, 0.6), dice(0.32, 0.42), dice(0.26, 0.35))), clearance=0
+    )
+
+
+def _stove(dice: Dice, depth: float, height: float) -> Item:
+    item = appliance(
+        dice, (dice(0.55, 0.78), depth + dice(0.02, 0.08), height), Label.OTHER_STRUCTURE
+    )
+    (width, depth, _), enamel = item.size, item.parts[0].material
+    parts = [Part((0, 0.04 - depth / 2, height), (width, 0.08, dice(0.03, 0.25)), enamel, 0.02)]
+    for i, j in CORNERS:
+        parts += shifted([drum(height, 0.19, 0.025, Look.BLACK)], i * width / 4, j * 0.14 + 0.03)
+    return replace(item, parts=item.parts + parts)
+
+
+def laundry(dice: Dice) -> list[Item]:
+    """Return a row of washing machines."""
+    washer = appliance(
+        dice, (dice(0.6, 0.72), dice(0.6, 0.72), dice(0.85, 1.1)), Label.OTHER_FURNITURE
+    )
+    return line_up([washer] * dice.count(1, 4), dice(0.02, 0.08))
+
+
+def tap(y: float, z: float, height: float) -> list[Part]:
+    """Return a tap whose spout points along +y."""
+    top = (0, y, z + height)
+    return [
+        rod((0, y, z), top, 0.04, Look.METAL),
+        rod(top, (0, y + 0.15, top[2]), 0.035, Look.METAL),
+    ]
+
+
+def worktop(dice: Dice, size: Vector, sink: bool, splash: float) -> list[Item]:
+    """Return a cabinet of this size around the origin, the counter on it, and perhaps a sink."""
+    width, depth, height = size
+    thick, over, kick = dice(0.03, 0.06), dice(0.015, 0.05), dice.pick(0, 0.1)
+    under, well = height - thick, 0.17 if sink else 0.0
+    case = storage.cupboard(dice, (width, depth, under - kick)).parts
+    # The carcass stops below the basin, and side panels close the gap.
+    case = [
+        case[0]._replace(size=(width, depth - 0.02, under - kick - well)),
+        *(part for part in case[1:] if part.size[1] < 0.1),
+        *(Part((i * (width / 2 - 0.01), 0, 0), (0.02, depth - 0.02, under - kick)) for i in SIDES),
+    ]
+    case = [*shifted(case, z=kick), Part((0, -0.04, 0), (width, depth - 0.08, 0.1), 1)]
+    items = [Item(Label.CABINET, (width, depth, under), case, clearance=0.35, finish=CASEWORK)]
+    left, right, rear, front = -width / 2, width / 2, -depth / 2, depth / 2 + over
+    slabs = [(left, right, rear, front)]
+    if sink:
+        w, d = min(dice(0.4, 0.85), width - 0.12), depth - dice(0.16, 0.22)
+        x, steel = dice(-0.5, 0.5) * (width - w - 0.1), dice.pick(Look.METAL, Look.WHITE)
+        a, b = x - w / 2, x + w / 2
+        slabs = [(left, a, rear, front), (b, right, rear, front)]
+        slabs += [(a, b, rear, -d / 2), (a, b, d / 2, front)]
+        basin = tray((w + 0.04, d + 0.04, well + 0.01), 0.04, steel)
+        basin += tap(-d / 2 - 0.03, well, dice(0.08, 0.28))
+        if w > 0.7:
+            basin.append(Part((0, 0, 0), (0.04, d, well), steel))
+        items.append(Item(Label.SINK, (w, d, well + 0.2), basin).moved(x, 0, height - well))
+    top = [
+        Part(((x0 + x1) / 2, (y0 + y1) / 2, 0), (x1 - x0, y1 - y0, thick))
+        for x0, x1, y0, y1 in slabs
+    ]
+    if splash:
+        top.append(Part((0, rear + 0.012, thick), (width, 0.025, splash)))
+    counter = Item(Label.COUNTER, (width, depth, thick), top, surface=thick, finish=WORKTOP)
+    return [*items, counter.moved(0, 0, under)]
+
+
+def _run(dice: Dice, length: float, height: float, sink: bool) -> list[Item]:
+    """Return base units and appliances from x = 0 to about `length`, with cabinets above."""
+    depth, splash = dice(0.56, 0.64), dice.pick(0, dice(0.06, 0.14))
+    low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 0.9), dice(0.3, 0.38)
+    hung, items, x, start = dice.chance(0.8), [], 0.0, 0.0
+
+    def hang(left: float, right: float, z: float) -> None:
+        if hung and right - left > 0.3:
+            unit = storage.cupboard(dice, (right - left, deep, low + rise - z))
+            unit = replace(unit, surface=None, finish=CASEWORK)
+            items.append(unit.moved((left + right) / 2, deep / 2, z))
+
+    gaps = [str(kind) for kind in dice.permutation(["stove", "dishwasher", "none"])]
+    while length - x > 0.35:
+        kind = gaps.pop() if gaps and length - x > 1.5 else "none"
+        width = length - x if kind == "none" else dice(0.4, length - x - 0.75)
+        units = worktop(dice, (width, depth, height), sink and width > 0.7, splash)
+        items += [unit.moved(x + width / 2, depth / 2) for unit in units]
+        x, sink = x + width, sink and width <= 0.7
+        if kind == "dishwasher":
+            items.append(appliance(dice, (0.6, depth, height - 0.05)).moved(x + 0.3, depth / 2))
+            counter = items[-2]  # It runs on over the dishwasher.
+            thick = counter.size[2]
+            slab = Part((width / 2 + 0.3, 0.015, 0), (0.61, depth + 0.03, thick))
+            items[-2], x = replace(counter, parts=[*counter.parts, slab]), x + 0.6
+        elif kind == "stove":
+            stove = _stove(dice, depth, height)
+            w = stove.size[0]
+            items.append(stove.moved(x + w / 2, stove.size[1] / 2))
+            if dice.chance(0.7):
+                size = (w - 0.02, dice(0.4, 0.5), dice.pick(0.14, 0.4))
+                hood = replace(appliance(dice, size, Label.OTHER_STRUCTURE), surface=None)
+                items.append(hood.moved(x + w / 2, size[1] / 2, low + 0.02))
+            hang(start, x, low)
+            hang(x, x + w, min(low + 0.42, low + rise - 0.2))
+            x = start = x + w
+    hang(start, x, low)
+    if dice.chance(0.55):
+        fridge = refrigerator(dice)
+        width, depth, top = fridge.size
+        items.append(fridge.moved(x + width / 2 + 0.02, depth / 2 + 0.03))
+        if top < low + rise - 0.3 and dice.chance(0.6):
+            hang(x, x + width, max(top + 0.05, low))
+    return _joined(items)
+
+
+def _joined(items: list[Item]) -> list[Item]:
+    """Make one instance of the wall cabinets, and of counters that meet over a dishwasher."""
+    result: list[Item] = []
+    last: dict[int, int] = {}
+    for item in items:
+        if item.label == Label.OTHER_STRUCTURE:
+            last.pop(Label.COUNTER, None)
+        joins = item.label == Label.COUNTER or (item.finish == CASEWORK and item.position[2] > 1)
+        if joins and item.label in last:
+            first = result[last[item.label]]
+            offset = (b - a for a, b in zip(first.position, item.position, strict=True))
+            parts = first.parts + shifted(item.parts, *offset)
+            result[last[item.label]] = replace(first, parts=parts)
+            item = replace(item, parts=[])  # It still takes up space and carries things.
+        elif joins:
+            last[item.label] = len(result)
+        result.append(item)
+    return result
+
+
+def galley(dice: Dice) -> list[Item]:
+    """Return a kitchen along one wall."""
+    return _run(dice, dice(1, 3.2), dice(0.86, 0.94), dice.chance(0.7))
+
+
+def corner_kitchen(dice: Dice) -> list[Item]:
+    """Return a kitchen along the walls y = 0 and x = 0."""
+    height, sink = dice(0.86, 0.94), dice.chance(0.5)
+    second = _run(dice, dice(0.8, 2.2), height, not sink)
+    # Turned, the second run would reach away from the corner along -y, so it is mirrored first.
+    mirrored = [
+        replace(
+            item,
+            position=(-item.position[0], *item.position[1:]),
+            parts=[p._replace(base=(-p.base[0], *p.base[1:]), yaw=-p.yaw) for p in item.parts],
+        )
+        for item in second
+    ]
+    first = _run(dice, dice(1.5, 3), height, sink)
+    return first + [item.moved(0, 0.64, yaw=-math.pi / 2) for item in mirrored]
+
+
+def island(dice: Dice) -> list[Item]:
+    """Return a free-standing counter, often with stools."""
+    width, depth, height = size = dice(1, 2.2), dice(0.6, 0.9), dice(0.88, 1.08)
+    items, stool = worktop(dice, size, False, 0), seating.stool(dice, height - 0.28)
+    for x in spaced(int(width / 0.55), width)[: dice.count(0, 4)]:
+        items.append(stool.moved(x, -depth / 2 - dice(0.22, 0.4), yaw=dice.about(0.3)))
+    return items

@@ -1,0 +1,65 @@
+"""What noise, fusion and drift do to scanned points and their colours."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from msta3d.synthetic.scanning import Surface, smooth
+from msta3d.synthetic.shapes import Solids, smooth_noise
+from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.varied.sensors import Rig
+
+
+def thicken(dice: Dice, solids: Solids, plain: np.ndarray) -> None:
+    """Swell and round the parts that are not `plain`, (P,), in place, as fusing depth views does."""
+    solids.half[~plain] += dice(0.001, 0.008)
+    rounding = np.minimum(dice(0.01, 0.028), solids.half)
+    solids.radius[~plain] = np.maximum(solids.radius, rounding)[~plain]
+
+
+def _field(dice: Dice, xyz: np.ndarray, wavelength: float) -> np.ndarray:
+    """Return a smooth random vector at each position, (N, 3)."""
+    return np.stack([smooth_noise(dice, xyz, wavelength) for _ in range(3)], 1)
+
+
+def _misregister(dice: Dice, xyz: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    """Mix into each colour that of a place a few centimetres off, so that colours cross edges."""
+    size, steps = 2**18, np.array([1, 521, 52_361])
+    table = np.full(size, -1, np.int32)
+    table[(xyz / 0.04).astype(np.int64) @ steps % size] = np.arange(len(xyz))
+    there = xyz + dice(0.008, 0.035) * _field(dice, xyz, 1.2)
+    rows = table[(there / 0.04).astype(np.int64) @ steps % size]
+    near = (rows >= 0) & (abs(xyz.take(rows, 0) - there) @ np.ones(3) < 0.12)
+    return np.asarray(rgb + (dice(0.3, 0.8) * near)[:, None] * (rgb.take(rows, 0) - rgb))
+
+
+def reconstruct(
+    dice: Dice, surface: Surface, rgb: np.ndarray, rig: Rig, plain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions and colours that the rig delivers, each (N, 3), in any heading.
+
+    `plain` tells which parts are walls, floors or ceilings, (P,). They come out smoother.
+    """
+    xyz, normal, part = surface
+    noise, tilt = dice.standard_normal(len(xyz)), 0.004
+    if rig.fused:
+        rough = dice.pick(dice(0.001, 0.004), dice(0.002, 0.008))
+        bumps = 0.7 * smooth_noise(dice, xyz, 0.13) + smooth_noise(dice, xyz, 0.3) + 0.7 * noise
+        bumps *= rough * np.where(plain, 0.55, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
+        xyz = xyz + bumps[:, None] * normal
+        if dice.chance(0.3):  # Two passes that do not line up leave a double surface.
+            ghost = (smooth_noise(dice, xyz, 4) > 0.8) & (smooth_noise(dice, xyz, 0.3) > 0)
+            xyz[ghost] += dice.normal(0, 0.022, 3)
+        values = smooth(np.hstack([xyz, _misregister(dice, xyz, rgb)]), dice(0.03, 0.055))
+        xyz, rgb = values[:, :3], values[:, 3:]
+        xyz = xyz + dice(0.002, 0.009) * _field(dice, xyz, 1.1)
+        xyz += dice.pick(dice(0.005, 0.025), dice(0.01, 0.06)) * _field(dice, xyz, 7)
+        tilt = dice.pick(0.008, 0.008, 0.02, 0.05)
+    elif rig.gazes is None:
+        xyz = xyz + (dice(0.001, 0.008) * noise)[:, None] * normal
+    else:  # A depth camera's error lies along the ray and grows with the square of the range.
+        ray = xyz - rig.eyes[0]
+        error = dice(0.0005, 0.002) * (0.6 * noise + smooth_noise(dice, xyz, 0.2))
+        xyz, tilt = xyz + ray * (error * np.linalg.norm(ray, axis=1))[:, None], 0.02
+    turn = Rotation.from_euler("zxy", (dice(0, 2 * np.pi), dice.about(tilt), dice.about(tilt)))
+    centred = (xyz - (*xyz[:, :2].mean(0), 0)) * (dice.side(), 1, 1)
+    return centred @ turn.as_matrix().T, rgb + dice.normal(0, dice(0.003, 0.015), (len(rgb), 1))

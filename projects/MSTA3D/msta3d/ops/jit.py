@@ -8,8 +8,8 @@ from platformdirs import user_cache_dir
 def kernel(**options: Any) -> Callable[[Callable], Any]:
     """Return a decorator like `numba.njit` that releases the GIL and caches on disk.
 
-    Use `parallel=True` only in what the model runs. There it shares torch's OpenMP threads, but
-    it aborts in a forked loader worker.
+    For several threads, call it through `run_tasks`. Use `parallel=True` only in what the model
+    runs. There it shares torch's OpenMP threads, but it aborts in a forked loader worker.
     """
 
     def decorate(function: Callable) -> Any:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from msta3d.ops.buffers import is_cpu_float
 from msta3d.ops.precision import product_dtype
-from msta3d.ops.sparse_conv.cpu_products import Pairs, correlate, multiply
 from msta3d.ops.sparse_conv.cpu_kernels import AVX512, LANES
+from msta3d.ops.sparse_conv.cpu_products import Pairs, correlate, multiply
 
 _LEAST_WORK = 1 << 22  # Below so many multiplications, the call costs more than it saves.
 
@@ -36,14 +36,25 @@ class _Linear(torch.autograd.Function):
         )
 
 
+def _gains(x: Tensor, weight: Tensor) -> bool:
+    c_out, c_in = weight.shape
+    large = AVX512 and c_out >= LANES and x.numel() * c_out >= _LEAST_WORK
+    fits = large and is_cpu_float(x) and is_cpu_float(weight) and x.shape[-1] == c_in
+    return fits and product_dtype(x) == torch.float32
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `F.linear(x, weight, bias)` for `x` (..., C_in) and `weight` (C_out, C_in)."""
-    c_out, c_in = weight.shape
-    gains = AVX512 and c_out >= LANES and x.numel() * c_out >= _LEAST_WORK
-    fits = is_cpu_float(x) and is_cpu_float(weight) and x.shape[-1] == c_in
-    if not (gains and fits and product_dtype(x) == torch.float32):
+    if not _gains(x, weight):
         return F.linear(x, weight, bias)
-    return _Linear.apply(x.reshape(-1, c_in), weight, bias).view(*x.shape[:-1], c_out)
+    return _Linear.apply(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], -1)
+
+
+def row_products(x: Tensor, y: Tensor) -> Tensor:
+    """Return `x @ y.mT`, (B, Q, S), for `x` (B, Q, D) and `y` (B, S, D)."""
+    if not _gains(x[0], y[0]):
+        return x @ y.mT
+    return torch.stack([_Linear.apply(a, b, None) for a, b in zip(x, y, strict=True)])
 
 
 class Linear(nn.Linear):

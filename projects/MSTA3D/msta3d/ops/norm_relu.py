@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import prange
 from torch import Tensor, nn
 
 from msta3d.ops.buffers import empty_floats, is_cpu_float
 from msta3d.ops.jit import kernel
-from msta3d.ops.threads import as_array, run_parallel
+from msta3d.ops.threads import as_array, run_tasks
 
 # The kernels read flat arrays in runs of whole rows, about RUN values long, against per-channel
 # terms repeated as often, so that their loops vectorise at any width. A task takes CHUNK runs.
@@ -18,15 +17,17 @@ RUN, CHUNK = 512, 64
 _NOTHING = np.empty(0, np.float32)
 
 
-@kernel(parallel=True, fastmath={"contract"})
-def _sums(x: np.ndarray, grad: np.ndarray, terms: np.ndarray, partial: np.ndarray) -> None:
+@kernel(fastmath={"contract"})
+def _sums(
+    begin: int, end: int, x: np.ndarray, grad: np.ndarray, terms: np.ndarray, partial: np.ndarray
+) -> None:
     """Sum, per chunk, the gradient that passes the ReLU and its product with x - mean.
 
     Without a gradient, sum x - mean and its square.
     """
     width = terms.shape[1]
-    for chunk in prange(len(partial)):
-        first, second, start = partial[chunk, 0], partial[chunk, 1], np.int64(chunk) * width * CHUNK
+    for chunk in range(begin, end):
+        first, second, start = partial[chunk, 0], partial[chunk, 1], chunk * width * CHUNK
         for at in range(start, min(len(x), start + width * CHUNK), width):
             run, grads = x[at : at + width], grad[at:]
             if len(grad):
@@ -42,15 +43,14 @@ def _sums(x: np.ndarray, grad: np.ndarray, terms: np.ndarray, partial: np.ndarra
                     second[i] += centred * centred
 
 
-@kernel(parallel=True, fastmath={"contract"})
-def _apply(x: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+@kernel(fastmath={"contract"})
+def _apply(begin: int, end: int, x: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     """Write the activation, given the mean, scale and bias.
 
     Given also an offset and a slope, turn its gradient, which is in `out`, into that of x.
     """
     width = terms.shape[1]
-    for index in prange(-(-len(x) // width)):
-        at = np.int64(index) * width
+    for at in range(begin * width * CHUNK, min(len(x), end * width * CHUNK), width):
         run, target = x[at : at + width], out[at:]
         if len(terms) == 3:
             for i in range(len(run)):
@@ -67,13 +67,22 @@ def _repeat(terms: np.ndarray) -> np.ndarray:
     return np.tile(terms.astype(np.float32), -(-RUN // terms.shape[1]))
 
 
+def _chunks(x: Tensor, repeated: np.ndarray) -> int:
+    return -(-x.numel() // (repeated.shape[1] * CHUNK))
+
+
+def _map(x: Tensor, terms: np.ndarray, out: Tensor) -> Tensor:
+    repeated = _repeat(terms)
+    run_tasks(_apply, _chunks(x, repeated), x.reshape(-1), repeated, out.view(-1))
+    return out
+
+
 def _totals(x: Tensor, grad: Tensor | None, terms: np.ndarray) -> np.ndarray:
     """Add up `_sums` to (2, C) in float64, in an order that no thread count alters."""
     repeated = _repeat(terms)
-    width = repeated.shape[1]
-    partial = np.zeros((-(-x.numel() // (width * CHUNK)), 2, width), np.float32)
+    partial = np.zeros((_chunks(x, repeated), 2, repeated.shape[1]), np.float32)
     flat = _NOTHING if grad is None else grad.view(-1)
-    run_parallel(_sums, x.reshape(-1), flat, repeated, partial)
+    run_tasks(_sums, len(partial), x.reshape(-1), flat, repeated, partial)
     return partial.sum(0, np.float64).reshape(2, -1, x.shape[1]).sum(1)
 
 
@@ -101,16 +110,14 @@ class Activation:
 
     def __call__(self, x: Tensor) -> Tensor:
         """Return the activation of `x`, (V, C)."""
-        y = empty_floats(*x.shape)
-        run_parallel(_apply, x.reshape(-1), _repeat(self.terms), y.view(-1))
-        return y
+        return _map(x, self.terms, empty_floats(*x.shape))
 
     def backward(self, x: Tensor, grad: Tensor) -> tuple[Tensor, ...]:
-        """Turn the activation's gradient into that of `x`, in place; add the weight's and bias's."""
+        """Turn the activation's gradient into that of `x` in place; add the weight's and bias's."""
         grad_bias, moment = _totals(x, grad, self.terms)
         grad_weight = moment * self.inverse_std
         more = grad_bias * self.share, grad_weight * self.inverse_std * self.share
-        run_parallel(_apply, x.reshape(-1), _repeat(np.array([*self.terms, *more])), grad.view(-1))
+        _map(x, np.array([*self.terms, *more]), grad)
         return grad, torch.from_numpy(grad_weight).float(), torch.from_numpy(grad_bias).float()
 
 

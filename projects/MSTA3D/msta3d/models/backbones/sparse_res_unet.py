@@ -10,7 +10,8 @@ from msta3d.models.checkpointing import call_module
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.buffers import join_columns
 from msta3d.ops.pooling import mean_rows, take_rows
-from msta3d.ops.voxel_grid import SHIFTS, VoxelGrid, voxelize
+from msta3d.ops.precision import cpu_bfloat16
+from msta3d.ops.voxel_grid import SHIFTS, Rules, VoxelGrid, voxelize
 from msta3d.structures.point_batch import PointBatch
 
 
@@ -31,6 +32,7 @@ class SparseResUNet(StrictModule):
         backend: The convolutions' back end: "auto", "numba", "spconv", "torch" or "triton".
         init_cfg: As in mmengine.
         with_cp: Save memory in training by running each block again in the backward pass.
+        bfloat16: Round the convolutions' factors to bfloat16 on a CPU that has it.
     """
 
     def __init__(
@@ -46,12 +48,13 @@ class SparseResUNet(StrictModule):
         backend: str = "auto",
         init_cfg: dict | None = None,
         with_cp: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4, momentum=0.1)
         self.in_channels, self.out_channels, self.use_xyz = in_channels, channels[0], use_xyz
         self.voxel_size, self.drop_border, self.min_shape = voxel_size, drop_border, min_shape
-        self.global_channels, self.with_cp = channels[-1], with_cp
+        self.global_channels, self.with_cp, self.bfloat16 = channels[-1], with_cp, bfloat16
 
         def stage(first: int, width: int) -> nn.ModuleList:
             inputs = [first] + [width] * (num_blocks - 1)
@@ -79,27 +82,36 @@ class SparseResUNet(StrictModule):
     def forward(self, batch: PointBatch) -> Tensor:
         """Return each point's features, (N, out_channels)."""
         grid, point_to_voxel, x = self.voxelize(batch)
-        x = self._level(0, self.stem(x, grid.neighbours), grid)
+        with cpu_bfloat16(self.bfloat16):
+            x, _, above = self._descend(x, grid)
+            for level in reversed(range(len(above))):
+                skip, grid, up = above.pop()
+                x = join_columns(skip, self.up[level](x, up))
+                x = self._stage(self.decoder[level], x, grid)
         return take_rows(self.out(x), point_to_voxel)
 
     def encode(self, batch: PointBatch) -> Tensor:
         """Return each scene's mean over the voxels of the coarsest level, (B, global_channels)."""
         grid, _, x = self.voxelize(batch)
+        with cpu_bfloat16(self.bfloat16):
+            x, grid, _ = self._descend(x, grid)
+        return mean_rows(x, grid.keys >> SHIFTS[0], grid.scenes)
+
+    def _descend(
+        self, x: Tensor, grid: VoxelGrid
+    ) -> tuple[Tensor, VoxelGrid, list[tuple[Tensor, VoxelGrid, Rules]]]:
+        """Return the coarsest features and grid, and each finer level's with the way up to it."""
+        levels, above = grid.pyramid(len(self.down), self.drop_border), []
         x = self._stage(self.encoder[0], self.stem(x, grid.neighbours), grid)
-        for step, stage in zip(self.down, self.encoder[1:], strict=True):
-            grid, down, _ = grid.coarsen(self.drop_border)
-            x = self._stage(stage, step(x, down), grid)
-        return mean_rows(x, grid.keys >> SHIFTS[0], len(batch.sizes))
+        for level, (coarse, down, up) in enumerate(levels):
+            above.append((x, grid, up))
+            x, grid = (
+                self._stage(self.encoder[level + 1], self.down[level](x, down), coarse),
+                coarse,
+            )
+        return x, grid, above
 
     def _stage(self, blocks: nn.Module, x: Tensor, grid: VoxelGrid) -> Tensor:
         for block in blocks.children():
             x = call_module(block, x, grid.neighbours, with_cp=self.with_cp)
         return x
-
-    def _level(self, level: int, x: Tensor, grid: VoxelGrid) -> Tensor:
-        x = self._stage(self.encoder[level], x, grid)
-        if level == len(self.down):
-            return x
-        coarse, down, up = grid.coarsen(self.drop_border)
-        below = self._level(level + 1, self.down[level](x, down), coarse)
-        return self._stage(self.decoder[level], join_columns(x, self.up[level](below, up)), grid)

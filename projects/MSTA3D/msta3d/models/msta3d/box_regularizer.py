@@ -3,6 +3,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.models.msta3d.layers import mlp
+from msta3d.ops.linear import linear, row_products
 from msta3d.structures.decoder_io import Padded, Seeds
 
 
@@ -33,6 +34,6 @@ class BoxRegularizer(nn.Module):
 
     def forward(self, queries: Tensor, boxes: Tensor, keys: Tensor) -> Tensor:
         """Return logits (B, Q, S) from queries (B, Q, D), boxes (B, Q, 6) and `encode`'s keys."""
-        u = queries @ self.proj.weight
+        u = linear(queries, self.proj.weight.T)
         shift = (u[..., self.mask_dims :] * boxes).sum(-1) + queries @ self.proj.bias
-        return torch.baddbmm(shift[..., None], u, keys.mT)
+        return row_products(u, keys) + shift[..., None]

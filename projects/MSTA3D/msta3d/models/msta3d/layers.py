@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from msta3d.ops.attention import attention
 from msta3d.ops.linear import Linear, linear
 
 
@@ -37,13 +38,18 @@ class _Attention(nn.Module):
         nn.init.zeros_(self.in_proj.bias)
         nn.init.zeros_(self.out_proj.bias)
 
-    def split_heads(self, x: Tensor) -> Tensor:
-        """Turn (B, N, D) into (B, H, N, D / H)."""
-        return x.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
-
-    def join_heads(self, x: Tensor) -> Tensor:
-        """Turn (B, H, N, D / H) into (B, N, D), and project it."""
-        return self.out_proj(x.transpose(1, 2).flatten(2))
+    def attend(
+        self, queries: Tensor, sources: list[Tensor], masks: list, mix: nn.Linear | None = None
+    ) -> Tensor:
+        """Attend from (B, Q, D) to each source (B, S, D), and project, to (sources * B, Q, D)."""
+        sizes = [queries.shape[-1], 2 * queries.shape[-1]]
+        weights, biases = self.in_proj.weight.split(sizes), self.in_proj.bias.split(sizes)
+        q = linear(queries, weights[0], biases[0])
+        attended = [
+            attention(q, tokens, weights[1], biases[1], self.num_heads, mask, mix)
+            for tokens, mask in zip(sources, masks, strict=True)
+        ]
+        return self.out_proj(torch.cat(attended))
 
 
 class CrossAttention(_Attention):
@@ -65,15 +71,8 @@ class CrossAttention(_Attention):
         Returns:
             The scales one after the other, (scales * B, Q, D).
         """
-        dims = queries.shape[-1]
-        weights = self.in_proj.weight.split([dims, 2 * dims])
-        biases = self.in_proj.bias.split([dims, 2 * dims])
-        q = self.split_heads(linear(queries, weights[0], biases[0]))
-        attended = []
-        for scale, mask in zip(tokens, allowed, strict=True):
-            k, v = map(self.split_heads, linear(scale, weights[1], biases[1]).chunk(2, -1))
-            attended.append(F.scaled_dot_product_attention(q, k, v, mask[:, None]))
-        return self.norm(queries.repeat(len(tokens), 1, 1) + self.join_heads(torch.cat(attended)))
+        attended = self.attend(queries, tokens, [mask[:, None] for mask in allowed])
+        return self.norm(queries.repeat(len(tokens), 1, 1) + attended)
 
 
 class SelfAttention(_Attention):
@@ -86,18 +85,7 @@ class SelfAttention(_Attention):
 
     def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
         """Map (B, Q, D) to (B, Q, D). `bias` is added to the scores, (B, H, Q, Q)."""
-        q, k, v = map(self.split_heads, self.in_proj(x).chunk(3, -1))
-        if self.mix is None:
-            attended = F.scaled_dot_product_attention(
-                q, k, v, None if bias is None else bias.to(q.dtype)
-            )
-        else:
-            scores = (q * q.shape[-1] ** -0.5) @ k.mT
-            mix = self.mix.weight.expand(len(x), -1, -1)
-            mixed = torch.baddbmm(self.mix.bias[:, None], mix, scores.flatten(2))
-            mixed = mixed.view_as(scores)
-            attended = (mixed if bias is None else mixed + bias).softmax(-1).to(v.dtype) @ v
-        return self.norm(x + self.join_heads(attended))
+        return self.norm(x + self.attend(x, [x], [bias], self.mix))
 
 
 class TwinAttentionLayer(nn.Module):

@@ -1,9 +1,9 @@
-import torch
 import torch.nn.functional as F
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.ops.distances import pairwise_distances
+from msta3d.ops.linear import row_products
 from msta3d.structures.decoder_io import Padded, Seeds
 
 
@@ -41,6 +41,5 @@ class SpatialRegularizer(nn.Module):
         """Return logits (B, Q, S) from queries (B, Q, D) and what `encode` returned."""
         mask_feats, between_centers, between_positions = keys
         a, b = F.softplus(self.slopes(queries)).chunk(2, -1)
-        return torch.baddbmm(
-            2 - a * between_centers - b * between_positions, queries, mask_feats.mT
-        )
+        logits = (row_products(queries, mask_feats) + 2).addcmul(-a, between_centers)
+        return logits.addcmul(-b, between_positions)

@@ -2,6 +2,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.ops.pooling import mean_rows
+from msta3d.ops.softmax_pooling import softmax_mean_rows
 
 
 @MODELS.register_module()
@@ -33,7 +34,5 @@ class WeightedSuperpointPooling(SuperpointPooling):
 
     def forward(self, feats: Tensor, superpoints: Tensor, num_superpoints: int) -> Tensor:
         """Pool `feats` (N, C) by `superpoints` (N,) in [0, S), to (S, C)."""
-        # Bounded scores keep the sums finite without a pass for each superpoint's maximum.
-        weights = self.score(feats).float().clamp(-10, 10).exp()
-        totals = super().forward(weights, superpoints, num_superpoints).clamp(min=1e-6)
-        return super().forward(feats * weights, superpoints, num_superpoints) / totals
+        vector = self.score.weight
+        return softmax_mean_rows(feats, vector, superpoints, num_superpoints, self.backend)

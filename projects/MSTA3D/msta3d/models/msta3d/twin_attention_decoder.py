@@ -9,6 +9,8 @@ from msta3d.models.checkpointing import call_module
 from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
+from msta3d.ops.linear import row_products
+from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
 
 _BOX_REGULARIZER = dict(type="BoxRegularizer")
@@ -44,6 +46,7 @@ class TwinAttentionDecoder(StrictModule):
         cosine_classifier: Whether class logits are cosines, in place of a linear layer's.
         init_cfg: As in mmengine.
         with_cp: Save memory in training by running each layer again in the backward pass.
+        bfloat16: Run the layers' products in bfloat16 on a CPU that has it. The heads stay exact.
     """
 
     def __init__(
@@ -67,13 +70,14 @@ class TwinAttentionDecoder(StrictModule):
         cosine_classifier: bool = False,
         init_cfg: dict | None = None,
         with_cp: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         self.scales = (scales,) if isinstance(scales, str) else tuple(scales)
         if not self.scales or not set(self.scales) <= {"fine", "coarse"}:
             raise ValueError(f"scales={scales} must name 'fine', 'coarse' or both")
         self.num_classes, self.mask_coarse_attention = num_classes, mask_coarse_attention
-        dims, self.with_cp = embed_dims, with_cp
+        dims, self.with_cp, self.bfloat16 = embed_dims, with_cp, bfloat16
         widths = dict(in_channels=in_channels, embed_dims=dims)
         self.seeder, self.coarse_radius = None, coarse_radius
         if seeder:
@@ -103,13 +107,17 @@ class TwinAttentionDecoder(StrictModule):
         return {scale: self.input_proj(pooled[scale].values) for scale in self.scales}
 
     def forward(
-        self, pooled: dict[str, Padded], tokens: dict[str, Tensor] | None = None
+        self,
+        pooled: dict[str, Padded],
+        tokens: dict[str, Tensor] | None = None,
+        last_only: bool = False,
     ) -> list[DecoderOutput]:
         """Decode a batch.
 
         Args:
             pooled: The "fine" and "coarse" superpoints' features, each (B, S, C).
             tokens: What `project` returns, for a caller who changes it first.
+            last_only: Return only the last prediction, and of the others compute only the masks.
 
         Returns:
             The prediction of the initial queries, then that of each layer.
@@ -133,31 +141,38 @@ class TwinAttentionDecoder(StrictModule):
             with torch.no_grad():
                 coarse_keys = self.mask_proj(pooled["coarse"].values)
 
-        normed = self.out_norm(queries)
-        outputs = [self.predict(normed, keys, seeds)]
+        outputs, attended = [], [tokens[scale] for scale in self.scales]
         for layer in self.layers:
-            logits["fine"] = outputs[-1].mask_logits
+            normed = self.out_norm(queries)
+            if last_only:
+                logits["fine"] = self.boxes_and_masks(normed, keys)[1]
+            else:
+                outputs.append(self.predict(normed, keys, seeds))
+                logits["fine"] = outputs[-1].mask_logits
             if coarse_keys is not None:
                 logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
             allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
-            attended = [tokens[scale] for scale in self.scales]
-            queries = call_module(layer, queries, attended, allowed, bias, with_cp=self.with_cp)
-            normed = self.out_norm(queries)
-            outputs.append(self.predict(normed, keys, seeds))
-        return outputs
+            with cpu_bfloat16(self.bfloat16):
+                queries = call_module(layer, queries, attended, allowed, bias, with_cp=self.with_cp)
+        return [*outputs, self.predict(self.out_norm(queries), keys, seeds)]
 
     def query_bias(self, queries: Tensor, seeds: Seeds) -> Tensor:
         """Return what self-attention adds to its scores: it hides the padding, (B, 1, 1, Q)."""
         return torch.where(Padded(queries, seeds.counts).valid, 0.0, -torch.inf)[:, None, None]
 
+    def boxes_and_masks(self, queries: Tensor, keys: Any) -> tuple[Tensor | None, Tensor]:
+        """Return the boxes (B, Q, 6) or None, and the mask logits (B, Q, S), of `predict`."""
+        boxes = self.box_head(queries) if self.box_head else None
+        if self.regularizer is None:
+            return boxes, row_products(queries, keys)
+        return boxes, self.regularizer(queries, boxes, keys)
+
     def predict(self, queries: Tensor, keys: Any, seeds: Seeds | None) -> DecoderOutput:
         """Run the heads on normalised queries (B, Q, D) and the fine scale's keys, (B, S, D)."""
-        boxes = self.box_head(queries) if self.box_head else None
+        boxes, mask_logits = self.boxes_and_masks(queries, keys)
         return DecoderOutput(
             cls_logits=self.cls_head(queries),
-            mask_logits=(
-                self.regularizer(queries, boxes, keys) if self.regularizer else queries @ keys.mT
-            ),
+            mask_logits=mask_logits,
             mask_scores=self.mask_score_head(queries)[..., 0],
             boxes=boxes,
             box_scores=self.box_score_head(queries)[..., 0] if self.box_score_head else None,
@@ -183,7 +198,7 @@ class TwinAttentionDecoder(StrictModule):
     @staticmethod
     def coarse_mask_logits(queries: Tensor, mask_feats: Tensor) -> Tensor:
         """Return the logits (B, Q, S) that limit attention to the coarse scale."""
-        return queries.detach()[..., : mask_feats.shape[-1]] @ mask_feats.mT
+        return row_products(queries.detach()[..., : mask_feats.shape[-1]], mask_feats)
 
 
 def _inside_masks(logits: Tensor | None, valid: Tensor) -> Tensor:
@@ -191,5 +206,7 @@ def _inside_masks(logits: Tensor | None, valid: Tensor) -> Tensor:
     valid = valid[:, None]
     if logits is None:
         return valid
-    inside = (logits >= 0) & valid
-    return inside | (valid & ~inside.any(-1, keepdim=True))
+    # In floats, since torch does not vectorise its CPU loops over bools.
+    logits = logits.detach() + torch.where(valid, 0.0, -torch.inf)
+    lowest = torch.finfo(logits.dtype).min
+    return logits >= torch.where(logits.amax(-1, keepdim=True) >= 0, 0.0, lowest)

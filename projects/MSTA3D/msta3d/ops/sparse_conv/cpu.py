@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from msta3d.ops.norm_relu import Activation, is_fusable, norm_relu
 from msta3d.ops.precision import product_dtype
-from msta3d.ops.sparse_conv.cpu_products import Pairs, correlate, multiply
 from msta3d.ops.sparse_conv.cpu_kernels import BFLOAT16
+from msta3d.ops.sparse_conv.cpu_products import Pairs, correlate, multiply
 from msta3d.ops.voxel_grid import Rules
 
 

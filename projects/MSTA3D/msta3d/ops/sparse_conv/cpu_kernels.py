@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, prange, types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
@@ -225,8 +225,10 @@ def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np
                     both[c] = (low[c] + 0x8000) >> 16 | (high[c] + 0x8000) & 0xFFFF0000
 
 
-@kernel(parallel=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def convolve(
+    begin: int,
+    end: int,
     x: np.ndarray,
     panels: np.ndarray,
     cols: np.ndarray,
@@ -243,6 +245,8 @@ def convolve(
     """Fill `out` (V_out, C_out) with `initial` plus the convolution of `x` (V_in, C_in).
 
     Args:
+        begin: The first block.
+        end: The block after the last.
         x: With `paired`, each entry holds two bfloat16 channels.
         panels: From `pack`, (K * panels, C_in * PANEL).
         cols: The first column of each panel, and C_out.
@@ -258,8 +262,7 @@ def convolve(
     """
     count = len(cols) - 1
     offsets = len(panels) // count
-    for task in prange((len(starts) - 1) // offsets):
-        block = np.int64(task)
+    for block in range(begin, end):
         rows = range(block * step, min(len(out), (block + 1) * step))
         for i in rows:
             source, target = initial[min(i, len(initial) - 1)], out[i]
@@ -282,8 +285,10 @@ def convolve(
                     target[c] = np.float32(0) if value < 0 else value
 
 
-@kernel(parallel=True)
+@kernel()
 def weight_gradient(
+    begin: int,
+    end: int,
     x: np.ndarray,
     grad: np.ndarray,
     cols: np.ndarray,
@@ -302,8 +307,8 @@ def weight_gradient(
     """
     c_in = x.shape[1]
     offsets, height = len(out) // c_in, c_in // strips
-    for task in prange(strips * groups):
-        group, top = np.int64(task) // strips, np.int64(task) % strips * height
+    for task in range(begin, end):
+        group, top = task // strips, task % strips * height
         for index in range(len(starts) - 1):
             block, k = divmod(index, offsets)
             if offsets > 1:

@@ -12,7 +12,7 @@ from torch import Tensor
 from msta3d.ops.buffers import empty_floats
 from msta3d.ops.sparse_conv import cpu_kernels
 from msta3d.ops.sparse_conv.cpu_kernels import LANES, PANEL, ROWS
-from msta3d.ops.threads import as_array, run_parallel
+from msta3d.ops.threads import as_array, run_tasks
 
 BLOCK = 512  # The most rows in a block.
 _NO_NORM = np.empty((0, 0), np.float32)
@@ -87,8 +87,9 @@ def multiply(
     if paired:
         x = empty_floats(len(x), c_in // 2).view(torch.bfloat16).copy_(x).view(torch.float32)
     out = empty_floats(pairs.size, width)
-    run_parallel(
+    run_tasks(
         cpu_kernels.convolve,
+        (len(pairs.starts) - 1) // len(weight),
         *(x, panels.reshape(-1, c_in * PANEL), cols, paired, mirror, *pairs[:4]),
         np.zeros((1, width), np.float32) if initial is None else _pad(initial, LANES),
         _NO_NORM if norm is None else _pad(torch.from_numpy(norm), LANES),
@@ -103,8 +104,9 @@ def correlate(x: Tensor, y: Tensor, pairs: Pairs, offsets: int) -> Tensor:
     height, width = wide_x.shape[1], wide_y.shape[1]
     out = empty_floats(offsets, height, width).zero_()
     strips = math.gcd(threads, height // ROWS)
-    run_parallel(
+    run_tasks(
         cpu_kernels.weight_gradient,
+        threads,
         *(wide_x, wide_y, _panel_columns(width), *pairs[:4], strips, threads // strips),
         out.view(-1, width),
     )

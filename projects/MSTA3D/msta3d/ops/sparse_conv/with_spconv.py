@@ -41,7 +41,7 @@ def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
     x, weight = x.to(dtype), weight.to(dtype)
     if "spconv" not in rules.cache:
         coords = unpack_keys(rules.keys).int()
-        scenes, *shape = (coords.amax(0) + 1).tolist()
+        scenes, *shape = rules.shape
         rules.cache["spconv"] = SparseConvTensor(x, coords, shape, scenes)
     _, in_channels, out_channels = weight.shape
     kernel = weight.permute(2, 0, 1).reshape(out_channels, 3, 3, 3, in_channels).contiguous()

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from torch import nn
+
+from msta3d.ops.attention import attention
+
+
+def brute_force(q, tokens, weight, mixing, bias, heads, added):
+    k, v = (tokens @ weight.T + bias).unflatten(-1, (2, heads, -1)).unbind(2)
+    scores = torch.einsum("bqhd,bshd->bqsh", q.unflatten(-1, (heads, -1)), k) / k.shape[-1] ** 0.5
+    weights = (scores @ mixing.T + added.permute(0, 2, 3, 1)).softmax(2)
+    return torch.einsum("bqsh,bshd->bqhd", weights, v).flatten(2)
+
+
+def random_mask(kind, queries, size):
+    """Return a mask, and what it adds to the scores."""
+    allowed = torch.rand(2, 1, queries, size) < torch.rand(2, 1, queries, 1)
+    allowed.scatter_(3, torch.randint(size, (2, 1, queries, 1)), True)
+    added = torch.where(allowed, 0.0, -torch.inf)
+    if kind == "bool":
+        return allowed, added
+    if kind == "none":
+        return None, torch.zeros_like(added)
+    added = added[:, :, :1] if kind == "padding" else added + torch.randn_like(added)
+    return added, added
+
+
+@pytest.mark.parametrize("talking", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "sharpness"), [("bool", 1), ("bool", 40), ("none", 1), ("padding", 1), ("bias", 1)]
+)
+@pytest.mark.parametrize(
+    ("queries", "size", "dims", "heads"),
+    [(1, 1, 16, 1), (70, 150, 96, 4), (9, 50, 256, 8), (5, 3, 32, 16), (5, 9, 32, 2), (5, 9, 18, 3)],
+)
+def test_equals_brute_force(queries, size, dims, heads, kind, sharpness, talking):
+    torch.manual_seed(dims)
+    q, tokens = sharpness * torch.randn(2, queries, dims), torch.randn(2, size, 8)
+    inputs = [t.requires_grad_() for t in (q, tokens, torch.randn(2 * dims, 8) / 3)]
+    bias, grad = torch.randn(2 * dims), torch.randn(2, queries, dims)
+    mix = nn.Linear(heads, heads) if talking else None
+    mixing = mix.weight if talking else torch.eye(heads)
+    mask, added = random_mask(kind, queries, size)
+    exact = brute_force(*(t.double() for t in (*inputs, mixing, bias)), heads, added).float()
+    results = [
+        (y, *torch.autograd.grad(y, inputs + [mixing] * talking, grad))
+        for y in (attention(*inputs, bias, heads, mask, mix), exact)
+    ]
+    with torch.no_grad():  # Inference mixes the heads in another way.
+        inferred = attention(*inputs, bias, heads, mask, mix)
+    for actual, wanted in [*zip(*results, strict=True), (inferred, exact)]:
+        tolerance = 1e-5 * sharpness * max(wanted.abs().max().item(), 1)
+        torch.testing.assert_close(actual, wanted, rtol=0, atol=tolerance)
+
+
+def test_nan_reaches_its_own_query_only():
+    q = torch.randn(1, 2, 16)
+    q[0, 1] = torch.nan
+    out = attention(q, torch.randn(1, 3, 4), torch.randn(32, 4), torch.zeros(32), 2)
+    assert out[0, 0].isfinite().all()
+    assert out[0, 1].isnan().all()

@@ -88,3 +88,11 @@ def test_colour_does_not_tell_the_class(rooms):
     distance = np.linalg.norm(colour[:, None] - colour, axis=2) + 1e6 * (room[:, None] == room)
     by_chance = ((np.bincount(label) / len(label)) ** 2).sum()
     assert np.mean(label[distance.argmin(1)] == label) < by_chance + 0.07
+
+
+def test_the_rooms_of_the_published_comparison_are_unchanged():
+    room = generate_room(0)
+    assert len(room) == 33_826 and room.fields["instance"].sum() == 530_472
+    assert abs(int(room.rgb.sum()) - 10_842_498) < 50  # Processors round sines differently.
+    first = [[2.1047805, 0.8249392, 0.0063788], [1.0140852, 2.7499500, 0.5578606]]
+    np.testing.assert_allclose(room.xyz[:2], first, atol=1e-6)

@@ -39,9 +39,14 @@ def generate(
     val_rooms: int | None = None,
     test_rooms: int | None = None,
     workers: int | None = None,
+    *,
+    varied: bool = False,
 ) -> Path:
-    """Generate `rooms` labelled training rooms, and by default a fifth as many per other split."""
-    return _write(plan_rooms(rooms, seed, val_rooms, test_rooms), out, workers)
+    """Generate `rooms` labelled training rooms, and by default a fifth as many per other split.
+
+    `varied` rooms resemble real scans; the plain ones make a quicker benchmark.
+    """
+    return _write(plan_rooms(rooms, seed, val_rooms, test_rooms, varied), out, workers)
 
 
 def prepare_scannet(

@@ -13,6 +13,7 @@ _SHARE = "[default: a fifth of --rooms, rounded up]"
 @click.option("--val-rooms", type=int, help=f"Validation rooms.  {_SHARE}")
 @click.option("--test-rooms", type=int, help=f"Test rooms.  {_SHARE}")
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides every room.")
+@click.option("--varied", is_flag=True, help="Many kinds of room and scanner, like real scans.")
 @workers_option
 def command(**options: Any) -> None:
     """Generate labelled rooms in OUT, in ScanNet's layout and with a config."""

@@ -18,13 +18,13 @@ def _colour(dice: Dice, family: str) -> np.ndarray:
         warmth = dice(0.4, 1.2)
         return dice(0.2, 0.85) * np.array([1, 1 - 0.3 * warmth, 1 - 0.56 * warmth])
     if family == "dyed":
-        return dice(0.2, 0.8) * (1 - dice(0.3, 0.9) * dice.permutation([0, dice.random(), 1]))
+        return dice(0.2, 0.75) * (1 - dice(0.2, 0.8) * dice.permutation([0, dice.random(), 1]))
     low, high = {"white": (0.72, 0.95), "grey": (0.3, 0.65), "black": (0.06, 0.22)}[family]
     return dice(low, high) * (1 - dice(-0.2, 1) * np.array([0, 0.06, 0.17]))
 
 
 def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return colours, (M, 3), and strengths of pattern, (M,), for sorted (finish, material) rows."""
+    """Return colours, (M, 3), and pattern strengths, (M,), of sorted (finish, material) rows."""
     families = (
         "wood",
         "wood",
@@ -40,14 +40,14 @@ def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     palette = [_colour(dice, dice.pick(*families)) for _ in range(dice.count(4, 9))]
     paint = _colour(dice, dice.pick(*["white"] * 6, "grey", "wood", "dyed"))
-    paint += dice(0, 0.6) * (0.8 - paint)
+    paint += dice(0.15, 0.7) * (0.78 - paint)
     flooring = _colour(dice, dice.pick("wood", "wood", "grey", "grey", "white", "black", "dyed"))
     flooring += dice(0, 0.4) * (0.4 - flooring)
-    shared = {Look.PAINT: (paint, 0.02), Look.FLOORING: (flooring, dice(0.02, 0.2))}
+    shared = {Look.PAINT: (paint, dice(0.01, 0.07)), Look.FLOORING: (flooring, dice(0.03, 0.25))}
     usual = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
     colours, strengths, previous = np.empty((len(keys), 3)), np.empty(len(keys)), None
     for row, (finish, material) in enumerate(keys.tolist()):
-        strength = 0.03 + 0.3 * dice.random() ** 4
+        strength = 0.06 + 0.36 * dice.random() ** 3
         if material in shared:
             colour, strength = shared[material]
         elif material in usual:
@@ -55,7 +55,7 @@ def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         elif material == Look.LEAF:
             colour, strength = dice(0.2, 0.5) * np.array([0.7, 1, 0.45]), 0.3
         elif material == Look.BUSY:
-            colour, strength = 0.2 + 0.55 * _colour(dice, dice.pick(*families)), dice(0.2, 0.55)
+            colour, strength = 0.2 + 0.55 * _colour(dice, dice.pick(*families)), dice(0.25, 0.65)
         elif material == 1 and previous == (finish, 0) and dice.chance(0.6):
             colour = colours[row - 1]
         elif dice.chance(0.6):
@@ -95,10 +95,15 @@ def paint(dice: Dice, surface: Surface, materials: np.ndarray, plain: np.ndarray
         gain += tint.take(look, 0) * np.tanh(2 * smooth_noise(dice, xyz, wavelength))[:, None]
     light = normal @ (dice.about(0.1), dice.about(0.1), dice(0, 0.22))
     light -= dice(0.2, 0.9) * _shelter(xyz, ~plain[part] & (xyz[:, 2] < 1.7))
+    # Edges and small things catch highlights and the colours of what lies behind them.
+    speckle = dice(0.03, 0.3) * (np.sin(np.pi * normal[:, 2]) ** 2 + 0.4 * ~plain[part])
+    light += speckle * smooth_noise(dice, xyz, 0.12)
     light += dice(0.06, 0.28) * smooth_noise(dice, xyz, 3.5)
     light += dice(0.02, 0.09) * np.tanh(3 * smooth_noise(dice, xyz, 1))  # Steps in exposure.
     warmth = dice(-0.08, 0.16) + dice(0.01, 0.07) * smooth_noise(dice, xyz, 3)
     gain += (light + dice(-0.3, 0.2))[:, None] + warmth[:, None] * np.float32([0.6, 0, -1])
+    grain = dice(0.01, 0.06) + 0.25 * strengths[look]
+    gain += (grain * dice.standard_normal(len(xyz)))[:, None]
     glare = (smooth_noise(dice, xyz, 0.6) - 1.2).clip(0) * (0.25 * dice.random(len(keys)) ** 3)[
         look
     ]

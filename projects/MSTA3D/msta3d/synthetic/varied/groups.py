@@ -65,6 +65,16 @@ def dining(dice: Dice) -> list[Item]:
     return [table, *_seats(dice, chair, places)]
 
 
+def bar(dice: Dice) -> list[Item]:
+    """Return a high table, often panelled like a reception desk, with stools."""
+    width, depth, height = size = dice(0.7, 2.6), dice(0.45, 0.75), dice(0.9, 1.12)
+    table = tables.table(dice, size)
+    if dice.chance(0.5):
+        front = Part((0, depth * dice(0, 0.35), 0), (width - 0.06, 0.12, height - 0.03), 1)
+        table = replace(table, parts=[*table.parts, front])
+    return _laid(dice, table, seating.stool(dice, height - 0.3), (0,))
+
+
 def conference(dice: Dice) -> list[Item]:
     """Return a long table with chairs all around."""
     table = tables.table(dice, (dice(1.8, 4.2), dice(0.9, 1.5), dice(0.72, 0.77)), dice.chance(0.2))

@@ -67,12 +67,16 @@ _COOK = (*_ANY, props.vessel, props.machine, props.machine, kitchen.microwave, k
 _WASH = (props.vessel, props.vessel, props.trinket)
 SOFT_CLUTTER = (props.pillow, props.heap, props.heap, props.bag, props.books)
 
-_DOORS: Plan = [(openings.doorway, FIXED, 1.5)]
-_WINDOWS: Plan = [(openings.window, FIXED, 1.2), (fittings.pier, FIXED, 0.7)]
+_DOORS: Plan = [(openings.doorway, FIXED, 1.05)]
+_WINDOWS: Plan = [
+    (openings.window, FIXED, 0.95),
+    (openings.drapes, FIXED, 0.15),
+    (fittings.pier, FIXED, 0.6),
+]
 _ODDS: Plan = [
     (fittings.radiator, FIXED, 0.35),
     (row(props.waste_bin, 1, 2), WALL, 0.8),
-    (alone(props.composite), WALL, 0.9),
+    (alone(props.composite, props.composite, props.framework), WALL, 1.1),
     (alone(props.composite), LOOSE, 0.35),
     (alone(props.box, props.bag, furniture.other_furniture), WALL, 1.3),
     (alone(props.box, props.bag, props.heap, props.trinket), LOOSE, 0.6),
@@ -120,6 +124,7 @@ KINDS = {
         (groups.lounge, FREE, 0.9), *_WINDOWS,
         (groups.dining, FREE, 0.6),
         (kitchen.island, FREE, 0.3),
+        (groups.bar, FREE, 0.3),
         (groups.workplace, WALL, 0.7),
         (groups.television, WALL, 0.6),
         (alone(storage.shelving, storage.cabinet, storage.dresser), WALL, 2.0),
@@ -129,6 +134,7 @@ KINDS = {
         (kitchen.corner_kitchen, CORNER, 0.5), (kitchen.galley, FIXED, 1.3), *_DOORS, *_WINDOWS,
         (alone(kitchen.refrigerator), WALL, 0.5),
         (kitchen.island, FREE, 0.3),
+        (groups.wall_table, WALL, 0.3),
         (groups.dining, FREE, 0.8),
         (alone(storage.cabinet, storage.shelving), WALL, 0.7),
         (alone(props.waste_bin), WALL, 0.7),
@@ -179,12 +185,14 @@ KINDS = {
         *_WORK_ODDS,
     ], _ANY),
     "lounge": Kind(10, (4.4, 7.5), (3.6, 6), [
-        *_DOORS, (groups.lounge, WALL, 0.8), (groups.circle, FREE, 0.6), *_WINDOWS,
+        *_DOORS, (groups.lounge, WALL, 0.8), (groups.circle, FREE, 0.5), *_WINDOWS,
+        (alone(seating.sofa), FREE, 0.7),
         (groups.waiting, WALL, 1.0),
-        (groups.wall_table, WALL, 0.6),
+        (groups.wall_table, WALL, 0.8),
+        (groups.bar, FREE, 0.2),
         (groups.waiting, FREE, 0.5),
-        (groups.lounge, FREE, 0.5),
         (groups.dining, FREE, 1.0),
+        (alone(seating.armchair, tables.coffee_table, tables.end_table), FREE, 1.5),
         (alone(fittings.column, fittings.railing, props.tall_plant, seating.ottoman), FREE, 1.0),
         *_WORK_ODDS,
     ], (*_ANY, props.lamp, props.plant)),

@@ -6,10 +6,12 @@ As in ScanNet, an unbroken run of cabinets is one instance, and so is the counte
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from msta3d.synthetic import furniture
 from msta3d.synthetic.arrangements import line_up
 from msta3d.synthetic.furniture import SIDES, Label
-from msta3d.synthetic.shapes import Item, Part, Vector
+from msta3d.synthetic.shapes import Item, Part, Vector, turn
 from msta3d.synthetic.varied import seating, storage
 from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import CORNERS, Look, drum, rod, shifted, spaced, tray
@@ -118,8 +120,11 @@ def worktop(dice: Dice, size: Vector, sink: bool, splash: float) -> list[Item]:
     return [*items, counter.moved(0, 0, under)]
 
 
-def _run(dice: Dice, length: float, height: float, sink: bool) -> list[Item]:
-    """Return base units and appliances from x = 0 to about `length`, with cabinets above."""
+def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.4) -> list[Item]:
+    """Return base units and appliances from x = 0 to about `length`, with cabinets above.
+
+    A base unit that an appliance follows is at least `least` wide.
+    """
     depth, splash = dice(0.56, 0.64), dice.pick(0, dice(0.06, 0.14))
     low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 0.9), dice(0.3, 0.38)
     hung, items, x, start = dice.chance(0.8), [], 0.0, 0.0
@@ -130,19 +135,19 @@ def _run(dice: Dice, length: float, height: float, sink: bool) -> list[Item]:
             unit = replace(unit, surface=None, finish=CASEWORK)
             items.append(unit.moved((left + right) / 2, deep / 2, z))
 
-    gaps = [str(kind) for kind in dice.permutation(["stove", "dishwasher", "none"])]
-    while length - x > 0.35:
-        kind = gaps.pop() if gaps and length - x > 1.5 else "none"
-        width = length - x if kind == "none" else dice(0.4, length - x - 0.75)
+    gaps = dice.permutation(["stove", "dishwasher", "none"]).tolist()
+    while length - x > 0.1:
+        kind = gaps.pop() if gaps and length - x > least + 1.15 else "none"
+        width = length - x if kind == "none" else dice(least, length - x - 1.15)
         units = worktop(dice, (width, depth, height), sink and width > 0.7, splash)
         items += [unit.moved(x + width / 2, depth / 2) for unit in units]
         x, sink = x + width, sink and width <= 0.7
         if kind == "dishwasher":
             items.append(appliance(dice, (0.6, depth, height - 0.05)).moved(x + 0.3, depth / 2))
-            counter = items[-2]  # It runs on over the dishwasher.
-            thick = counter.size[2]
-            slab = Part((width / 2 + 0.3, 0.015, 0), (0.61, depth + 0.03, thick))
-            items[-2], x = replace(counter, parts=[*counter.parts, slab]), x + 0.6
+            size = (0.61, depth + 0.03, 0.045)
+            slab = Item(Label.COUNTER, size, [Part((0, 0, 0), size)], size[2], finish=WORKTOP)
+            items.append(slab.moved(x + 0.3, size[1] / 2, height - size[2]))
+            x += 0.6
         elif kind == "stove":
             stove = _stove(dice, depth, height)
             w = stove.size[0]
@@ -161,32 +166,36 @@ def _run(dice: Dice, length: float, height: float, sink: bool) -> list[Item]:
         items.append(fridge.moved(x + width / 2 + 0.02, depth / 2 + 0.03))
         if top < low + rise - 0.3 and dice.chance(0.6):
             hang(x, x + width, max(top + 0.05, low))
-    return _joined(items)
+    return items
+
+
+def _touch(a: Item, b: Item) -> bool:
+    """Return whether two like units, square to the walls, meet. Wall cabinets meet in corners."""
+    if not a.finish or (a.label, a.finish) != (b.label, b.finish):
+        return False
+    hung = a.position[2] > 1
+    halves = [abs(turn(np.array(item.size) / 2, item.yaw)) for item in (a, b)]
+    gap = (abs(np.subtract(a.position, b.position)) - sum(halves))[:2].max()
+    return hung == (b.position[2] > 1) and bool(gap < (0.35 if hung else 0.1))
 
 
 def _joined(items: list[Item]) -> list[Item]:
-    """Make one instance of the wall cabinets, and of counters that meet over a dishwasher."""
-    result: list[Item] = []
-    last: dict[int, int] = {}
-    for item in items:
-        if item.label == Label.OTHER_STRUCTURE:
-            last.pop(Label.COUNTER, None)
-        joins = item.label == Label.COUNTER or (item.finish == CASEWORK and item.position[2] > 1)
-        if joins and item.label in last:
-            first = result[last[item.label]]
-            offset = (b - a for a, b in zip(first.position, item.position, strict=True))
-            parts = first.parts + shifted(item.parts, *offset)
-            result[last[item.label]] = replace(first, parts=parts)
-            item = replace(item, parts=[])  # It still takes up space and carries things.
-        elif joins:
-            last[item.label] = len(result)
-        result.append(item)
+    """Give the first of each chain of touching units all their parts. The rest just take space."""
+    result, heads = list(items), list(range(len(items)))
+    for index, item in enumerate(items):
+        heads[index] = next((heads[k] for k in range(index) if _touch(items[k], item)), index)
+        if heads[index] != index:
+            head = result[heads[index]]
+            x, y, z = turn(np.subtract(item.position, head.position), -head.yaw)
+            parts = head.parts + shifted(item.parts, x, y, z, item.yaw - head.yaw)
+            result[heads[index]] = replace(head, parts=parts)
+            result[index] = replace(item, parts=[])
     return result
 
 
 def galley(dice: Dice) -> list[Item]:
     """Return a kitchen along one wall."""
-    return _run(dice, dice(1, 3.2), dice(0.86, 0.94), dice.chance(0.7))
+    return _joined(_run(dice, dice(1, 3.2), dice(0.86, 0.94), dice.chance(0.7)))
 
 
 def corner_kitchen(dice: Dice) -> list[Item]:
@@ -202,8 +211,8 @@ def corner_kitchen(dice: Dice) -> list[Item]:
         )
         for item in second
     ]
-    first = _run(dice, dice(1.5, 3), height, sink)
-    return first + [item.moved(0, 0.64, yaw=-math.pi / 2) for item in mirrored]
+    first = _run(dice, dice(1.5, 3), height, sink, least=0.75)  # No appliance in the corner.
+    return _joined(first + [item.moved(0, 0.64, yaw=-math.pi / 2) for item in mirrored])
 
 
 def island(dice: Dice) -> list[Item]:

@@ -73,7 +73,7 @@ class Room:
                 self._clutter(host, len(self._taken) - len(self.items) + index, mess)
 
     def spots(self, count: int) -> np.ndarray:
-        """Return `count` places for a scanner, (count,) complex, where one can stand if possible."""
+        """Return places for a scanner, (count,) complex, where one can stand if possible."""
         places = self._anywhere(8 * count)
         poses = np.stack([places.real, places.imag, np.zeros(len(places))], 1)
         taken = self._taken * (np.arange(8) != CLEARANCE)

@@ -44,7 +44,7 @@ def doorway(dice: Dice, angle: float | None = None) -> list[Item]:
         x, yaw = hinge * (width / 2 - bar), angle if hinge < 0 else math.pi - angle
         if angle < 1:
             parts += shifted(panel, x, inset, 0, yaw)
-        else:
+        elif dice.chance(0.8):  # Otherwise it is a bare opening.
             swung = Item(
                 Label.DOOR, (leaf - 0.1, 0.05, height), shifted(panel, -leaf / 2), finish=1
             )
@@ -64,6 +64,14 @@ def curtain(dice: Dice, width: float, height: float, label: int = Label.CURTAIN)
     return Item(label, (width, 0.12, height), parts, clearance=0.05)
 
 
+def drapes(dice: Dice) -> list[Item]:
+    """Return a curtain or a run of blinds that covers much of a wall."""
+    width, hem = dice(1.5, 5), dice.pick(0.03, dice(0.05, 0.9))
+    drop = dice(2.1, 2.5) - hem
+    blinds = Item(Label.BLINDS, (width, 0.06, drop), _blinds(dice, width, drop))
+    return [dice.pick(curtain(dice, width, drop), blinds).moved(0, dice(0.07, 0.2), hem)]
+
+
 def _blinds(dice: Dice, width: float, height: float) -> list[Part]:
     """Return a roller blind, or slats through which some depth is lost."""
     wave = dice.pick((0.0, 1.0), (0.0, 1.0), (0.015, 0.11))
@@ -75,7 +83,7 @@ def _blinds(dice: Dice, width: float, height: float) -> list[Part]:
 
 def window(dice: Dice) -> list[Item]:
     """Return a window with scraps of depth on its glass, and perhaps blinds or curtains."""
-    width = dice.pick(dice(0.6, 1.4), dice(1, 2.2), dice(1.6, 3.4))
+    width = dice.pick(dice(0.6, 1.4), dice(1, 2.2), dice(1.6, 3.4), dice(1, 5.5))
     sill = dice.pick(dice(0.7, 1.1), dice(0.7, 1.1), dice(0.1, 0.7), dice(1.1, 1.5))
     height, bar, deep = dice(1.95, 2.35) - sill, dice(0.04, 0.1), dice(0.04, 0.26)
     trim, proud = dice.pick(Look.WHITE, Look.PAINT, 0, 0), dice(0, 0.03)
@@ -96,8 +104,8 @@ def window(dice: Dice) -> list[Item]:
         dice.pick(Look.WHITE, Look.BLACK, Look.BUSY),
         dice.pick(1, dice(0, 1), dice(0.4, 1)),
     )
-    pane = (width, 0.01, height)
-    parts.append(Part((0, -deep - 0.03, 0), pane, glass, lumps=dice(0.003, 0.035), gaps=gaps))
+    pane, lumps = (width, 0.01, height), 0.003 + 0.07 * dice.random() ** 2
+    parts.append(Part((0, -deep - 0.03, 0), pane, glass, lumps=lumps, gaps=gaps))
     items, dressing = (
         [],
         dice.pick("bare", "bare", "inner", "inner", "blinds", "curtains", "curtains"),

@@ -3,7 +3,7 @@
 import math
 
 from msta3d.synthetic import furniture
-from msta3d.synthetic.furniture import SIDES, Label
+from msta3d.synthetic.furniture import Label
 from msta3d.synthetic.shapes import Item, Part, Vector
 from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import (
@@ -210,12 +210,11 @@ def composite(dice: Dice, scale: float | None = None) -> Item:
         size = (width * dice(least, 1), depth * dice(least, 1), (height - z) * dice(0.15, 0.8))
         soft, material = dice.pick(0.01, 0.04, 1.0), dice.pick(0, 0, 1, 2)
         rounding = dice.pick((soft, soft, soft), (soft, soft, 0.01), (soft, 0.01, soft))
-        shape = dict(tilt=dice.pick(0, 0, dice.about(0.4)), taper=dice.pick(0, dice(-0.6, 0.6)))
-        part = Part((x, y, z), size, material, rounding, lumps=dice.pick(0, 0, 0.015))
-        for i in SIDES if mirrored and index else (1,):
-            parts.append(
-                part._replace(base=(i * x, y, z), tilt=shape["tilt"], taper=shape["taper"])
-            )
+        tilt, taper = dice.pick(0, 0, dice.about(0.4)), dice.pick(0, dice(-0.6, 0.6))
+        part = Part(
+            (x, y, z), size, material, rounding, tilt, lumps=dice.pick(0, 0, 0.015), taper=taper
+        )
+        parts += [part, part._replace(base=(-x, y, z))] if mirrored and index else [part]
         x, y = 0.5 * x + dice(-0.35, 0.35) * size[0], 0.5 * y + dice(-0.35, 0.35) * size[1]
         z += size[2] * dice(0.3, 0.95)
         if dice.chance(0.25):
@@ -223,6 +222,25 @@ def composite(dice: Dice, scale: float | None = None) -> Item:
             parts.append(rod((x, y, z), tip, dice(0.03, 0.06)))
     label = Label.OTHER_FURNITURE if scale > 0.8 else Label.OTHER_PROP
     return Item(label, (width, depth, height), parts)
+
+
+def framework(dice: Dice) -> Item:
+    """Return bars, hoops and plates in a chain, as in a bicycle, an easel or a cart."""
+    width, depth, height = size = dice(0.4, 1.6), dice(0.25, 0.6), dice(0.6, 1.5)
+    joints = [
+        (i * width * dice(0.3, 0.5), depth * dice(-0.5, 0.5), 0.0) for i in (-1, 1, dice(-1, 1))
+    ]
+    parts = []
+    for _ in range(dice.count(3, 6)):
+        x, y, z = joint = width * dice(-0.45, 0.45), depth * dice(-0.4, 0.4), height * dice(0.3, 1)
+        parts += [rod(joint, end, dice(0.03, 0.06)) for end in (joints[-1], joints[-3])]
+        joints.append(joint)
+        if dice.chance(0.45):
+            w, soft = min(dice(0.2, 0.65), width), dice.pick(0.02, 1.0)
+            base, tilt = (0.6 * x, y, max(z - w, 0)), dice.pick(0, dice(0, 1.6))
+            rounding, gaps = (soft, 0.02, soft), dice.pick(0, 0.4)
+            parts.append(Part(base, (w, dice(0.03, 0.12), w), 0, rounding, tilt, gaps=gaps))
+    return Item(Label.OTHER_PROP, size, parts)
 
 
 def trinket(dice: Dice) -> Item:

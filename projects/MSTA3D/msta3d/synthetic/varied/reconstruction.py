@@ -10,7 +10,7 @@ from msta3d.synthetic.varied.sensors import Rig
 
 
 def thicken(dice: Dice, solids: Solids, plain: np.ndarray) -> None:
-    """Swell and round the parts that are not `plain`, (P,), in place, as fusing depth views does."""
+    """Swell and round the parts that are not `plain`, (P,), in place, as fusing views does."""
     solids.half[~plain] += dice(0.001, 0.008)
     rounding = np.minimum(dice(0.01, 0.028), solids.half)
     solids.radius[~plain] = np.maximum(solids.radius, rounding)[~plain]
@@ -33,25 +33,31 @@ def _misregister(dice: Dice, xyz: np.ndarray, rgb: np.ndarray) -> np.ndarray:
 
 
 def reconstruct(
-    dice: Dice, surface: Surface, rgb: np.ndarray, rig: Rig, plain: np.ndarray
+    dice: Dice, surface: Surface, rgb: np.ndarray, rig: Rig, plain: np.ndarray, owner: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and colours that the rig delivers, each (N, 3), in any heading.
 
     `plain` tells which parts are walls, floors or ceilings, (P,). They come out smoother.
+    `owner` is the item of each part, (P,).
     """
     xyz, normal, part = surface
     noise, tilt = dice.standard_normal(len(xyz)), 0.004
     if rig.fused:
-        rough = dice.pick(dice(0.001, 0.004), dice(0.002, 0.008))
+        rough = dice.pick(dice(0.0015, 0.005), dice(0.003, 0.011))
         bumps = 0.7 * smooth_noise(dice, xyz, 0.13) + smooth_noise(dice, xyz, 0.3) + 0.7 * noise
-        bumps *= rough * np.where(plain, 0.55, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
+        bumps *= rough * np.where(plain, 0.6, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
         xyz = xyz + bumps[:, None] * normal
+        # Each object is also bent and frayed by an amount of its own.
+        worn = (dice(0.006, 0.02) * dice.random(owner.max() + 1))[owner] * ~plain
+        xyz += worn[part, None] * (_field(dice, xyz, 0.4) + 0.6 * _field(dice, xyz, 0.14))
         if dice.chance(0.3):  # Two passes that do not line up leave a double surface.
             ghost = (smooth_noise(dice, xyz, 4) > 0.8) & (smooth_noise(dice, xyz, 0.3) > 0)
             xyz[ghost] += dice.normal(0, 0.022, 3)
-        values = smooth(np.hstack([xyz, _misregister(dice, xyz, rgb)]), dice(0.03, 0.055))
-        xyz, rgb = values[:, :3], values[:, 3:]
-        xyz = xyz + dice(0.002, 0.009) * _field(dice, xyz, 1.1)
+        values = smooth(np.hstack([xyz, _misregister(dice, xyz, rgb)]), dice(0.028, 0.055))
+        # Along the surface, averaging would gather sparse points into clumps.
+        sunk = np.einsum("ij,ij->i", values[:, :3] - xyz, normal)
+        xyz, rgb = xyz + sunk[:, None] * normal, values[:, 3:]
+        xyz = xyz + dice(0.003, 0.012) * _field(dice, xyz, 1.1)
         xyz += dice.pick(dice(0.005, 0.025), dice(0.01, 0.06)) * _field(dice, xyz, 7)
         tilt = dice.pick(0.008, 0.008, 0.02, 0.05)
     elif rig.gazes is None:
@@ -62,4 +68,4 @@ def reconstruct(
         xyz, tilt = xyz + ray * (error * np.linalg.norm(ray, axis=1))[:, None], 0.02
     turn = Rotation.from_euler("zxy", (dice(0, 2 * np.pi), dice.about(tilt), dice.about(tilt)))
     centred = (xyz - (*xyz[:, :2].mean(0), 0)) * (dice.side(), 1, 1)
-    return centred @ turn.as_matrix().T, rgb + dice.normal(0, dice(0.003, 0.015), (len(rgb), 1))
+    return centred @ turn.as_matrix().T, rgb + dice.normal(0, dice(0.004, 0.025), (len(rgb), 1))

@@ -39,10 +39,10 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
     plain = np.isin(labels, (Label.WALL, Label.FLOOR, Label.CEILING))[solids.item]
     if rig.fused:
         thicken(dice, solids, plain)
-    surface = sensors.capture(dice, solids, rig, plain, dice.count(28_000, 48_000))
+    surface = sensors.capture(dice, solids, rig, plain, dice.count(31_000, 52_000))
     finish = np.array([item.finish for item in items])[solids.item]
     rgb = paint(dice, surface, np.stack([finish, solids.material], 1), plain)
-    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain)
-    grey = dice.chance(0.5 if laser else 0.03)
+    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)
+    grey = dice.chance(0.5 if laser else 0.02)
     fields = label_points(dice, labels, solids.item[surface.part])
     return Scan(xyz, None if grey else to_bytes(rgb), fields=fields)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from msta3d.ops.jit import kernel
 from msta3d.synthetic.scanning import Surface, ripple, sample, visible
 from msta3d.synthetic.shapes import Item, Solids, smooth_noise
 from msta3d.synthetic.varied.dice import Dice
@@ -90,12 +91,16 @@ def capture(dice: Dice, solids: Solids, rig: Rig, plain: np.ndarray, count: int)
         plain: Which parts are walls, floors or ceilings, (P,). Meshes have fewer vertices there.
         count: The aim, which gives way where the density would be unusual.
     """
-    flat = np.sort(solids.half, 1)[:, 1] > 0.15
-    kept = np.where(plain, dice(0.42, 0.75), np.where(flat, dice(0.6, 0.85), 0.9))
+    kept = np.where(plain, dice(0.35, 0.6), dice(0.4, 0.7))
+
+    boxes = solids.centre, solids.half - dice(0.015, 0.035), solids.axes
 
     def seen(spacing: float) -> Surface:
         surface = sample(dice, solids, rig.eyes, spacing)
-        chance = kept[surface.part] if rig.fused else _falloff(surface, rig.eyes)
+        if rig.fused:  # A simplified mesh keeps its vertices along edges.
+            chance = np.where(_near_edge(surface.xyz, surface.part, *boxes), 1, kept[surface.part])
+        else:
+            chance = _falloff(surface, rig.eyes)
         keep = (dice.random(len(chance)) < chance) & (surface.xyz[:, 2] < rig.top + 0.4)
         surface = surface.select(np.flatnonzero(keep))
         found = visible(surface, solids, rig.eyes, rig.gazes, rig.field, rig.farthest)
@@ -115,6 +120,21 @@ def capture(dice: Dice, solids: Solids, rig: Rig, plain: np.ndarray, count: int)
     xyz[rows] -= (offset - along[:, None] * up) * shrink[:, None]
     xyz += normal * (0.4 * solids.lumps[part] * smooth_noise(dice, xyz, 0.14))[:, None]
     return ripple(dice, surface, solids)
+
+
+@kernel()
+def _near_edge(
+    xyz: np.ndarray, part: np.ndarray, centre: np.ndarray, core: np.ndarray, axes: np.ndarray
+) -> np.ndarray:
+    """Return which points lie beyond their part's core, of half sizes (P, 3), on two axes, (N,)."""
+    beyond = np.zeros(len(xyz), np.int8)
+    for i, p in enumerate(part):
+        for axis in range(3):
+            along = 0.0
+            for k in range(3):
+                along += (xyz[i, k] - centre[p, k]) * axes[p, axis, k]
+            beyond[i] += abs(along) > core[p, axis]
+    return beyond > 1
 
 
 def _falloff(surface: Surface, eyes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from msta3d.cli.generate import command
+from msta3d.synthetic.varied.room import generate_varied_room
+
+SCORED = [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39]
+SHELL = [0, 1, 2, 22]
+
+
+@pytest.fixture(scope="module")
+def rooms():
+    return [generate_varied_room((7, index)) for index in range(48)]
+
+
+def objects(room):
+    """Return the NYU40 id and the points of each object of 100 points or more."""
+    semantic, instance = room.fields["semantic"], room.fields["instance"]
+    sizes = np.bincount(instance[~np.isin(semantic, SHELL)])
+    masks = [instance == i for i in np.flatnonzero(sizes >= 100)]
+    return [(semantic[mask][0], room.xyz[mask]) for mask in masks]
+
+
+def test_the_seed_decides_the_room(rooms):
+    again = generate_varied_room([7, 0])
+    np.testing.assert_equal(vars(again), vars(rooms[0]))
+    assert len({room.xyz.tobytes() for room in rooms}) == len(rooms)
+
+
+def test_labels_are_consistent(rooms):
+    for room in rooms:
+        semantic, instance = room.fields["semantic"], room.fields["instance"]
+        assert semantic.min() >= 0 and semantic.max() <= 40
+        np.testing.assert_array_equal(semantic == 0, instance == 0)
+        pairs = np.unique((100 * instance + semantic)[instance > 0])
+        np.testing.assert_array_equal(pairs // 100, np.arange(1, instance.max() + 1))
+        assert np.isfinite(room.xyz).all()
+        assert abs(np.median(room.xyz[semantic == 2, 2])) < 0.3
+
+
+def test_rooms_are_full_and_of_every_sort(rooms):
+    found = [objects(room) for room in rooms]
+    assert 25_000 < np.median([len(room) for room in rooms]) < 50_000
+    assert 20 <= np.median([len(each) for each in found]) <= 45
+    assert set(SCORED) <= {label for each in found for label, _ in each}
+    assert 0 < sum(room.rgb is None for room in rooms) < len(rooms) / 4
+    assert 0 < sum(22 in room.fields["semantic"] for room in rooms) < len(rooms) / 2
+
+
+def test_ids_name_objects_of_the_right_height(rooms):
+    found = [each for room in rooms for each in objects(room)]
+    chair, table, door, counter, toilet, bathtub = (
+        np.median([xyz[:, 2].max() for label, xyz in found if label == wanted])
+        for wanted in (5, 7, 8, 12, 33, 36)
+    )
+    assert 0.5 < table < 0.85 < chair < 1.1 and 0.85 < counter < 1.15
+    assert 0.35 < bathtub < 0.68 < toilet < 0.95 and 1.6 < door < 2.3
+
+
+def test_generate_writes_them_in_place_of_plain_rooms(tmp_path):
+    options = [str(tmp_path), "--rooms=1", "--val-rooms=0", "--test-rooms=0", "--workers=1"]
+    for extra in ([], ["--varied"]):
+        assert CliRunner().invoke(command, options + extra, catch_exceptions=False).exit_code == 0
+    room = generate_varied_room([0, 0, 0])
+    points = np.fromfile(tmp_path / "points/room_train_00000.bin", np.float32).reshape(-1, 6)
+    semantic = np.fromfile(tmp_path / "semantic_mask/room_train_00000.bin", np.int64)
+    np.testing.assert_allclose(points[:, :3], room.xyz, atol=1e-5)
+    np.testing.assert_array_equal(semantic, room.fields["semantic"])

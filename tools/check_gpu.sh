@@ -8,7 +8,7 @@ python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torc
 
 status=0
 pytest -m gpu || status=1
-python tools/benchmark.py --device cuda --batch 2 --repeats 10 --sizes 150000 \
+python tools/benchmark.py --device cuda --repeats 10 --sizes 150000 \
     --only agreement backbone inference step half inferencer \
     --json work_dirs/benchmark-gpu.json "$@" || status=1
 exit $status

@@ -52,7 +52,7 @@ class SPFormer(nn.Module):
         points = [scene["points"] for scene in scenes]
         feats = self.backbone(points, [scene["grid_xyz"] for scene in scenes])
         parts = zip(feats.split(list(map(len, points))), scenes, strict=True)
-        pooled = [scatter_mean(part, scene["superpoints"]) for part, scene in parts]
+        pooled = [scatter_mean(part.float(), scene["superpoints"]) for part, scene in parts]
         tokens, mask_feats = list(map(self.tokens, pooled)), list(map(self.mask_feats, pooled))
 
         def predict(x: Tensor) -> Prediction:
@@ -101,7 +101,7 @@ def _match(cls_logits: Tensor, logits: Tensor, scene: dict) -> list[Tensor]:
     truth, probs = scene["masks"], logits.sigmoid()
     bce = (F.softplus(-logits) @ truth.T + F.softplus(logits) @ (1 - truth).T) / truth.shape[1]
     dice = 1 - (2 * probs @ truth.T + 1) / (probs.sum(1, keepdim=True) + truth.sum(1) + 1)
-    cost = bce + dice - 0.5 * cls_logits.softmax(1)[:, scene["labels"]]
+    cost = bce + dice - 0.5 * cls_logits.float().softmax(1)[:, scene["labels"]]
     return [torch.as_tensor(i, device=cost.device) for i in linear_sum_assignment(cost.cpu())]
 
 

@@ -106,7 +106,9 @@ class TorchConv(nn.Module):
             x.pairs["up", self.level] = x.indices, [pair[::-1] for pair in pairs]
         else:
             indices, pairs = x.pairs["up", self.level]
-        features = _GatherMultiplyScatter.apply(x.features, self.weight, pairs, len(indices))
+        dtype = (x.features[:0] @ self.weight[0]).dtype  # Narrower under autocast.
+        factors = x.features.to(dtype), self.weight.to(dtype)
+        features = _GatherMultiplyScatter.apply(*factors, pairs, len(indices))
         return TorchSparseTensor(features, indices, x.pairs)
 
 

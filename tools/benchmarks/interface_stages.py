@@ -110,8 +110,8 @@ def _mim(command: str, name: str, case: Case) -> Callable:
         cfg.model = dict(type="SPFormerModel", backend=name)
         cfg.test_evaluator = dict(type="DenseMaskAP")
         cfg.optim_wrapper.optimizer.fused = torch.__version__ >= "2.4"
-        cfg.default_hooks = {key: cfg.default_hooks[key] for key in ("logger", "checkpoint")}
-        del cfg["runner_type"]
+        cfg.default_hooks = dict(checkpoint=dict(type="CheckpointHook", interval=1))
+        cfg.pop("runner_type")
     cfg.dump(folder / "config.py")
     args = [command, "mmdet3d", folder / "config.py", "--work-dir", folder / "work"]
     if command == "test":

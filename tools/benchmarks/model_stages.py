@@ -41,7 +41,7 @@ class Variant:
 
 
 def _autocast(case: Case, dtype: torch.dtype | None) -> torch.autocast:
-    return torch.autocast(torch.device(case.device).type, dtype, enabled=dtype is not None)
+    return torch.autocast(case.device, dtype, enabled=dtype is not None)
 
 
 def _backend_variants(case: Case) -> dict[str, Variant]:
@@ -86,6 +86,7 @@ def _sides(case: Case, training: bool, variants: dict, dtype: torch.dtype | None
     return [Side(name, partial(ours, variant), digest) for name, variant in variants.items()] + [
         Side(f"SPFormer, {backend}", partial(plain, backend, dtype), digest, baseline=True)
         for backend in recipes.baseline_backends(case, training)
+        if (backend, dtype) != ("spconv", torch.bfloat16)
     ]
 
 
@@ -129,9 +130,8 @@ def half(case: Case) -> Iterator[Comparison]:
     variants = {name: Variant(v.name, v.overrides, dtype) for name, v in _variants(case).items()}
     name = str(dtype).removeprefix("torch.")
     yield Comparison(f"Inference, {name}", _sides(case, False, variants, dtype))
-    if case.device != "cpu":
-        work = f"Training step, batch of {case.batch}, {name}"
-        yield Comparison(work, _sides(case, True, variants, dtype))
+    work = f"Training step, batch of {case.batch}, {name}"
+    yield Comparison(work, _sides(case, True, variants, dtype))
 
 
 def _backbone(backend: str | None, case: Case) -> Callable:

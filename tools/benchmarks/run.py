@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+import torch
 from mmengine.logging import MMLogger
 
 from benchmarks import data_stages, interface_stages, model_stages, quality_stages
@@ -51,6 +52,8 @@ def _measure(
 
 def run(args: Namespace, work: Path) -> bool:
     """Run what `args` ask for with files under `work`. Return whether all ran and agreed."""
+    if args.device == "cuda" and not torch.cuda.is_available():
+        sys.exit("--device cuda: torch sees no GPU")
     try:
         report = Report(args.json, hardware(args.device))
     except (ValueError, OSError) as error:

@@ -7,6 +7,7 @@ from mmdet3d.registry import MODELS, TASK_UTILS
 from mmdet3d.structures import DepthPoints
 from mmengine import Config
 from mmengine.dataset import Compose, pseudo_collate
+from mmengine.model import convert_sync_batchnorm
 from mmengine.runner.checkpoint import load_state_dict
 from mmengine.structures import InstanceData
 
@@ -29,6 +30,16 @@ ABLATIONS = dict(
     free_coarse_attention={"model.decoder.mask_coarse_attention": False},
     plain_heads={"model.decoder.talking_heads": False},
 )
+NARROW_TYPES = [
+    ("cpu", torch.bfloat16),
+    pytest.param(
+        "cpu",
+        torch.float16,
+        marks=pytest.mark.skipif(torch.__version__ < "2.4", reason="torch lacks it on a CPU"),
+    ),
+    pytest.param("cuda", torch.bfloat16, marks=pytest.mark.gpu),
+    pytest.param("cuda", torch.float16, marks=pytest.mark.gpu),
+]
 
 
 def make_scene(cfg, points=600, superpoints=30, instances=4, side=3.0, seed=0):
@@ -60,6 +71,7 @@ def build(cfg):
 
 def assert_trains(model, scenes):
     """The loss is finite and reaches every weight, which several ranks rely on."""
+    model.zero_grad()
     loss = sum(run(model, scenes, "loss").values())
     loss.backward()
     assert loss.isfinite() and loss > 0
@@ -98,6 +110,7 @@ def test_odd_scenes_train_and_predict(tiny_config, recipe, scenes):
 def test_each_option_changes_the_model_and_leaves_no_dead_weight(tiny_config, overrides):
     cfg = tiny_config(**overrides)
     scenes, model, paper = [make_scene(cfg)], build(cfg), build(tiny_config())
+    assert_trains(model, [make_scene(cfg, instances=0)])
     assert_trains(model, scenes)
     shared = {k: v for k, v in model.state_dict().items() if k in paper.state_dict()}
     for name, value in paper.state_dict().items():
@@ -190,10 +203,7 @@ def test_weights_that_do_not_fit_are_an_error_even_when_not_strict(tiny_config, 
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-@pytest.mark.parametrize(
-    ("device", "dtype"),
-    [("cpu", torch.bfloat16), pytest.param("cuda", torch.float16, marks=pytest.mark.gpu)],
-)
+@pytest.mark.parametrize(("device", "dtype"), NARROW_TYPES)
 def test_mixed_precision_stays_close(tiny_config, recipe, device, dtype):
     cfg = tiny_config(recipe, **{"model.backbone.backend": "torch" if device == "cpu" else "auto"})
     model, scenes = build(cfg).to(device), [make_scene(cfg), make_scene(cfg, superpoints=9)]
@@ -204,3 +214,46 @@ def test_mixed_precision_stays_close(tiny_config, recipe, device, dtype):
     loss.backward()
     torch.testing.assert_close(loss, exact, rtol=0.05, atol=0)
     assert results[0].pred_instances_3d.scores_3d.dtype == torch.float32
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(("device", "dtype"), NARROW_TYPES)
+def test_mixed_precision_stays_finite_on_extreme_scenes(tiny_config, recipe, device, dtype):
+    cfg = tiny_config(recipe, **{"model.backbone.backend": "torch" if device == "cpu" else "auto"})
+    scenes = [
+        make_scene(cfg, side=1300.0, superpoints=300),  # Its squares and volumes overflow float16.
+        make_scene(cfg, points=70_000, superpoints=2, side=0.5),  # So do its counts.
+        make_scene(cfg, points=1, superpoints=1, instances=0),
+    ]
+    model = build(cfg).to(device)
+    with torch.autocast(device, dtype):
+        losses = run(model, scenes, "loss")
+        results = run(model.eval(), scenes[1:], "predict")
+    assert all(loss.isfinite() and loss.dtype == torch.float32 for loss in losses.values())
+    # Training finds a scale at which float16 holds the gradients.
+    (sum(losses.values()) * (2**-6 if dtype == torch.float16 else 1)).backward()
+    assert not [name for name, p in model.named_parameters() if not p.grad.isfinite().all()]
+    assert all(result.pred_instances_3d.scores_3d.isfinite().all() for result in results)
+
+
+def test_a_regularization_loss_reads_the_modules(tiny_config):
+    class Penalty(torch.nn.Module):
+        def forward(self, modules):
+            return sum(m.weight.sum() for m in modules if isinstance(m, torch.nn.LayerNorm))
+
+    cfg = tiny_config()
+    model, scenes = build(cfg), [make_scene(cfg)]
+    plain, penalty = run(model, scenes, "loss"), Penalty()(model.modules())
+    for setting, count in [(dict(type=Penalty), 1), ([dict(type=Penalty)] * 2, 2)]:
+        cfg.model.loss_regularization = setting
+        assert run(build(cfg), scenes, "loss") == plain | dict(loss_regularize=count * penalty)
+
+
+def test_synchronised_norms_keep_the_weights_and_the_result(tiny_config):
+    cfg = tiny_config()
+    model, scenes = build(cfg), [make_scene(cfg)]
+    synchronised = convert_sync_batchnorm(deepcopy(model))
+    assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in synchronised.modules())
+    losses = [run(each, scenes, "loss") for each in (model, synchronised)]
+    torch.testing.assert_close(*losses, rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(model.state_dict(), synchronised.state_dict(), rtol=1e-4, atol=1e-5)

@@ -91,32 +91,31 @@ class DecoderOutput:
 
     def scene(self, index: int, num_superpoints: int) -> "DecoderOutput":
         """Return one scene in float32, without the leading axis and without padding."""
-        fields = {name: value[index] for name, value in self._tensors().items()}
-        return self._unpad(fields, 0, index, num_superpoints)
-
-    def _unpad(self, fields: dict, axis: int, index: int, num_superpoints: int) -> "DecoderOutput":
-        """Build scene `index` from its padded `fields`, whose queries run along `axis`."""
         seeds = self.seeds and self.seeds.scene(index, num_superpoints)
-        queries = (*[slice(None)] * axis, slice(seeds.counts[0] if seeds else None))
-        fields["mask_logits"] = fields["mask_logits"][..., :num_superpoints]
-        return DecoderOutput(**{n: v[queries].float() for n, v in fields.items()}, seeds=seeds)
+        queries = slice(seeds.counts[0] if seeds else None)
+        fields = {name: value[index, queries].float() for name, value in self._tensors().items()}
+        fields["mask_logits"] = fields["mask_logits"][:, :num_superpoints]
+        return DecoderOutput(**fields, seeds=seeds)
 
     @staticmethod
-    def stack(outputs: list["DecoderOutput"], axis: int = 0) -> "DecoderOutput":
-        """Stack T predictions along a new axis."""
-        names = outputs[0]._tensors()
-        fields: dict = {n: torch.stack([getattr(o, n) for o in outputs], axis) for n in names}
-        return replace(outputs[0], **fields)
+    def stack(outputs: list["DecoderOutput"]) -> "DecoderOutput":
+        """Stack T predictions along a new leading axis."""
+        first = outputs[0]
+        fields: dict = {n: torch.stack([getattr(o, n) for o in outputs]) for n in first._tensors()}
+        return replace(first, **fields)
 
     @staticmethod
     def by_scene(outputs: list["DecoderOutput"], sizes: list[int]) -> list["DecoderOutput"]:
-        """Return each scene as `scene` does, with its T predictions along the leading axis.
-
-        `sizes` are the scenes' numbers of superpoints. The number of calls does not grow with T.
-        """
-        stacked = DecoderOutput.stack(outputs, 1)
-        fields = {name: value.unbind() for name, value in stacked._tensors().items()}
-        return [
-            stacked._unpad({name: scenes[index] for name, scenes in fields.items()}, 1, index, size)
-            for index, size in enumerate(sizes)
-        ]
+        """Return the `stack` of each `scene`, of `sizes` superpoints, in far fewer calls."""
+        first, scenes = outputs[0], []
+        names = [name for name in first._tensors() if name != "mask_logits"]
+        small = {n: torch.stack([getattr(o, n) for o in outputs], 1).unbind() for n in names}
+        # The masks are large, so their padding goes before they are copied.
+        masks = zip(*(output.mask_logits.unbind() for output in outputs), strict=True)
+        for index, (size, layers) in enumerate(zip(sizes, masks, strict=True)):
+            seeds = first.seeds and first.seeds.scene(index, size)
+            queries = slice(seeds.counts[0] if seeds else None)
+            fields = {name: values[index][:, queries].float() for name, values in small.items()}
+            logits = torch.stack([layer[queries, :size] for layer in layers]).float()
+            scenes.append(DecoderOutput(mask_logits=logits, seeds=seeds, **fields))
+        return scenes

@@ -1,0 +1,178 @@
+"""Where a training step makes the host wait for the device."""
+
+import traceback
+import warnings
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.registry import RUNNERS
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+import msta3d
+
+# The host has to know these ops' values, or the size of their result.
+WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "equal", "is_nonzero"}
+WAITING |= {"_unique", "_unique2", "unique_dim", "unique_consecutive", "repeat_interleave"}
+INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
+RECIPES = {
+    "msta3d_unet_1xb2-512e_scannet": "matching.py",
+    "msta3d-plus_unet_1xb2-256e_scannet": "superpoint_seeder.py",
+}
+
+
+def caller():
+    """Return the innermost file of the package on the stack, but for the copying helpers."""
+    files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None)]
+    own = (f.name for f in files if Path(msta3d.__file__).parent in f.parents)
+    return next((name for name in own if name != "transfer.py"), "mmengine")
+
+
+class OnDevice(torch.Tensor):
+    """Host data that passes for another device's, so that code takes its GPU paths."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, held):
+        layout = dict(strides=held.stride(), storage_offset=held.storage_offset())
+        self = cls._make_wrapper_subclass(
+            cls, held.shape, dtype=held.dtype, device="meta", **layout
+        )
+        self.held = held
+        return self
+
+    @classmethod
+    def __torch_dispatch__(cls, op, types, args=(), kwargs=None):
+        raise AssertionError("used outside PretendDevice")
+
+
+class PretendDevice(TorchDispatchMode):
+    """Runs ops on `OnDevice` tensors, notes those that wait in CUDA, and refuses mixed devices."""
+
+    def __init__(self, waits):
+        super().__init__()
+        self.waits = waits
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs, name = kwargs or {}, op.overloadpacket.__name__
+        tensors = [t for t in tree_flatten((args, kwargs))[0] if torch.is_tensor(t)]
+        source = any(t.is_meta for t in tensors)
+        target = kwargs["device"].type == "meta" if kwargs.get("device") else source
+        if not (source or target):
+            return op(*args, **kwargs)
+        waits = name in WAITING and "output_size" not in kwargs
+        if name == "_to_copy":
+            waits = source != target and not (target and kwargs.get("non_blocking"))
+        elif name == "copy_":
+            target = args[0].is_meta
+            waits = args[1].is_meta != target and args[1].ndim > 0
+        elif name in INDEXING:
+            assert args[0].is_meta, "a host tensor is indexed from the device"
+            waits = any(i.is_cpu or i.dtype == torch.bool for i in args[1] if i is not None)
+        elif source:
+            assert all(t.is_meta or not t.ndim for t in tensors), f"{op} mixes devices"
+        if waits:
+            self.waits.append(caller())
+        held, options = tree_map_only(OnDevice, lambda t: t.held, (args, kwargs))
+        out = op(*held, **(options | dict(device="cpu") if kwargs.get("device") else options))
+        if not target:
+            return tree_map_only(torch.Tensor, torch.clone, out)
+        out = tree_map_only(torch.Tensor, OnDevice, out)
+        return args[0] if name.endswith("_") and not name.endswith("__") else out
+
+
+class ThroughHost(TorchFunctionMode):
+    """Spells out the copies of the calls that do not reach the dispatcher."""
+
+    def __torch_function__(self, call, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if call is torch.Tensor.new_tensor:
+            like = dict(dtype=args[0].dtype, device=args[0].device)
+            call, args, kwargs = torch.tensor, args[1:], like | kwargs
+        if call in (torch.tensor, torch.as_tensor) and kwargs.get("device"):
+            return call(*args, **kwargs | dict(device=None)).to(kwargs["device"])
+        return args[0].cpu().tolist() if call is torch.Tensor.tolist else call(*args, **kwargs)
+
+
+@contextmanager
+def pretend_device(runner, waits):
+    runner.optim_wrapper["optimizer"]["fused"] = False
+    with ThroughHost(), PretendDevice(waits):
+        runner.model.to("meta")
+        yield
+
+
+@contextmanager
+def cuda_device(runner, waits):
+    def note(message, *_):
+        if "synchronizing CUDA operation" in str(message):
+            waits.append(caller())
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = note
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+
+def train(cfg, device):
+    """Return the waits of each step, with all its hooks, and the logged losses and norms."""
+    runner, waits, steps = RUNNERS.build(cfg), [], []
+    run_iter = runner.train_loop.run_iter
+
+    def counted(*args):
+        waits.clear()
+        run_iter(*args)
+        steps.append(Counter(waits))
+
+    runner.train_loop.run_iter = counted
+    with device(runner, waits):
+        runner.train()
+        logged = [runner.message_hub.get_scalar(f"train/{key}") for key in ("loss", "grad_norm")]
+    return steps, [list(history.data[0][-len(steps) :]) for history in logged]
+
+
+def assert_waits_once(waits, matcher, *excused):
+    """Beside the matching, only the voxel grid may wait: its counts are the sizes of tensors."""
+    excused = {"voxel_grid.py", *excused}
+    assert {file: count for file, count in waits.items() if file not in excused} == {matcher: 1}
+
+
+@pytest.fixture
+def config(tiny_config, tmp_path, quick_start):
+    def load(recipe, **overrides):
+        cfg = tiny_config(recipe, work_dir=str(tmp_path), log_level="ERROR", **overrides)
+        cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None, visualizer=None)
+        cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=2)
+        cfg.train_dataloader.sampler = dict(type="InfiniteSampler")
+        cfg.optim_wrapper.clip_grad = dict(max_norm=10)
+        cfg.default_hooks.checkpoint, cfg.model.backbone.channels = None, (8,)
+        return cfg
+
+    return load
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the next test uses the real device")
+@pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
+def test_a_step_waits_once_on_a_pretend_device_and_logs_what_the_cpu_does(config, recipe, matcher):
+    steps, logged = train(config(recipe), pretend_device)
+    expected = train(config(recipe), lambda *_: torch.enable_grad())[1]
+    torch.testing.assert_close(logged, expected, rtol=1e-2, atol=0)
+    assert_waits_once(steps[-1], matcher, "plain.py")  # That back end lists its pairs of rows.
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("amp", [False, True])
+@pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
+def test_a_step_waits_once_on_a_gpu(config, recipe, matcher, amp):
+    pytest.importorskip("triton")
+    wrapper = "AmpOptimWrapper" if amp else "OptimWrapper"
+    cfg = config(recipe, **{"model.backbone.backend": "triton", "optim_wrapper.type": wrapper})
+    assert_waits_once(train(cfg, cuda_device)[0][-1], matcher)

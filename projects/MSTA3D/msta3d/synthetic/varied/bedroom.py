@@ -23,7 +23,7 @@ def bed(dice: Dice) -> Item:
     cover, rumpled = dice.pick(Look.WHITE, Look.BUSY, 2, 2), dice(0.004, 0.03)
     if dice.chance(0.85):
         length, drop = dice(0.4, 0.95) * depth, dice(0.15, top - 0.03)
-        base, size = (0, (depth - length) / 2, top - drop), (width + 0.08, length, drop + 0.04)
+        base, size = (0.0, (depth - length) / 2, top - drop), (width + 0.08, length, drop + 0.04)
         parts.append(Part(base, size, cover, dice(0.06, 0.14), lumps=rumpled))
     for _ in range(dice.pick(0, 0, 1, 3)):
         base = (dice(-0.2, 0.2) * width, dice(-0.1, 0.3) * depth, top - 0.05)

@@ -39,11 +39,14 @@ def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         "dyed",
     )
     palette = [_colour(dice, dice.pick(*families)) for _ in range(dice.count(4, 9))]
-    paint = _colour(dice, dice.pick(*["white"] * 6, "grey", "wood", "dyed"))
-    paint += dice(0.15, 0.7) * (0.78 - paint)
+    paint = _colour(dice, dice.pick(*["white"] * 5, "grey", "wood", "wood", "dyed"))
+    paint += dice(0, 0.6) * (0.78 - paint)
     flooring = _colour(dice, dice.pick("wood", "wood", "grey", "grey", "white", "black", "dyed"))
     flooring += dice(0, 0.4) * (0.4 - flooring)
-    shared = {Look.PAINT: (paint, dice(0.01, 0.07)), Look.FLOORING: (flooring, dice(0.03, 0.25))}
+    shared = {
+        Look.PAINT: (paint, 0.02 + 0.16 * dice.random() ** 2),
+        Look.FLOORING: (flooring, dice(0.03, 0.25)),
+    }
     usual = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
     colours, strengths, previous = np.empty((len(keys), 3)), np.empty(len(keys)), None
     for row, (finish, material) in enumerate(keys.tolist()):
@@ -99,9 +102,9 @@ def paint(dice: Dice, surface: Surface, materials: np.ndarray, plain: np.ndarray
     speckle = dice(0.03, 0.3) * (np.sin(np.pi * normal[:, 2]) ** 2 + 0.4 * ~plain[part])
     light += speckle * smooth_noise(dice, xyz, 0.12)
     light += dice(0.06, 0.28) * smooth_noise(dice, xyz, 3.5)
-    light += dice(0.02, 0.09) * np.tanh(3 * smooth_noise(dice, xyz, 1))  # Steps in exposure.
-    warmth = dice(-0.08, 0.16) + dice(0.01, 0.07) * smooth_noise(dice, xyz, 3)
-    gain += (light + dice(-0.3, 0.2))[:, None] + warmth[:, None] * np.float32([0.6, 0, -1])
+    light += dice(0.02, 0.15) * np.tanh(5 * smooth_noise(dice, xyz, 1.3))  # Steps in exposure.
+    warmth = dice(-0.08, 0.16) + dice(0.01, 0.1) * smooth_noise(dice, xyz, 2.2)
+    gain += (light + dice(-0.3, 0.2))[:, None] + warmth[:, None] * (0.6, 0, -1)
     grain = dice(0.01, 0.06) + 0.25 * strengths[look]
     gain += (grain * dice.standard_normal(len(xyz)))[:, None]
     glare = (smooth_noise(dice, xyz, 0.6) - 1.2).clip(0) * (0.25 * dice.random(len(keys)) ** 3)[

@@ -122,14 +122,21 @@ def pier(dice: Dice) -> list[Item]:
         ((dice(0.25, 0.9), dice(0.08, 0.45), FULL_HEIGHT), 0.0),
         ((dice(0.25, 0.9), dice(0.08, 0.45), FULL_HEIGHT), 0.0),
         ((dice(0.08, 0.16), dice(0.5, 1.4), dice.pick(FULL_HEIGHT, dice(1, 1.6))), 0.0),
-        ((dice(1.5, 3), dice(0.3, 0.6), 1.0), dice(2.1, 2.3)),
+        ((dice(1.5, 4), dice(0.3, 0.6), 1.0), dice(2.05, 2.3)),
+        ((dice(1, 3), dice(0.1, 0.3), dice(0.4, 1.2)), 0.0),
     )
     return line_up([Item(Label.WALL, size, [Part((0, 0, 0), size, Look.PAINT)])], z=z)
 
 
+def partition(dice: Dice) -> Item:
+    """Return a free-standing piece of wall, of full or half height."""
+    size = (dice(0.6, 2.5), dice(0.08, 0.2), dice.pick(FULL_HEIGHT, dice(0.9, 1.6)))
+    return Item(Label.WALL, size, [Part((0, 0, 0), size, Look.PAINT)])
+
+
 def railing(dice: Dice) -> Item:
     """Return a balustrade or a screen on feet."""
-    width, height = dice(1.2, 3), dice(0.9, 1.5)
+    width, height = dice(1.2, 5.5), dice(0.9, 1.5)
     parts = frame(width, height, 0, 0.05, 0.05)
     if dice.chance(0.5):
         parts += [rod((x, 0, 0), (x, 0, height), 0.03) for x in spaced(int(width / 0.16), width)]

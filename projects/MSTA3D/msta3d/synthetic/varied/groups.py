@@ -98,9 +98,13 @@ def classroom(dice: Dice) -> list[Item]:
 
 def wall_table(dice: Dice) -> list[Item]:
     """Return tables with chairs on the room's side, and perhaps a bench along the wall."""
-    table, chair, count = tables.table(dice), seating.any_chair(dice), dice.count(1, 2)
-    length, items, y = count * (table.size[0] + dice(0.1, 0.5)), [], table.size[1] / 2 + 0.02
-    if dice.chance(0.35):
+    table, chair, count = tables.table(dice), seating.any_chair(dice), dice.count(1, 3)
+    length, items, y = (
+        count * (table.size[0] + dice.pick(0.05, dice(0.1, 0.6))),
+        [],
+        table.size[1] / 2 + 0.02,
+    )
+    if dice.chance(0.45):
         items = line_up([seating.bench(dice, length)])
         y += items[0].size[1] - 0.05
     for x in spaced(count, length):
@@ -158,7 +162,7 @@ def desk_row(dice: Dice) -> list[Item]:
 
 def lounge(dice: Dice) -> list[Item]:
     """Return a sofa with some of: cushions, a coffee table, end tables and armchairs."""
-    corner = dice.chance(0.28)
+    corner = dice.chance(0.38)
     sofa = seating.sectional(dice) if corner else seating.sofa(dice)
     (width, depth, _), items = sofa.size, line_up([sofa])
     cushion = props.pillow(dice, tilt=dice(0.8, 1.25))
@@ -200,9 +204,8 @@ def circle(dice: Dice) -> list[Item]:
 def television(dice: Dice) -> list[Item]:
     """Return a television on a low piece of furniture."""
     size = (dice(0.9, 1.9), dice(0.38, 0.55), dice(0.4, 0.9))
-    stand = dice.pick(storage.cupboard, storage.cupboard, storage.shelving, tables.table)(
-        dice, size
-    )
+    case = storage.cupboard(dice, size)
+    stand = dice.pick(case, case, storage.shelving(dice, size), tables.table(dice, size))
     screen = props.screen(dice, min(dice(0.7, 1.4), size[0]))
     return [*line_up([stand]), screen.moved(0, 0.45 * size[1], size[2], dice.about(0.1))]
 

@@ -69,9 +69,11 @@ SOFT_CLUTTER = (props.pillow, props.heap, props.heap, props.bag, props.books)
 
 _DOORS: Plan = [(openings.doorway, FIXED, 1.05)]
 _WINDOWS: Plan = [
+    (openings.drapes, FIXED, 0.22),
     (openings.window, FIXED, 0.95),
-    (openings.drapes, FIXED, 0.15),
-    (fittings.pier, FIXED, 0.6),
+    (alone(storage.wall_unit), WALL, 0.15),
+    (fittings.pier, FIXED, 0.8),
+    (alone(fittings.partition), FREE, 0.12),
 ]
 _ODDS: Plan = [
     (fittings.radiator, FIXED, 0.35),
@@ -115,7 +117,8 @@ KINDS = {
         (groups.dining, FREE, 0.5),
         (alone(fittings.fireplace), FIXED, 0.2),
         (alone(storage.shelving, storage.cabinet), WALL, 1.8),
-        (alone(seating.armchair), LOOSE, 1.0),
+        (groups.waiting, FREE, 0.3),
+        (alone(seating.armchair), LOOSE, 0.8),
         (groups.workplace, WALL, 0.3),
         *_HOME_ODDS,
     ], _HOME),
@@ -172,6 +175,7 @@ KINDS = {
     ], _WORK),
     "meeting room": Kind(8, (4.4, 7), (3.4, 5), [
         (groups.conference, FREE, 1.0), *_DOORS, *_WINDOWS,
+        (groups.wall_table, WALL, 0.4),
         (row(seating.any_chair, 2, 5), WALL, 0.7),
         (alone(storage.cabinet, tables.table, storage.shelving), WALL, 0.9),
         (groups.dining, FREE, 0.3),
@@ -188,9 +192,10 @@ KINDS = {
         *_DOORS, (groups.lounge, WALL, 0.8), (groups.circle, FREE, 0.5), *_WINDOWS,
         (alone(seating.sofa), FREE, 0.7),
         (groups.waiting, WALL, 1.0),
+        (alone(fittings.railing), WALL, 0.3),
         (groups.wall_table, WALL, 0.8),
         (groups.bar, FREE, 0.2),
-        (groups.waiting, FREE, 0.5),
+        (groups.waiting, FREE, 0.9),
         (groups.dining, FREE, 1.0),
         (alone(seating.armchair, tables.coffee_table, tables.end_table), FREE, 1.5),
         (alone(fittings.column, fittings.railing, props.tall_plant, seating.ottoman), FREE, 1.0),
@@ -215,7 +220,8 @@ KINDS = {
         *_WORK_ODDS,
     ], _WORK),
     "corridor": Kind(4, (6, 10), (1.7, 3), [
-        (openings.doorway, FIXED, 3.0), (alone(fittings.stairs), WALL, 0.2), *_WINDOWS, *_WINDOWS,
+        (alone(fittings.railing), WALL, 0.4), (openings.doorway, FIXED, 2.2),
+        (alone(fittings.stairs), WALL, 0.2), *_WINDOWS, *_WINDOWS,
         (groups.waiting, WALL, 1.2),
         (row(seating.chair, 2, 5), WALL, 0.7),
         (alone(seating.bench, tables.table, storage.cabinet, fittings.railing), WALL, 1.6),

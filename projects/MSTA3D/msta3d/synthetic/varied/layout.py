@@ -93,8 +93,9 @@ class Room:
     def _place(self, group: list[Item], place: Place) -> bool:
         """Add the group at the first of some random poses where it fits, if there is one."""
         dice, boxes = self.dice, boxes_of(group)
+        walls: list[Wall] = []
         if place in (Place.FREE, Place.LOOSE):
-            at, walls = self._anywhere(2 * POSES), []
+            at = self._anywhere(2 * POSES)
             yaw = cmath.phase(self.walls[0].heading) + dice.integers(4, size=len(at)) * np.pi / 2
             yaw += dice.about(2 if place is Place.LOOSE else dice.pick(0.02, 0.02, 0.1, 0.6))
         else:
@@ -183,8 +184,8 @@ def furnish_rooms(dice: Dice, ceiling: bool) -> tuple[list[Room], list[Item]]:
     rooms, height = [first], dice(2.4, 3.1)
     if dice.chance(0.16):
         rooms.append(first.join(first.walls[0]))
-    elif first.walls[0].length > 3.5 and dice.chance(0.35):
-        for _ in range(dice.count(1, 2)):
+    elif first.walls[0].length > 3.5 and dice.chance(0.4):
+        for _ in range(dice.pick(1, 1, 2, 3, 6)):
             dice.pick(*first.walls).built = False
     items = []
     for room in rooms:

@@ -66,7 +66,7 @@ def curtain(dice: Dice, width: float, height: float, label: int = Label.CURTAIN)
 
 def drapes(dice: Dice) -> list[Item]:
     """Return a curtain or a run of blinds that covers much of a wall."""
-    width, hem = dice(1.5, 5), dice.pick(0.03, dice(0.05, 0.9))
+    width, hem = dice(1.8, 6.5), dice.pick(0.03, dice(0.05, 0.9))
     drop = dice(2.1, 2.5) - hem
     blinds = Item(Label.BLINDS, (width, 0.06, drop), _blinds(dice, width, drop))
     return [dice.pick(curtain(dice, width, drop), blinds).moved(0, dice(0.07, 0.2), hem)]

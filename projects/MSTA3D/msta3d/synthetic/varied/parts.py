@@ -121,6 +121,6 @@ def runners(dice: Dice, width: float, depth: float, height: float) -> list[Part]
 
 def stem(dice: Dice, spread: float, height: float) -> list[Part]:
     """Return a central post on a disc or a star."""
-    if dice.chance(0.5):
+    if height > 0.1 and dice.chance(0.5):
         return pedestal(spread, height, dice.count(3, 5))
     return [drum(0, 1.6 * spread, 0.04, 1), drum(0, dice(0.05, 0.06 + spread / 2), height, 1)]

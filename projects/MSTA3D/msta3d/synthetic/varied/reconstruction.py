@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from msta3d.synthetic.scanning import Surface, smooth
-from msta3d.synthetic.shapes import Solids, smooth_noise
+from msta3d.synthetic.shapes import Solids, smooth_noise, turn
 from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.sensors import Rig
 
@@ -45,27 +45,33 @@ def reconstruct(
     if rig.fused:
         rough = dice.pick(dice(0.0015, 0.005), dice(0.003, 0.011))
         bumps = 0.7 * smooth_noise(dice, xyz, 0.13) + smooth_noise(dice, xyz, 0.3) + 0.7 * noise
-        bumps *= rough * np.where(plain, 0.6, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
+        bumps *= rough * np.where(plain, 0.75, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
         xyz = xyz + bumps[:, None] * normal
         # Each object is also bent and frayed by an amount of its own.
         worn = (dice(0.006, 0.02) * dice.random(owner.max() + 1))[owner] * ~plain
         xyz += worn[part, None] * (_field(dice, xyz, 0.4) + 0.6 * _field(dice, xyz, 0.14))
-        if dice.chance(0.3):  # Two passes that do not line up leave a double surface.
+        for _ in range(
+            dice.pick(0, 0, 1, 2)
+        ):  # Two passes that do not line up leave a double surface.
             ghost = (smooth_noise(dice, xyz, 4) > 0.8) & (smooth_noise(dice, xyz, 0.3) > 0)
-            xyz[ghost] += dice.normal(0, 0.022, 3)
+            xyz[ghost] += dice.normal(0, dice(0.012, 0.04), 3)
         values = smooth(np.hstack([xyz, _misregister(dice, xyz, rgb)]), dice(0.028, 0.055))
         # Along the surface, averaging would gather sparse points into clumps.
         sunk = np.einsum("ij,ij->i", values[:, :3] - xyz, normal)
         xyz, rgb = xyz + sunk[:, None] * normal, values[:, 3:]
         xyz = xyz + dice(0.003, 0.012) * _field(dice, xyz, 1.1)
-        xyz += dice.pick(dice(0.005, 0.025), dice(0.01, 0.06)) * _field(dice, xyz, 7)
-        tilt = dice.pick(0.008, 0.008, 0.02, 0.05)
+        xyz += dice.pick(dice(0.005, 0.025), dice(0.01, 0.06)) * _field(dice, xyz, 6)
+        if dice.chance(0.3):  # Tracking drifts, so that one end curls up or down.
+            out = (xyz - xyz.mean(0)) @ turn(np.array([1.0, 0, 0]), dice(0, 2 * np.pi))
+            xyz[:, 2] += dice.side() * dice(0.08, 0.4) * (out.clip(0) / max(out.max(), 2.5)) ** 2
+        tilt = dice.pick(0.008, 0.008, 0.025, 0.06)
     elif rig.gazes is None:
         xyz = xyz + (dice(0.001, 0.008) * noise)[:, None] * normal
-    else:  # A depth camera's error lies along the ray and grows with the square of the range.
-        ray = xyz - rig.eyes[0]
-        error = dice(0.0005, 0.002) * (0.6 * noise + smooth_noise(dice, xyz, 0.2))
-        xyz, tilt = xyz + ray * (error * np.linalg.norm(ray, axis=1))[:, None], 0.02
-    turn = Rotation.from_euler("zxy", (dice(0, 2 * np.pi), dice.about(tilt), dice.about(tilt)))
+    else:  # A depth camera measures the inverse of depth, with noise and in steps.
+        ray, step = xyz - rig.eyes[0], dice(0.0005, 0.003)
+        inverse = 1 / (ray @ rig.gazes[0, 0])
+        measured = step * np.round(inverse / step + 0.3 * (noise + smooth_noise(dice, xyz, 0.2)))
+        xyz, tilt = rig.eyes[0] + ray * (inverse / measured)[:, None], 0.02
+    pose = Rotation.from_euler("zxy", (dice(0, 2 * np.pi), dice.about(tilt), dice.about(tilt)))
     centred = (xyz - (*xyz[:, :2].mean(0), 0)) * (dice.side(), 1, 1)
-    return centred @ turn.as_matrix().T, rgb + dice.normal(0, dice(0.004, 0.025), (len(rgb), 1))
+    return centred @ pose.as_matrix().T, rgb + dice.normal(0, dice(0.004, 0.025), (len(rgb), 1))

@@ -13,6 +13,7 @@ from msta3d.synthetic.varied.layout import furnish_rooms
 from msta3d.synthetic.varied.reconstruction import reconstruct, thicken
 
 LASER_SHARE, SINGLE_VIEW_SHARE = 0.07, 0.03
+LEAST_POINTS, LEAST_OBJECT_SHARE = 5_000, 0.1
 
 
 def generate_varied_room(seed: int | Sequence[int]) -> Scan:
@@ -26,6 +27,13 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
         near z = 0, but may be warped and tilted by some degrees. Some scans have no colour.
     """
     dice = Dice(np.random.PCG64(seed))
+    while True:
+        if (scan := _attempt(dice)) is not None:
+            return scan
+
+
+def _attempt(dice: Dice) -> Scan | None:
+    """Return a scan, or None if the scanner saw too little, as from behind a door."""
     sensor = dice.random()
     laser, single = sensor < LASER_SHARE, sensor > 1 - SINGLE_VIEW_SHARE
     ceiling = laser or single or dice.chance(0.2)
@@ -40,6 +48,8 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
     if rig.fused:
         thicken(dice, solids, plain)
     surface = sensors.capture(dice, solids, rig, plain, dice.count(31_000, 52_000))
+    if len(surface.xyz) < LEAST_POINTS or (~plain[surface.part]).mean() < LEAST_OBJECT_SHARE:
+        return None
     finish = np.array([item.finish for item in items])[solids.item]
     rgb = paint(dice, surface, np.stack([finish, solids.material], 1), plain)
     xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)

@@ -188,7 +188,7 @@ def sofa(dice: Dice) -> Item:
 
 def sectional(dice: Dice) -> Item:
     """Return an L-shaped sofa, whose second leg has a back or is a chaise."""
-    suite, width, reach, end = _Suite(dice), dice(2, 3.1), dice(0.6, 1.7), dice.side()
+    suite, width, reach, end = _Suite(dice), dice(2, 3.4), dice(0.6, 1.9), dice.side()
     depth, x = suite.depth, end * (width - suite.depth) / 2
     parts = shifted(suite.piece(width, round(width / 0.7), (-end,)), y=-reach / 2)
     if reach < 0.9:

@@ -58,7 +58,7 @@ def _towards(
 
 def hand_held(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
     """Return a walk through the rooms that looks mostly at the furniture, and seldom up."""
-    eyes = _eyes(dice, rooms, dice.count(9, 24) // len(rooms) + 2, 1.15, 1.8)
+    eyes = _eyes(dice, rooms, dice.count(6, 24) // len(rooms) + 2, 1.15, 1.8)
     yaw = dice.uniform(0, 2 * np.pi, (len(eyes), 2))
     pitch = dice.uniform(-0.9, dice(0.3, 0.7) if ceiling else dice(-0.4, 0.2), yaw.shape)
     around = np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)], 2)
@@ -92,6 +92,7 @@ def capture(dice: Dice, solids: Solids, rig: Rig, plain: np.ndarray, count: int)
         count: The aim, which gives way where the density would be unusual.
     """
     kept = np.where(plain, dice(0.35, 0.6), dice(0.4, 0.7))
+    kept *= dice(0.3, 0.6) if dice.chance(0.08) else 1  # A mesh that was simplified hard.
 
     boxes = solids.centre, solids.half - dice(0.015, 0.035), solids.axes
 

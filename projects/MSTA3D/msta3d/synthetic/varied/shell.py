@@ -89,7 +89,21 @@ def enclose(dice: Dice, walls: list[Wall], height: float, ceiling: bool) -> list
     )
     bands += [(0.0, dice(0.8, 1.6), 0.006, 3)] * dice.chance(0.15)
     bands += [(0.85, dice(0.9, 1), 0.022, 2)] * dice.chance(0.1)
+    bands += [(height - dice(0.08, 0.4), height, dice(0.02, 0.06), Look.PAINT)] * dice.chance(0.25)
     return items + [_build(dice, wall, height, bands) for wall in walls if wall.built]
+
+
+def _blemish(dice: Dice, xs: tuple[float, float], zs: tuple[float, float]) -> Part:
+    """Return something within these spans that counts as wall: a pipe, a switch or a patch."""
+    (left, right), (low, high) = xs, zs
+    size, material = dice.pick(
+        ((dice(0.04, 0.1), dice(0.04, 0.1), high - low), Look.PAINT),
+        ((right - left, dice(0.02, 0.08), dice(0.04, 0.12)), dice.pick(Look.PAINT, 2)),
+        ((dice(0.07, 0.2), 0.015, dice(0.1, 0.25)), dice.count(2, 6)),
+        (((right - left) * dice(0.3, 1), dice(0.004, 0.012), high - low), Look.PAINT),
+    )
+    x, z = dice(left + size[0] / 2, right - size[0] / 2), dice(low, high - size[2])
+    return Part((x, size[1] / 2, z), size, material, 0.005)
 
 
 def _build(
@@ -111,6 +125,8 @@ def _build(
             if min(x1 - x0, high - low) > 0.005:
                 base = ((x0 + x1) / 2, proud - thick / 2, low)
                 parts.append(Part(base, (x1 - x0, thick, high - low), material, 0.001))
+        if min(x1 - x0, z1 - z0) > 0.6:
+            parts += [_blemish(dice, (x0, x1), (z0, z1)) for _ in range(dice.pick(0, 0, 1, 2))]
     parts = shifted(parts, yaw=math.atan2(wall.heading.imag, wall.heading.real))
     item = Item(Label.WALL, (wall.length, THICKNESS, height), parts, finish=-1)
     return item.moved(wall.start.real, wall.start.imag)

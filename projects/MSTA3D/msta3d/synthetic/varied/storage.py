@@ -114,6 +114,17 @@ def shelving(dice: Dice, size: Vector | None = None) -> Item:
     return Item(label, size, parts, surface=height if height < 1.9 else None, clearance=0.3)
 
 
+def wall_unit(dice: Dice) -> Item:
+    """Return one wide piece whose bays are cupboards and open shelves."""
+    bays, bay, depth, height = dice.count(2, 4), dice(0.55, 0.95), dice(0.35, 0.6), dice(1.6, 2.3)
+    parts, closed = [], dice(0.2, 1)
+    for x in spaced(bays, bays * bay):
+        size = (bay, depth, height)
+        unit = cupboard(dice, size) if dice.chance(closed) else shelving(dice, size)
+        parts += shifted(unit.parts, x)
+    return Item(Label.CABINET, (bays * bay, depth, height), parts, clearance=0.25)
+
+
 def wall_shelf(dice: Dice) -> Item:
     """Return one to three boards on brackets, with what stands on them."""
     width, depth, rows, pitch = dice(0.6, 1.8), dice(0.2, 0.35), dice.count(1, 3), dice(0.3, 0.4)

@@ -31,7 +31,14 @@ def random_mask(kind, queries, size):
 )
 @pytest.mark.parametrize(
     ("queries", "size", "dims", "heads"),
-    [(1, 1, 16, 1), (70, 150, 96, 4), (9, 50, 256, 8), (5, 3, 32, 16), (5, 9, 32, 2), (5, 9, 18, 3)],
+    [
+        (1, 1, 16, 1),
+        (70, 150, 96, 4),
+        (9, 50, 256, 8),
+        (5, 3, 32, 16),
+        (5, 9, 32, 2),
+        (5, 9, 18, 3),
+    ],
 )
 def test_equals_brute_force(queries, size, dims, heads, kind, sharpness, talking):
     torch.manual_seed(dims)
@@ -59,3 +66,16 @@ def test_nan_reaches_its_own_query_only():
     out = attention(q, torch.randn(1, 3, 4), torch.randn(32, 4), torch.zeros(32), 2)
     assert out[0, 0].isfinite().all()
     assert out[0, 1].isnan().all()
+
+
+def test_the_thread_count_changes_no_bit():
+    torch.manual_seed(0)
+    q, tokens = torch.randn(2, 70, 16, requires_grad=True), torch.randn(2, 90, 1)
+    rest = torch.randn(32, 1), torch.zeros(32), 2, torch.rand(2, 1, 70, 90) < 0.3
+    before, results = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        out = attention(q, tokens, *rest)
+        results.append((out, *torch.autograd.grad(out.square().sum(), q)))
+    torch.set_num_threads(before)
+    torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
+from copy import deepcopy
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
 
+from msta3d.ops.sparse_conv import plain
+from msta3d.ops.sparse_conv.cpu_kernels import BFLOAT16
 from msta3d.ops.sparse_conv.dispatch import conv_backend, sparse_conv
 from msta3d.ops.voxel_grid import unpack_keys, voxelize
 
@@ -90,6 +94,22 @@ def test_spconv_is_right_when_torch_has_several_threads():
     torch.testing.assert_close(*results, rtol=0, atol=1e-3)
 
 
+def convolve_ones(_):
+    grid = voxelize(torch.arange(3000.0)[:, None].expand(-1, 3), [3000], 1.0)[0]
+    return sparse_conv(torch.ones(3000, 1), torch.ones(27, 1, 1), grid.neighbours).sum()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_loader_worker_can_convolve():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    here = convolve_ones(None)
+    torch.set_num_threads(before)
+    options = dict(num_workers=1, multiprocessing_context="fork", timeout=120)
+    (there,) = torch.utils.data.DataLoader([0], collate_fn=convolve_ones, **options)
+    assert here == there == 3 * 3000 - 2
+
+
 def test_plain_torch_follows_autocast():
     torch.manual_seed(0)
     grid = random_grid(300)
@@ -133,3 +153,55 @@ def test_the_narrow_tile_of_processors_without_avx512(tmp_path):
     command = [sys.executable, "-m", "pytest", __file__, "-q", "-k", "dense and numba"]
     result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize("mode", ["train", "frozen", "infer"])
+@pytest.mark.parametrize(("c_in", "c_out"), [(5, 7), (32, 112)])
+def test_fused_norms_and_residual_equal_separate_ones(mode, c_in, c_out):
+    torch.manual_seed(0)
+    grid = random_grid(300)
+    norms = nn.ModuleList(map(nn.BatchNorm1d, (c_in, c_out))).train(mode == "train")
+    for value in (*norms.parameters(), *(norm.running_mean for norm in norms)):
+        value.data.normal_()
+    shapes = (len(grid), c_in), (27, c_in, c_out), (len(grid), c_out)
+    inputs, grad, results = [torch.randn(shape) / 4 for shape in shapes], torch.randn(shapes[2]), []
+    for dtype, backend in ((torch.float32, "numba"), (torch.float64, "torch")):
+        before, after = own = deepcopy(norms).to(dtype)
+        x, weight, residual = leaves = [t.detach().to(dtype).requires_grad_() for t in inputs]
+        with torch.set_grad_enabled(mode != "infer"):
+            fused = dict(before=before, residual=residual, after=after)
+            y = sparse_conv(x, weight, grid.neighbours, backend, **fused)
+        wanted = [*leaves, *own.parameters()]
+        grads = () if mode == "infer" else torch.autograd.grad(y, wanted, grad.to(dtype))
+        results.append([y, *grads, *own.buffers()])
+    for actual, exact in zip(*results, strict=True):
+        assert (actual - exact).abs().max() <= 1e-4 * exact.abs().max()
+
+
+@pytest.mark.skipif(not BFLOAT16, reason="the processor has no bfloat16 products")
+def test_bfloat16_rounds_the_factors_and_nothing_else():
+    torch.manual_seed(0)
+    grid = random_grid(300)
+    x, weight = torch.randn(len(grid), 20, requires_grad=True), torch.randn(27, 20, 64)
+    with torch.autocast("cpu", torch.bfloat16):
+        out = sparse_conv(x, weight, grid.neighbours)
+    rounded, grad = x.detach().bfloat16().float().requires_grad_(), torch.randn_like(out)
+    expected = sparse_conv(rounded, weight.bfloat16().float(), grid.neighbours, "torch")
+    torch.testing.assert_close(out, expected, rtol=0, atol=1e-3)
+    out.backward(grad)
+    expected.backward(grad.bfloat16().float())
+    torch.testing.assert_close(x.grad, rounded.grad, rtol=0, atol=1e-3)
+
+
+def test_whole_neighbourhoods_equal_single_offsets(monkeypatch):
+    monkeypatch.setattr(plain, "GATHERED", 10_000)
+    torch.manual_seed(0)
+    grid = random_grid(300)
+    coarse, down, up = grid.coarsen(drop_border=True)
+    for rules, source in ((grid.neighbours, grid), (down, grid), (up, coarse)):
+        inputs = torch.randn(len(source), 5), torch.randn(len(rules.table), 5, 7)
+        inputs, results = [t.double().requires_grad_() for t in inputs], []
+        for method in (plain.ByOffset, plain.ByNeighbourhood):
+            y = method.apply(*inputs, rules)
+            results.append((y, *torch.autograd.grad(y.square().sum(), inputs)))
+        torch.testing.assert_close(*results)

@@ -3,6 +3,7 @@ from itertools import product
 import pytest
 import torch
 
+from msta3d.ops import voxel_grid
 from msta3d.ops.voxel_grid import SceneError, search_neighbours, unpack_keys, voxelize
 
 
@@ -46,3 +47,15 @@ def test_an_unusable_scene_is_identified(value, cause):
     with pytest.raises(SceneError, match=cause) as caught:
         voxelize(xyz, [5, 5], 0.02)
     assert caught.value.index == 1
+
+
+@pytest.mark.parametrize("drop_border", [False, True])
+def test_the_padded_search_of_a_gpu_gives_the_same_levels(monkeypatch, drop_border):
+    torch.manual_seed(0)
+    xyz, results = torch.rand(300, 3) * torch.tensor([21, 11, 7]), []
+    for _ in range(2):
+        grid, point_to_voxel = voxelize(xyz, [200, 100], 1.0)
+        levels = [(g.keys, down.table, up.table) for g, down, up in grid.pyramid(4, drop_border)]
+        results.append((grid.keys, point_to_voxel, levels))
+        monkeypatch.setattr(voxel_grid, "_unique", voxel_grid.padded_unique)
+    torch.testing.assert_close(*results)

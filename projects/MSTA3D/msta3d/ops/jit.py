@@ -10,6 +10,7 @@ def kernel(**options: Any) -> Callable[[Callable], Any]:
 
     For several threads, call it through `run_tasks`. Use `parallel=True` only in what the model
     runs. There it shares torch's OpenMP threads, but it aborts in a forked loader worker.
+    `_nrt=False` spares a kernel that allocates nothing the reference count of each row it slices.
     """
 
     def decorate(function: Callable) -> Any:

@@ -17,7 +17,7 @@ RUN, CHUNK = 512, 64
 _NOTHING = np.empty(0, np.float32)
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def _sums(
     begin: int, end: int, x: np.ndarray, grad: np.ndarray, terms: np.ndarray, partial: np.ndarray
 ) -> None:
@@ -43,7 +43,7 @@ def _sums(
                     second[i] += centred * centred
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def _apply(begin: int, end: int, x: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     """Write the activation, given the mean, scale and bias.
 

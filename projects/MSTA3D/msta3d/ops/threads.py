@@ -1,6 +1,7 @@
 """Running numba kernels on torch's threads."""
 
-from ctypes import CFUNCTYPE, c_int64
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from msta3d.ops.jit import kernel
 
-_Callback = CFUNCTYPE(None, c_int64)
+_task: Any = None  # Each copy of `_share_out` has its own.
 
 
 def run_parallel(function: Any, *args: Any) -> Any:
@@ -23,36 +24,37 @@ def run_parallel(function: Any, *args: Any) -> Any:
     return function(*_arrays(args))
 
 
-@kernel(parallel=True)
-def _call_each(callback: Any, count: int) -> None:
-    for part in numba.prange(count):
-        callback(np.int64(part))
+def _share_out(tasks: int, parts: int, args: tuple) -> None:
+    for index in numba.prange(parts):
+        part = np.int64(index)
+        _task(part * tasks // parts, (part + 1) * tasks // parts, *args)
+
+
+@cache
+def _threaded(function: Any) -> Any:
+    """Return `_share_out` for one kernel.
+
+    numba's cache misses on a closure. This copy goes by the kernel's name and file instead, so
+    that it is compiled again only when that file changes.
+    """
+    source = function.py_func
+    code = _share_out.__code__.replace(co_filename=source.__code__.co_filename)
+    copy = FunctionType(code, globals() | {"_task": function})
+    copy.__qualname__ = f"{source.__name__}_on_threads"
+    return kernel(parallel=True)(copy)
 
 
 def run_tasks(function: Any, tasks: int, *args: Any) -> None:
     """Call a plain kernel as `function(begin, end, *args)` on each thread's share of `tasks`.
 
-    A plain kernel compiles several times as fast as a parallel one. On one thread, as in a
-    loader's worker, no thread pool is started.
+    On one thread, as in a loader's worker, no thread pool is started, and the parallel loop,
+    which takes most of the time to compile, is not built.
     """
-    arrays, parts = _arrays(args), min(torch.get_num_threads(), tasks)
-    if parts <= 1:
-        function(0, tasks, *arrays)
-        return
-    if not function.signatures:
-        function(0, 0, *arrays)  # Compile here, where Ctrl-C can stop it.
-    # ctypes only prints what a callback raises. No code of ours sees a Ctrl-C that meets its start.
-    errors: list[BaseException | None] = [KeyboardInterrupt()] * parts
-
-    def run(part: int) -> None:
-        try:
-            errors[part] = function(part * tasks // parts, (part + 1) * tasks // parts, *arrays)
-        except BaseException as error:
-            errors[part] = error
-
-    run_parallel(_call_each, _Callback(run), parts)
-    for error in filter(None, errors):
-        raise error
+    parts = min(torch.get_num_threads(), tasks)
+    if parts > 1:
+        run_parallel(_threaded(function), tasks, parts, tuple(_arrays(args)))
+    else:
+        function(0, tasks, *_arrays(args))
 
 
 def _arrays(args: tuple) -> list:

@@ -182,7 +182,7 @@ def _prefetch(_: Any, matrix: Any, first: Any, stop: Any, part: Any, parts: Any)
     return types.void(matrix, *[types.int64] * 4), codegen
 
 
-@kernel()
+@kernel(_nrt=False)
 def list_pairs(
     table: np.ndarray, step: int, pairs: np.ndarray, starts: np.ndarray, reach: np.ndarray
 ) -> None:
@@ -199,7 +199,7 @@ def list_pairs(
     pairs[count, 0] = 0
 
 
-@kernel()
+@kernel(_nrt=False)
 def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np.ndarray) -> None:
     """Copy the bits of `weight` (K, C_in, C_out) into panels, (K, panels, C_in, PANEL) uint32.
 
@@ -225,7 +225,7 @@ def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np
                     both[c] = (low[c] + 0x8000) >> 16 | (high[c] + 0x8000) & 0xFFFF0000
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def convolve(
     begin: int,
     end: int,
@@ -285,7 +285,7 @@ def convolve(
                     target[c] = np.float32(0) if value < 0 else value
 
 
-@kernel()
+@kernel(_nrt=False)
 def weight_gradient(
     begin: int,
     end: int,

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -81,12 +82,20 @@ def test_overlapping_masks_come_back(tmp_path, result):
     np.testing.assert_array_equal(read_result(path)["masks"].toarray(), dense, strict=True)
 
 
+def test_a_result_of_the_first_release_opens():
+    result = read_result(Path(__file__).parents[1] / "stored/result-v1.npz")
+    assert result["instance"].tolist() == [0, 0, 1, -1, 1, 0] and result["naming"] is None
+    assert [result["classes"][label] for label in result["label"]] == ["table", "chair"]
+    assert result["score"].tolist() == [0.75, 0.5] and result["box"][1, 5] == 11
+    assert result["masks"][1].indices.tolist() == [1, 2, 4]
+
+
 def test_other_files_are_not_taken_for_results(tmp_path):
-    np.savez(tmp_path / "newer.npz", format_version=2)
+    np.savez(tmp_path / "newer.npz", format_version=3)
     np.savez(tmp_path / "scan.npz", xyz=np.zeros((3, 3)))
     np.savez(tmp_path / "pickled.npz", format_version=1, instance=np.array([{}]))
     (tmp_path / "text.npz").write_text("1 2 3")
-    causes = dict(newer="version 2", scan="not a", pickled="pickle", text="not a", none="No such")
+    causes = dict(newer="version 3", scan="not a", pickled="pickle", text="not a", none="No such")
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"{name}\.npz: .*{cause}"):
             read_result(tmp_path / f"{name}.npz")

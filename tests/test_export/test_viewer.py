@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from msta3d.export.outputs import write_outputs
+from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
 from msta3d.visualization import viewer
 from msta3d.visualization.colours import instance_colours
@@ -170,6 +171,20 @@ def test_names_stay_text(show, room):
     assert seen(page) == [0, 1, 2]
     assert page.text_content("h1") == stem and page.text_content("#objects span") == name
     assert "Three.js Authors" in page.content()
+
+
+def test_named_objects_show_their_own_ids_and_runners_up(show, room):
+    label, probs = np.array([1, -1, -1]), np.float32([[0.2, 0.8], [0.6, 0.4], [0, 0]])
+    naming = Naming(label, probs, probs, probs[:, 0], "model", "0")
+    page = show(room[0], replace(room[1], label=label, ids=np.array([4, 9, 30]), naming=naming))
+    assert seen(page, COLOURS[[4, 9, 30]]) == [0, 1, 2]
+    names = page.locator("#objects span")
+    assert names.all_text_contents() == ["table", "no name fits", "not seen"]
+    page.get_by_role("radio", name="Classes").check()
+    assert seen(page) == [1]
+    names.first.click()
+    status = page.inner_text("#status")
+    assert status.startswith("table #4 ") and status.endswith("runners-up: chair 20%")
 
 
 @pytest.mark.parametrize("count", [0, 1, 5000])

@@ -81,7 +81,7 @@ def write_outputs(
         if source:
             _protect(source, [*paths, *stale, *(out_dir / file for file in files)])
         with staged(out_dir, stale) as new:
-            palette = instance_colours(np.append(np.arange(len(segmentation)), -1))
+            palette = instance_colours(np.append(segmentation.object_ids, -1))
             write_result(new / f"{stem}.npz", segmentation)
             name = source.name if source else None
             write_object_list(new / f"{stem}.json", segmentation, name, files)
@@ -108,9 +108,11 @@ def _protect(source: Path, replaced: list[Path]) -> None:
 
 def _object_names(segmentation: Segmentation) -> list[str]:
     """Name files by id and class. With the id in front, no name is reserved, hidden or alike."""
-    digits = max(3, len(str(len(segmentation) - 1)))
+    ids, labels = segmentation.object_ids, segmentation.label
+    digits = max(3, len(str(ids.max(initial=0))))
     names = [re.sub(r"\W+", "_", name)[:50].strip("_") or "object" for name in segmentation.classes]
-    return [f"{i:0{digits}}_{names[label]}.ply" for i, label in enumerate(segmentation.label)]
+    names.append("unnamed")  # For the label -1.
+    return [f"{i:0{digits}}_{names[label]}.ply" for i, label in zip(ids, labels, strict=True)]
 
 
 def _object_files(folder: Path) -> list[Path]:

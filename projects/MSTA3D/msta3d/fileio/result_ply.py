@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.fileio.results import FORMAT_VERSION, point_fields
+from msta3d.fileio.results import format_version, point_fields
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
@@ -40,7 +40,7 @@ def write_ply(
         # CloudCompare skips a property without this prefix, and shows the name without it.
         **dict(scalar_instance="int", scalar_label="int", scalar_score="float"),
     }
-    header = [f"{_START}{FORMAT_VERSION}", f"element vertex {count}"]
+    header = [f"{_START}{format_version(segmentation)}", f"element vertex {count}"]
     header += [f"property {kind} {name}" for name, kind in properties.items()]
     dtype = np.dtype([(name, _TYPES[kind]) for name, kind in properties.items()])
     # plyfile would hold all rows in memory twice.
@@ -50,7 +50,7 @@ def write_ply(
             fields = point_fields(segmentation, chunk)
             columns = [*scan.xyz[chunk].T]
             if palette is not None:
-                columns += [*palette.take(fields["instance"], 0).T]
+                columns += [*palette.take(segmentation.instance[chunk], 0).T]
             elif scan.rgb is not None:
                 columns += [*scan.rgb[chunk].T]
             stream.write(np.rec.fromarrays([*columns, *fields.values()], dtype).data)

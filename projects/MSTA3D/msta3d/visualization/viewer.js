@@ -10,7 +10,13 @@ const SAMPLE = 50000;
 const SLOW_FRAME_MS = 40;
 
 const data = JSON.parse($("scene").textContent);
-const { objects, palette } = data;
+const { palette } = data;
+// Points refer to an object by its row, which differs from its id where ids were kept with gaps.
+const objects = data.objects.map((object, row) => ({
+  ...object,
+  row,
+  class: object.class ?? (object.seen ? "no name fits" : "not seen"),
+}));
 const canvas = document.querySelector("canvas");
 const form = $("settings");
 const up = new Vector3(...data.up);
@@ -273,7 +279,7 @@ function resize() {
   redraw();
 }
 
-/** Return the id of the object nearest to a click and within a few pixels of it, or -1. */
+/** Return the row of the object nearest to a click and within a few pixels of it, or -1. */
 function objectAt({ offsetX, offsetY }) {
   const [radius, scale, lines] = [
     Math.round(4 * uniforms.pixels.value),
@@ -316,14 +322,19 @@ const buttons = objects.map((object) => {
   for (const [tag, textContent] of Object.entries(parts)) {
     button.append(Object.assign(document.createElement(tag), { textContent }), " ");
   }
-  button.title = object.class;
-  button.onclick = () => isolate(object.id === isolated ? -1 : object.id);
+  button.title = object.class + runnersUp(object);
+  button.onclick = () => isolate(object.row === isolated ? -1 : object.row);
   return button;
 });
 
+function runnersUp({ runners_up = [] }) {
+  const names = runners_up.map((name) => `${name.class} ${Math.round(100 * name.probability)}%`);
+  return names.length ? ` · runners-up: ${names.join(", ")}` : "";
+}
+
 function describe(object) {
   const size = boxOf(object).getSize(new Vector3()).multiplyScalar(data.unit).toArray();
-  return `${object.class} #${object.id} · ${format(object.points)} points · ${size.map((v) => v.toFixed(2)).join(" × ")} m`;
+  return `${object.class} #${object.id} · ${format(object.points)} points · ${size.map((v) => v.toFixed(2)).join(" × ")} m${runnersUp(object)}`;
 }
 
 function showBoxes(shown, colourOf) {
@@ -346,16 +357,18 @@ function showBoxes(shown, colourOf) {
 /** Bring the page and the GPU in line with the settings. */
 function update() {
   const mode = form.elements.mode.value;
-  const colourOf = (object) => palette[mode === "classes" ? object.label : object.id];
+  const colourOf = (object) =>
+    mode === "classes" ? (palette[object.label] ?? data.grey) : data.colours[object.row];
   const passes = (object) => object.score >= $("score").valueAsNumber;
   if (isolated >= 0 && !passes(objects[isolated])) return isolate(-1);
   const shown = objects.filter(passes);
   for (const object of objects) {
-    const button = buttons[object.id];
-    table.image.data.set([...colourOf(object), 255 * passes(object)], 4 * (SHADES + 1 + object.id));
+    const button = buttons[object.row];
+    const entry = [...colourOf(object), 255 * passes(object)];
+    table.image.data.set(entry, 4 * (SHADES + 1 + object.row));
     button.firstChild.style.background = `rgb(${colourOf(object)})`;
     button.hidden = !passes(object);
-    button.setAttribute("aria-pressed", object.id === isolated);
+    button.setAttribute("aria-pressed", object.row === isolated);
     button.tabIndex = object === (objects[isolated] ?? shown[0]) ? 0 : -1;
   }
   table.needsUpdate = true;

@@ -1,0 +1,203 @@
+"""Naming a scan's objects, and searching them, from Python."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from scipy.spatial import cKDTree
+
+from msta3d import __version__
+from msta3d.apis.conditioning import Conditioned, condition
+from msta3d.apis.load_model import one_line
+from msta3d.fileio.names import read_names
+from msta3d.fileio.posed_photos import read_views
+from msta3d.models.catseg.namers import CropNamer, DenseNamer
+from msta3d.ops.pooling import group_bounds
+from msta3d.ops.upright import turn_up
+from msta3d.structures.errors import InputError
+from msta3d.structures.naming import Naming
+from msta3d.structures.scan import Scan
+from msta3d.structures.segmentation import Segmentation
+from msta3d.structures.views import View
+
+Names = str | os.PathLike | Sequence[str]
+
+
+class ObjectNamer:
+    """Names objects with any words.
+
+    Args:
+        encoder: A SigLIP or CLIP model, by name or folder.
+        namer: "crops" or "dense". By default the first, unless there is a `catseg`.
+        catseg: A checkpoint of `CATSeg`, for the dense namer.
+        views: The most pictures of an object.
+        device: By default a CUDA device if there is one.
+        show_progress: Whether to show a progress bar.
+    """
+
+    def __init__(
+        self,
+        encoder: str | None = None,
+        namer: str | None = None,
+        catseg: str | None = None,
+        views: int = 3,
+        device: str | None = None,
+        show_progress: bool = False,
+    ) -> None:
+        namer = namer or ("dense" if catseg else "crops")
+        if namer != "dense" and (namer != "crops" or catseg):
+            raise InputError(f"--namer {namer}: give crops or dense; only dense takes --catseg")
+        self.dense, self.show_progress = namer == "dense", show_progress
+        self.namer = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
+        move(self.namer, device)
+
+    def __call__(
+        self,
+        scan: Scan,
+        objects: Segmentation | np.ndarray,
+        names: Names,
+        *,
+        photos: str | os.PathLike | None = None,
+        unit: str | float | None = None,
+        up: str | Sequence[float] | None = None,
+        earlier: Iterable[Naming] = (),
+        title: str = "the scan",
+    ) -> Segmentation:
+        """Name the objects of a scan of N points.
+
+        Args:
+            scan: The points, as `read_scan` gives them.
+            objects: What `MSTA3DInferencer` found, or each point's id, (N,); negative for none.
+            names: As `read_names` takes them.
+            photos: Posed photos, as `read_views` takes them. Without any, views are rendered.
+            unit: As for `MSTA3DInferencer`, which also gives the default.
+            up: Likewise.
+            earlier: Namings whose vectors are used if they came from the very same input.
+            title: What messages call the scan.
+
+        Returns:
+            The objects with `label` indexing the names, a new `score`, and `naming`.
+        """
+        names, views = read_names(names), read_views(photos) if photos else []
+        self.namer.encoder.encode_names(names)  # A name that it cannot read is refused at once.
+        if not isinstance(objects, Segmentation):
+            objects = objects_from_ids(scan, objects)
+        elif objects.superpoints.max(initial=-1) >= 0:  # It was segmented in this frame.
+            unit, up = (
+                unit or (None if scan.unit else objects.unit),
+                objects.up if up is None else up,
+            )
+        try:
+            points = condition(scan, title, unit, up)
+            objects = replace(objects, unit=points.unit, up=points.up)
+            key = self._key(scan, objects, views)
+            for naming in earlier:
+                if naming.key == key and not self.dense:
+                    return self.rename(replace(objects, naming=_scored(naming, objects)), names)
+            if scan.rgb is None and not views:
+                message = "it has no colours, so objects are named by shape alone, and less well"
+                warnings.warn(f"{title}: {message}", stacklevel=1)
+            scale = np.array(scan.unit if unit is None and scan.unit else points.unit)
+            naming = self._look(points, objects, names, [_moved(v, points, scale) for v in views])
+        except InputError as error:
+            raise InputError(f"{title}: {error}") from error
+        return _named(objects, replace(_scored(naming, objects), key=key), names)
+
+    def rename(self, named: Segmentation, names: Names) -> Segmentation:
+        """Give named objects other names by their stored vectors, at the cost of one text pass."""
+        if not named.naming:
+            raise InputError("these objects have no vectors yet; name them first")
+        names = read_names(names)
+        return _named(named, self.namer.rename(named.naming, names), names)
+
+    def search(self, naming: Naming, text: str) -> np.ndarray:
+        """Return each object's cosine with a description, (I,); NaN if no view sees it."""
+        self.namer.check(naming)
+        (vector,) = self.namer.encoder.encode_names([text], "a photo of {}").cpu().numpy()
+        return np.where(naming.seen, naming.vectors @ vector, np.nan)
+
+    def _look(
+        self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
+    ) -> Naming:
+        instance, console = _carried(points, objects.instance), Console(stderr=True)
+        with Progress(console=console, disable=not self.show_progress) as bar:
+            total = len(objects) * self.namer.views
+            task = bar.add_task(f"Naming {len(objects)} objects", total=total)
+            cloud = points.xyz, points.rgb, instance, len(objects)
+            naming = self.namer(*cloud, names, views, lambda done: bar.advance(task, done))
+            bar.update(task, completed=total)
+        if naming.point_label is None:
+            return naming
+        return replace(naming, point_label=np.append(naming.point_label, np.int32(-1))[points.rows])
+
+    def _key(self, scan: Scan, objects: Segmentation, views: list[View]) -> str:
+        settings = __version__, self.namer.encoder.fingerprint, self.namer.encoder.image_size
+        frame = np.round([objects.unit, *objects.up], 9).tolist()
+        digest = hashlib.sha256(repr([settings, self.namer.views, frame]).encode())
+        cameras = (np.append(view.camera.pose, view.camera.intrinsics) for view in views)
+        for array in (scan.xyz, scan.rgb, scan.faces, objects.instance, *cameras):
+            digest.update(b"" if array is None else np.ascontiguousarray(array))
+        for file in (file for view in views for file in view.files):
+            digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())
+        return digest.hexdigest()
+
+
+def move(model: Any, device: str | None) -> None:
+    """Move a model to a device, by default a CUDA device if there is one."""
+    try:
+        model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except (AssertionError, RuntimeError, ImportError) as error:
+        raise InputError(f"--device {device}: {one_line(error)}") from error
+
+
+def objects_from_ids(scan: Scan, instance: np.ndarray) -> Segmentation:
+    """Return objects without a class from each point's id, (N,); negative for none."""
+    if np.shape(instance) != (len(scan),):
+        raise InputError(f"ids of shape {np.shape(instance)} for {len(scan):,} points")
+    rows, ids = pd.factorize(np.append(-1, np.maximum(instance, -1)).astype(np.int64), sort=True)
+    rows, ids = (rows[1:] - 1).astype(np.int32), ids[1:]
+    placed = torch.from_numpy(np.where(np.isfinite(scan.xyz).all(1), rows, -1))
+    xyz = torch.from_numpy(np.require(scan.xyz, requirements=["C", "W"]))
+    box = np.nan_to_num(group_bounds(xyz, placed, len(ids)).numpy(), posinf=0, neginf=0)
+    label, score = np.full(len(ids), -1), np.ones(len(ids), np.float32)
+    superpoints = np.broadcast_to(np.int32(-1), (len(rows), 2))
+    return Segmentation(rows, label, score, box, (), superpoints, ids=ids)
+
+
+def _carried(points: Conditioned, instance: np.ndarray) -> np.ndarray:
+    """Return the conditioned points' objects. Points sampled on faces take the nearest vertex's."""
+    carried = np.full(len(points.xyz) + 1, -2)
+    carried[points.rows] = instance
+    carried = carried[:-1]
+    if (new := carried == -2).any():
+        carried[new] = carried[~new][cKDTree(points.xyz[~new]).query(points.xyz[new])[1]]
+    return carried
+
+
+def _moved(view: View, points: Conditioned, scale: np.ndarray) -> View:
+    """Carry a pose from the file's frame and unit to those of the conditioned points."""
+    turn, pose = turn_up(np.array(points.up)), view.camera.pose.copy()
+    pose[:3, 3] *= scale
+    pose[:3] = turn @ pose[:3]
+    pose[:3, 3] -= points.origin
+    return replace(view, camera=replace(view.camera, pose=pose))
+
+
+def _scored(naming: Naming, objects: Segmentation) -> Naming:
+    """Keep the scores that the objects had before any naming."""
+    return replace(
+        naming, mask_score=objects.naming.mask_score if objects.naming else objects.score
+    )
+
+
+def _named(objects: Segmentation, naming: Naming, names: tuple[str, ...]) -> Segmentation:
+    score = naming.confidence * (1 if naming.mask_score is None else naming.mask_score)
+    return replace(objects, label=naming.label, score=score, classes=names, naming=naming)

@@ -1,0 +1,40 @@
+"""Searching a named result by a description."""
+
+import os
+
+import numpy as np
+
+from msta3d.apis.object_namer import ObjectNamer
+from msta3d.fileio.results import read_result
+from msta3d.structures.errors import InputError
+
+
+def search_result(
+    result: str | os.PathLike, text: str, top: int = 5, encoder: str | None = None
+) -> list[dict]:
+    """Rank the objects that `msta3d name` saw by how well a description fits them.
+
+    Args:
+        result: The .npz file of that run, or another of its files.
+        text: The description.
+        top: The most objects to return.
+        encoder: The result's model, if it is no longer where it was.
+
+    Returns:
+        Each one's `id`, `class`, `similarity`, which is a cosine, and `box`. The best is first.
+    """
+    stem, suffix = os.path.splitext(path := os.path.expanduser(result))
+    stored = read_result(f"{stem}.npz" if suffix in (".json", ".html") else path)
+    if not (naming := stored["naming"]):
+        raise InputError(f"{result}: it has no vectors; run `msta3d name SCAN --objects {result}`")
+    cosines = ObjectNamer(encoder or naming.encoder, device="cpu").search(naming, text)
+    rows = np.argsort(-cosines, kind="stable")[: min(top, naming.seen.sum())]
+    return [
+        {
+            "id": int(stored["ids"][row]),
+            "class": (*stored["classes"], None)[naming.label[row]],
+            "similarity": round(float(cosines[row]), 6),
+            "box": stored["box"][stored["ids"][row]].tolist(),
+        }
+        for row in rows
+    ]

@@ -1,0 +1,140 @@
+"""Each object's best crops from posed photos."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from msta3d.ops.splatting import render, render_depth, visible
+from msta3d.structures.errors import InputError
+from msta3d.structures.views import Camera, Shot, Surfels, View
+
+MARGIN = 1.5
+MOST_VIEWS, VIEWS_PER_OBJECT = 200, 4  # Of a longer sequence, the greater number is looked at.
+LEAST_SHARE, ENOUGH_POINTS = 0.05, 200  # A photo sees an object if it shows either.
+DEPTH_WIDTH, CHECK_WIDTH, MASK_SIZE, CHECKED_VIEWS = 160, 80, 56, 12
+LEAST_AGREEMENT = 0.3
+
+
+def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) -> Iterator[Shot]:
+    """Crop each object from the photos in which most of its points are visible.
+
+    Args:
+        surfels: The scan.
+        views: Photos, posed in its frame.
+        count: The most crops of an object.
+        size: Their side in pixels.
+
+    Raises:
+        InputError: The photos do not line up with the scan.
+    """
+    check_poses(surfels, views)
+    totals = np.bincount(surfels.instance + 1)[1:]
+    views = _evenly(views, max(MOST_VIEWS, VIEWS_PER_OBJECT * len(totals)))
+    counts = np.array(
+        [
+            np.bincount(surfels.instance[_seen(surfels, view)[0]] + 1, minlength=len(totals) + 1)[
+                1:
+            ]
+            for view in views
+        ]
+    )
+    counts[counts < np.minimum(LEAST_SHARE * totals, ENOUGH_POINTS)] = 0
+    best = np.argsort(-counts, 0, kind="stable")[:count]
+    for index, view in enumerate(views):
+        if len(objects := np.flatnonzero((best == index).any(0) & (counts[index] > 0))):
+            image, (rows, pixels) = Image.fromarray(view.image()), _seen(surfels, view)
+            for instance in objects.tolist():
+                yield _crop(surfels, instance, view.camera, image, rows, pixels, size)
+
+
+def check_poses(surfels: Surfels, views: Sequence[View]) -> None:
+    """Compare some photos with renderings from their poses, by depth or else by brightness."""
+    coloured, scores = np.ptp(surfels.rgb, axis=0).any(), []
+    for view in _evenly(views, 8 * CHECKED_VIEWS):
+        if (score := _agreement(surfels, view, coloured)) is not None:
+            scores.append(score)
+        if len(scores) == CHECKED_VIEWS:
+            break
+    if scores and np.isnan(scores).all():
+        message = "without the scan's colours or the photos' depth, the poses cannot be checked"
+        warnings.warn(message, stacklevel=1)
+    elif not scores or np.nanmedian(scores) < LEAST_AGREEMENT:
+        raise InputError(
+            f"the photos {'do not line up with' if scores else 'do not show'} the scan: their "
+            "poses must be camera to world, in the frame and unit of the scan's file, and any "
+            "depth in millimetres. Was the scan aligned since?"
+        )
+
+
+def _agreement(surfels: Surfels, view: View, coloured: bool) -> float | None:
+    """Return up to 1 for a perfect match; NaN if nothing tells; None if the scan is out of view."""
+    camera = _shrunk(view.camera, CHECK_WIDTH)
+    depth, layer, _ = render(surfels, camera)
+    covered = np.isfinite(depth)
+    if view.depth:
+        given = cv2.resize(view.depth(), camera.size, interpolation=cv2.INTER_NEAREST)
+        covered &= given > 0
+    if covered.mean() < 0.03:
+        return None
+    if view.depth:
+        return (np.abs(given - depth)[covered] < 0.1).mean()
+    if not coloured:
+        return np.nan
+    photo = cv2.resize(view.image(), camera.size, interpolation=cv2.INTER_AREA)
+    # Only details count: any two rooms share a bright top or a dark floor.
+    weight = covered.astype(np.float32)
+    details = []
+    for image in (photo, layer[..., :3]):
+        grey = image.mean(2, np.float32) * weight
+        fine, coarse = (
+            cv2.GaussianBlur(grey, (0, 0), s) / (cv2.GaussianBlur(weight, (0, 0), s) + 1e-9)
+            for s in (1, 6)
+        )
+        details.append((fine - coarse)[covered])
+    return details[0] @ details[1] / (np.linalg.norm(details, axis=1).prod() + 1e-9)
+
+
+def _seen(surfels: Surfels, view: View) -> tuple[np.ndarray, np.ndarray]:
+    depth = view.depth() if view.depth else render_depth(surfels, _shrunk(view.camera, DEPTH_WIDTH))
+    return visible(surfels.xyz, view.camera, depth)
+
+
+def _crop(
+    surfels: Surfels,
+    instance: int,
+    camera: Camera,
+    image: Image.Image,
+    rows: np.ndarray,
+    pixels: np.ndarray,
+    size: int,
+) -> Shot:
+    """Crop around an object, given the surfels `rows` that are visible at `pixels`."""
+    own, whole = surfels.instance[rows] == instance, np.array(camera.size)
+    low, high = pixels[own].min(0), pixels[own].max(0)
+    sides = np.minimum(max(MARGIN * (high - low).max(), whole.min() / 8), whole).round()
+    start = ((low + high - sides) / 2).round().clip(0, whole - sides)
+    crop = image.resize((size, size), Image.Resampling.BICUBIC, (*start, *(start + sides)))
+    window = Camera(camera.intrinsics - (0, 0, *start), camera.pose, tuple(sides))
+    mask = np.isfinite(render_depth(surfels.take(rows[own]), window.resized((MASK_SIZE,) * 2)))
+    places = 2 * (pixels - start) / sides - 1
+    inside = (np.abs(places) <= 1).all(1)
+    # Phones store photos as the sensor lay, which may be on its side.
+    right, down = camera.pose[2, :2]
+    turns = round(np.arctan2(right, -down) / (np.pi / 2)) % 4 if np.hypot(right, down) > 0.2 else 0
+    for _ in range(turns):
+        places = places[:, ::-1] * (1, -1)
+    upright, mask = (np.rot90(array, turns).copy() for array in (np.array(crop), mask))
+    return Shot(instance, upright, mask.astype(np.float32), rows[inside], places[inside])
+
+
+def _shrunk(camera: Camera, width: int) -> Camera:
+    return camera.resized((width, max(round(width * camera.size[1] / camera.size[0]), 1)))
+
+
+def _evenly(views: Sequence[View], most: int) -> list[View]:
+    """Return up to `most`, in an order of which any start is spread over the whole sequence."""
+    order = np.argsort(np.arange(len(views)) * (5**0.5 - 1) / 2 % 1)
+    return [views[index] for index in order[:most]]

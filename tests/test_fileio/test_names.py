@@ -1,0 +1,55 @@
+import pytest
+
+from msta3d.fileio.names import read_names
+from msta3d.structures.errors import InputError
+
+NAMES = ("chair", "trash can", "椅子")
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["chair,trash can,椅子", " chair ; trash  can,, 椅子,", "chair、trash can\n椅子", NAMES],
+)
+def test_typed_names(given):
+    assert read_names(given) == NAMES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "file, text",
+    [
+        ("a.txt", "# mine\r\nchair\r\n\r\n trash can,\r\n椅子"),
+        ("a.TXT", "chair, trash can, 椅子\n"),
+        ("a.csv", 'My objects\n\nid;Label;Name\n1;4;chair\n;;\n2;5;"trash can"\n3;6;椅子\n'),
+        ("a.names", "name\nchair\ntrash can\n椅子\n"),
+        ("a.json", '["chair", "trash can", "椅子"]'),
+    ],
+)
+def test_saved_names(tmp_path, file, text, encoding):
+    (tmp_path / file).write_bytes(text.encode(encoding))
+    assert read_names(str(tmp_path / file)) == NAMES
+
+
+def test_what_only_looks_like_a_file_or_a_header_is_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "chair").write_text("box\nlabel\nbin")
+    assert read_names("chair") == ("chair",) and read_names("./chair") == ("box", "label", "bin")
+    assert read_names('tv/monitor,"bin, tall"') == ("tv/monitor", "bin, tall")
+    assert len(read_names("ScanNet200")) == 198
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    [
+        (b"", "no name"),
+        (b"bin\nBin", "twice"),
+        (b"1,chair\n2,table", "which of"),
+        (b"caf\xe9 table", "UTF-8"),
+        (None, "No such file"),
+    ],
+)
+def test_unclear_files_are_refused(tmp_path, data, cause):
+    if data is not None:
+        (tmp_path / "a.txt").write_bytes(data)
+    with pytest.raises(InputError, match=rf"a\.txt: .*{cause}"):
+        read_names(str(tmp_path / "a.txt"))

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 import torch
@@ -19,6 +20,7 @@ import msta3d
 WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "equal", "is_nonzero"}
 WAITING |= {"_unique", "_unique2", "unique_dim", "unique_consecutive", "repeat_interleave"}
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
+GRID_WAITS = {"voxel_grid.py": 2}  # Its extent and its voxel counts are the sizes of tensors.
 RECIPES = {
     "msta3d_unet_1xb2-512e_scannet": "matching.py",
     "msta3d-plus_unet_1xb2-256e_scannet": "superpoint_seeder.py",
@@ -139,21 +141,16 @@ def train(cfg, device):
     return steps, [list(history.data[0][-len(steps) :]) for history in logged]
 
 
-def assert_waits_once(waits, matcher, *excused):
-    """Beside the matching, only the voxel grid may wait: its counts are the sizes of tensors."""
-    excused = {"voxel_grid.py", *excused}
-    assert {file: count for file, count in waits.items() if file not in excused} == {matcher: 1}
-
-
 @pytest.fixture
 def config(tiny_config, tmp_path, quick_start):
     def load(recipe, **overrides):
         cfg = tiny_config(recipe, work_dir=str(tmp_path), log_level="ERROR", **overrides)
         cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None, visualizer=None)
+        cfg.experiment_name = uuid4().hex  # Runs of one name and second would share their log.
         cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=2)
         cfg.train_dataloader.sampler = dict(type="InfiniteSampler")
         cfg.optim_wrapper.clip_grad = dict(max_norm=10)
-        cfg.default_hooks.checkpoint, cfg.model.backbone.channels = None, (8,)
+        cfg.default_hooks.checkpoint, cfg.model.backbone.channels = None, (8, 8)
         return cfg
 
     return load
@@ -161,18 +158,22 @@ def config(tiny_config, tmp_path, quick_start):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the next test uses the real device")
 @pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
-def test_a_step_waits_once_on_a_pretend_device_and_logs_what_the_cpu_does(config, recipe, matcher):
+def test_a_step_waits_for_grid_and_matching_on_a_pretend_device_and_logs_right(
+    config, recipe, matcher
+):
     steps, logged = train(config(recipe), pretend_device)
     expected = train(config(recipe), lambda *_: torch.enable_grad())[1]
     torch.testing.assert_close(logged, expected, rtol=1e-2, atol=0)
-    assert_waits_once(steps[-1], matcher, "plain.py")  # That back end lists its pairs of rows.
+    assert steps[-1] == GRID_WAITS | {matcher: 1}
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("amp", [False, True])
 @pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
-def test_a_step_waits_once_on_a_gpu(config, recipe, matcher, amp):
+def test_a_step_waits_for_grid_and_matching_on_a_gpu(config, recipe, matcher, amp):
     pytest.importorskip("triton")
     wrapper = "AmpOptimWrapper" if amp else "OptimWrapper"
     cfg = config(recipe, **{"model.backbone.backend": "triton", "optim_wrapper.type": wrapper})
-    assert_waits_once(train(cfg, cuda_device)[0][-1], matcher)
+    waits = train(cfg, cuda_device)[0][-1]
+    del waits["voxel_grid.py"]  # CUDA may warn several times for one of its two.
+    assert waits == {matcher: 1}

@@ -25,6 +25,7 @@ def test_a_dataset_needs_no_classes(line_runner, tmp_path):
 
 
 def test_fine_tuning_keeps_the_rows_of_known_classes(line_runner, checkpoint, tmp_path):
+    pytest.importorskip("safetensors")
     saved, classes = read_checkpoint(checkpoint), ("b", "new", "a")
     write_safetensors(small := tmp_path / "small.safetensors", saved)
     fresh = started(line_runner(tmp_path, classes=classes))

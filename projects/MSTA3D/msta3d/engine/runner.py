@@ -39,6 +39,7 @@ class MSTA3DRunner(Runner):
     `TwinAttentionDecoder` does.
     """
 
+    _load_from: str | None
     owns_checkpoints = False  # Whether those in the work dir are this run's.
     _has_schedule = False  # Whether the loaded checkpoint holds one.
 

@@ -1,5 +1,7 @@
 """The targets' masks on the host, where lists of unknown length are made without a wait."""
 
+from typing import Any
+
 import torch
 from mmengine.model import BaseDataPreprocessor
 from mmengine.structures import InstanceData
@@ -15,7 +17,7 @@ def prepare_transfer(preprocessor: BaseDataPreprocessor, args: tuple) -> None:
         return
     preprocessor._non_blocking = preprocessor.device.type != "mps"
     for sample in args[0].get("data_samples") or ():
-        targets = getattr(sample, "gt_instances_3d", ())
+        targets: Any = getattr(sample, "gt_instances_3d", ())
         if "superpoint_masks" in targets and targets.superpoint_masks.is_cpu:
             targets.host_masks = targets.superpoint_masks.numpy()
 

@@ -88,7 +88,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
     def penalties(self) -> dict[str, Tensor]:
         """Return the sum of `loss_regularization` for the last forward pass, if there is any."""
         terms = [loss(self.modules()) for loss in self.loss_regularization]
-        return dict(loss_regularize=sum(terms)) if terms else {}
+        return dict(loss_regularize=sum(terms[1:], terms[0])) if terms else {}
 
     def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
         """Add `pred_instances_3d` to each sample.

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from triton import JITFunction, cdiv
 
+from msta3d.ops.precision import product_dtype
 from msta3d.ops.sparse_conv import triton_kernels
 from msta3d.ops.voxel_grid import Rules
 from msta3d.structures.errors import InputError
@@ -74,6 +75,4 @@ def convolve(x: Tensor, weight: Tensor, rules: Rules) -> Tensor:
     """Convolve with the Triton kernels, in float32, float16 or bfloat16, with no host wait."""
     if not x.is_cuda and isinstance(triton_kernels.convolve, JITFunction):
         raise InputError(f"the convolution back end 'triton' needs a GPU, not '{x.device}'")
-    # Under autocast a product comes out in a narrower type; an empty one tells which.
-    dtype = (x[:0] @ weight[0].detach()).dtype
-    return _Convolution.apply(x.to(dtype).contiguous(), weight, rules)
+    return _Convolution.apply(x.to(product_dtype(x)).contiguous(), weight, rules)

@@ -95,3 +95,10 @@ def test_a_device_is_read_twice_in_the_backbone_and_never_in_the_decoder(monkeyp
     features = run(model.to("meta"), PointBatch.pack([torch.empty(50, 6, device="meta")]))
     assert features.shape == (50, 8)
     assert not reads
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_level_without_voxels(bfloat16):
+    model, _ = backbone(min_shape=1, bfloat16=bfloat16)
+    assert run(model, PointBatch.pack([torch.rand(1, 6)])).isfinite().all()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())

@@ -23,6 +23,7 @@ from msta3d.ops.jit import kernel
 LANES = 16  # LLVM splits these vectors where the registers are narrower.
 QUERIES = 64  # That share a tile of tokens in the forward pass.
 TILE = 4096  # The values of the keys that stay in the first-level cache.
+_intrinsic: Any = intrinsic  # Its type hints count the typing context among the arguments.
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 
@@ -46,7 +47,7 @@ def _address(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> Any:
     return b.bitcast(b.gep(array.data, [offset]), _FLOATS.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def codegen(context: Any, b: ir.IRBuilder, *call: Any) -> Any:
         return b.load(_address(context, b, *call), align=4)
@@ -54,7 +55,7 @@ def _load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _VECTOR(matrix, types.int64, types.int64), codegen
 
 
-@intrinsic
+@_intrinsic
 def _splat(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def codegen(context: Any, b: ir.IRBuilder, *call: Any) -> Any:
         value = b.load(b.bitcast(_address(context, b, *call), ir.FloatType().as_pointer()))
@@ -64,7 +65,7 @@ def _splat(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _VECTOR(matrix, types.int64, types.int64), codegen
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     def codegen(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
         b.store(args[3], _address(context, b, signature, args), align=4)
@@ -87,7 +88,7 @@ for _name in ("add", "sub", "mul"):
 _maximum = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
 
 
-@intrinsic
+@_intrinsic
 def _zeros(_: Any) -> Any:
     return _VECTOR(), lambda *_: _FLOATS(None)
 

@@ -30,6 +30,7 @@ AVX512, BFLOAT16 = "+avx512f" in _FEATURES, "+avx512bf16" in _FEATURES
 ROWS, LANES = (8, 16) if AVX512 else (4, 8)
 PANEL = 3 * LANES
 
+_intrinsic: Any = intrinsic  # Its type hints count the typing context among the arguments.
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 
@@ -163,7 +164,7 @@ def _weight_tile(b: Any, x: Any, grad: Any, out: Any, pairs: Any, *integers: Any
     )
 
 
-@intrinsic
+@_intrinsic
 def _prefetch(_: Any, matrix: Any, first: Any, stop: Any, part: Any, parts: Any) -> Any:
     """Ask for one of `parts` of the rows from `first` to `stop`, which need not exist."""
 

@@ -44,7 +44,7 @@ def test_rooms_are_full_and_of_every_sort(rooms):
     assert 25_000 < np.median([len(room) for room in rooms]) < 50_000
     assert 20 <= np.median([len(each) for each in found]) <= 45
     assert set(SCORED) <= {label for each in found for label, _ in each}
-    assert 0 < sum(room.rgb is None for room in rooms) < len(rooms) / 4
+    assert sum(room.rgb is None for room in rooms) < len(rooms) / 4
     assert 0 < sum(22 in room.fields["semantic"] for room in rooms) < len(rooms) / 2
 
 
@@ -67,3 +67,17 @@ def test_generate_writes_them_in_place_of_plain_rooms(tmp_path):
     semantic = np.fromfile(tmp_path / "semantic_mask/room_train_00000.bin", np.int64)
     np.testing.assert_allclose(points[:, :3], room.xyz, atol=1e-5)
     np.testing.assert_array_equal(semantic, room.fields["semantic"])
+
+
+def test_laser_scans_have_a_ceiling_and_often_no_colour(monkeypatch):
+    monkeypatch.setattr("msta3d.synthetic.varied.room.LASER_SHARE", 1)
+    scans = [generate_varied_room(seed) for seed in range(8)]
+    assert all(np.mean(scan.fields["semantic"] == 22) > 0.03 for scan in scans)
+    assert {scan.rgb is None for scan in scans} == {False, True}
+
+
+def test_single_views_hold_enough_to_learn_from(monkeypatch):
+    monkeypatch.setattr("msta3d.synthetic.varied.room.LASER_SHARE", 0)
+    monkeypatch.setattr("msta3d.synthetic.varied.room.SINGLE_VIEW_SHARE", 1)
+    for scan in map(generate_varied_room, range(8)):
+        assert len(scan) >= 5_000 and np.isfinite(scan.xyz).all() and objects(scan)

@@ -60,7 +60,8 @@ def test_equals_brute_force(queries, size, dims, heads, kind, sharpness, talking
         torch.testing.assert_close(actual, wanted, rtol=0, atol=tolerance)
 
 
-def test_nan_reaches_its_own_query_only():
+def test_nan_reaches_its_own_query_only(monkeypatch):
+    monkeypatch.setattr("msta3d.ops.attention._DENSEST", 1)  # Our kernel on any processor.
     q = torch.randn(1, 2, 16)
     q[0, 1] = torch.nan
     out = attention(q, torch.randn(1, 3, 4), torch.randn(32, 4), torch.zeros(32), 2)

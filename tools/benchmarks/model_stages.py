@@ -22,6 +22,7 @@ from msta3d.structures.point_batch import PointBatch
 
 WIDTHS = 32, 64, 96, 128, 160
 BACKEND = "model.backbone.backend"
+CHECKPOINTING = {"model.backbone.with_cp": True, "model.decoder.with_cp": True}
 ONE_PASS = {"model.test_cfg.max_extent": np.inf, "model.test_cfg.max_points": 10**9}
 
 
@@ -121,7 +122,8 @@ def _plain_step(backend: str, dtype: torch.dtype | None, case: Case) -> Callable
 def step(case: Case) -> Iterator[Comparison]:
     """Forward, loss, backward and AdamW on --batch augmented scenes, uncropped."""
     work = f"Training step, batch of {case.batch}"
-    yield Comparison(work, _sides(case, True, _variants(case), None))
+    variants = _variants(case) | {"MSTA3D, checkpointing": Variant(PAPER, CHECKPOINTING)}
+    yield Comparison(work, _sides(case, True, variants, None))
 
 
 def half(case: Case) -> Iterator[Comparison]:

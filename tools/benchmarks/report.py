@@ -79,7 +79,7 @@ class Report:
         side = row["sides"][name]
         if "median" not in side:
             return [side.get("skipped") or "FAILED"]
-        notes = [f"{key} {value:.4g}" for key, value in side.get("facts", {}).items()]
+        notes = [f"{key} {round(value, 3):g}" for key, value in side.get("facts", {}).items()]
         if operations := side.get("facts", {}).get("GFLOP"):
             notes = [f"{operations / side['median']:.0f} GFLOP/s"]
         if "differ" in row and name == next(iter(row["sides"])):

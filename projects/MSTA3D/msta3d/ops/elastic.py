@@ -59,6 +59,7 @@ def elastic_distortion(xyz: np.ndarray, granularity: float, magnitude: float) ->
         granularity: Half the distance between the field's nodes, in metres.
         magnitude: The factor on the field, in metres. Blurring leaves a deviation of about 0.11.
     """
-    reach = np.array([np.abs(column).max() for column in xyz.T])
+    xyz = np.asfortranarray(xyz)
+    reach = np.maximum(xyz.max(0), -xyz.min(0))
     shape = np.minimum(reach // granularity + 3, MAX_NODES).astype(int)
     return displace(xyz, noise_field(shape) * np.float32(magnitude), 2 * granularity)

@@ -84,7 +84,7 @@ class CenterPoints(BaseTransform):
         # In two steps, so that the rounding depends on neither the points' order nor their place.
         middle = torch.from_numpy(median_point(xyz.numpy()))
         xyz -= middle
-        mean = xyz.double().mean(0).float()
+        mean = torch.from_numpy(xyz.numpy().mean(0, np.float64)).float()
         xyz -= mean
         results["center"] = (middle + mean).tolist()
         return results
@@ -102,7 +102,7 @@ class ElasticDistortion(BaseTransform):
         self.fields = fields
 
     def transform(self, results: dict) -> dict:
-        xyz = results["points"].coord.numpy().copy()
+        xyz = results["points"].coord.numpy().copy("F")
         for granularity, magnitude in self.fields:
             xyz = elastic_distortion(xyz, granularity, magnitude)
         results["grid_xyz"] = xyz

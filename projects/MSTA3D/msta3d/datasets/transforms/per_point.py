@@ -25,5 +25,5 @@ def select_points(results: dict, rows: np.ndarray) -> dict:
     results["points"] = results["points"][rows]
     for arrays in (results, results.get("eval_ann_info", {})):
         for key in arrays.keys() & KEYS:
-            arrays[key] = arrays[key].take(rows, 0)
+            arrays[key] = arrays[key].T.take(rows, -1).T  # They are laid out by column.
     return results

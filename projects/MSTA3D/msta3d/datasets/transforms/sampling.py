@@ -6,6 +6,22 @@ from mmdet3d.datasets.transforms import PointSample
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.per_point import select_points
+from msta3d.ops.jit import kernel
+
+
+@kernel()
+def _rows_inside(axes: np.ndarray, low: np.ndarray, high: np.ndarray, limit: int) -> np.ndarray:
+    """Return the points of `axes` (3, N) that lie in a box, or none if they are over `limit`."""
+    rows, count = np.empty(limit + 1, np.int64), 0
+    for i in range(axes.shape[1]):
+        inside = True
+        for a in range(3):
+            inside &= (axes[a, i] >= low[a]) & (axes[a, i] < high[a])
+        rows[count] = i
+        count += inside
+        if count > limit:
+            return rows[:0]
+    return rows[:count]
 
 
 @TRANSFORMS.register_module()
@@ -38,13 +54,11 @@ class SuperpointCrop(BaseTransform):
     def transform(self, results: dict) -> dict:
         if len(results["points"]) <= self.max_points:
             return results
-        axes = results.get("grid_xyz", results["points"].coord.numpy()).T.copy()
+        axes = np.ascontiguousarray(results.get("grid_xyz", results["points"].coord.numpy()).T)
         low, high = axes.min(1), axes.max(1)
         for width in np.arange(self.size, self.step / 2, -self.step):
             window = np.array([width, width, self.size])
             start = low + np.maximum(high - low - window, 0) * np.random.rand(3)
-            inside = (axes >= start[:, None]) & (axes < (start + window)[:, None])
-            rows = np.flatnonzero(inside.all(0))
-            if 0 < len(rows) <= self.max_points:
+            if len(rows := _rows_inside(axes, start, start + window, int(self.max_points))):
                 return select_points(results, rows)
         return SuperpointSample(self.max_points)(results)  # Every window was too full, or empty.

@@ -76,6 +76,9 @@ def test_unreadable_names_are_refused(encoders, names, cause):
 def test_a_model_that_cannot_be_had_is_explained(encoders, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="no model can be read"):
         load_pretrained(tmp_path)
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(InputError, match="no model can be read"):
+        load_pretrained(tmp_path, "AutoTokenizer")
     with pytest.raises(InputError, match="no such folder"):
         load_pretrained(tmp_path / "none")
 

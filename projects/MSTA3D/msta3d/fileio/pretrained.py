@@ -33,11 +33,11 @@ def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **option
     options["trust_remote_code"] = False
     try:
         try:
-            return _quietly(load, name, local_files_only=True, **options)
+            return _whole(_quietly(load, name, local_files_only=True, **options))
         except Exception:  # Tokenizers fail on a file that is not yet here in ways of their own.
             if os.path.exists(name):
                 raise
-            return load(name, **options)
+            return _whole(load(name, **options))
     except ImportError as error:
         raise InputError(f"{name}: a package is missing ({_cause(error)}); {INSTALL}") from error
     except Exception as error:
@@ -62,6 +62,13 @@ def _quietly(load: Any, name: str, **options: Any) -> Any:
     finally:
         if shown:
             logging.enable_progress_bar()
+
+
+def _whole(part: Any) -> Any:
+    """Refuse the empty tokenizer that `transformers` makes up if it finds no vocabulary."""
+    if hasattr(part, "all_special_ids") and len(part) <= len(part.all_special_ids) + 2:
+        raise OSError("the tokenizer's vocabulary is missing")
+    return part
 
 
 def _cause(error: Exception) -> str:

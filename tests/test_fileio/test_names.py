@@ -20,8 +20,8 @@ def test_typed_names(given):
     [
         ("a.txt", "# mine\r\nchair\r\n\r\n trash can,\r\n椅子"),
         ("a.TXT", "chair, trash can, 椅子\n"),
-        ("a.csv", 'My objects\n\nid;Label;Name\n1;4;chair\n;;\n2;5;"trash can"\n3;6;椅子\n'),
-        ("a.names", "name\nchair\ntrash can\n椅子\n"),
+        ("a.csv", 'My objects\n\nid;Label;Name\n1;4;chair\n;;\n2;5;"trash\ncan"\n3;6;椅子\n'),
+        ("a.names", "Class\nchair\ntrash can\n椅子\n"),
         ("a.json", '["chair", "trash can", "椅子"]'),
     ],
 )
@@ -44,6 +44,7 @@ def test_what_only_looks_like_a_file_or_a_header_is_a_name(tmp_path, monkeypatch
         (b"", "no name"),
         (b"bin\nBin", "twice"),
         (b"1,chair\n2,table", "which of"),
+        (b"id\n1\n2", "a number"),
         (b"caf\xe9 table", "UTF-8"),
         (None, "No such file"),
     ],

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.object_namer import Names, ObjectNamer, move, objects_from_ids
@@ -27,6 +28,7 @@ from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
+PHOTO_SIDE = 1280  # Labels are found at up to this size, which is far finer than the patches.
 _FOR_PHOTOS = {"encoder", "catseg", "device"}
 _FOR_RESULTS = {"encoder", "device", "columns"}
 _FOR_SEGMENTING = {"checkpoint", "config", "score_thr", "masks"}
@@ -57,8 +59,7 @@ def name_file(
         path, scan, named = _rename_result(path, names, **given)
     else:
         _refuse(set(given) & _FOR_SEGMENTING if "objects" in given else set(), "--objects")
-        inputs = (os.path.expanduser(given[key]) for key in ("objects",) if key in given)
-        folder = ResultFolder(out, [path, *map(Path, inputs)])
+        folder = ResultFolder(out, [path, Path(os.path.expanduser(given.get("objects", path)))])
         scan, named = _name_scan(path, names, folder.folder, **given)
     assert named.naming
     named = replace(named, naming=replace(named.naming, scan=str(path.resolve())))
@@ -137,7 +138,7 @@ def _earlier(found: Segmentation, out: Path, stem: str) -> Iterator[Naming]:
 
 def _name_photo(
     path: Path,
-    names: Any,
+    names: Sequence[str],
     out: Path,
     catseg: str | None = None,
     encoder: str | None = None,
@@ -145,8 +146,11 @@ def _name_photo(
 ) -> list[Path]:
     photo, model = read_photo(path, upright=True), load_catseg(catseg, encoder)
     move(model, device)
-    image = torch.from_numpy(photo).permute(2, 0, 1).to(model.calibration.device)
-    labels = model.label_image(image, names).cpu().numpy()
+    small = Image.fromarray(photo)
+    small.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
+    image = torch.from_numpy(np.array(small)).permute(2, 0, 1).to(model.calibration.device)
+    found = Image.fromarray(model.label_image(image, names).int().cpu().numpy())
+    labels = np.array(found.resize(photo.shape[1::-1], Image.Resampling.NEAREST))
     written = write_photo_outputs(out, path.stem, photo, labels, names)
     print_shares(path, labels, names, written[0])
     return written

@@ -28,6 +28,7 @@ from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.views import View
 
+MAX_OBJECTS = 10_000
 Names = str | os.PathLike | Sequence[str]
 
 
@@ -78,7 +79,7 @@ class ObjectNamer:
             objects: What `MSTA3DInferencer` found, or each point's id, (N,); negative for none.
             names: As `read_names` takes them.
             photos: Posed photos, as `read_views` takes them. Without any, views are rendered.
-            unit: As for `MSTA3DInferencer`, which also gives the default.
+            unit: As for `MSTA3DInferencer`. By default, the one in which it found the objects.
             up: Likewise.
             earlier: Namings whose vectors are used if they came from the very same input.
             title: What messages call the scan.
@@ -90,10 +91,12 @@ class ObjectNamer:
         self.namer.encoder.encode_names(names)  # A name that it cannot read is refused at once.
         if not isinstance(objects, Segmentation):
             objects = objects_from_ids(scan, objects)
-        elif objects.superpoints.max(initial=-1) >= 0:  # It was segmented in this frame.
-            unit, up = (
-                unit or (None if scan.unit else objects.unit),
-                objects.up if up is None else up,
+        elif objects.ids is None or objects.naming:  # These know the frame they were found in.
+            stated = scan.unit and scan.unit[0] == objects.unit
+            unit, up = unit or (None if stated else objects.unit), objects.up if up is None else up
+        if len(objects) > MAX_OBJECTS:
+            raise InputError(
+                f"{title}: {len(objects):,} objects, over the limit of {MAX_OBJECTS:,}"
             )
         try:
             points = condition(scan, title, unit, up)
@@ -144,7 +147,7 @@ class ObjectNamer:
         digest = hashlib.sha256(repr([settings, self.namer.views, frame]).encode())
         cameras = (np.append(view.camera.pose, view.camera.intrinsics) for view in views)
         for array in (scan.xyz, scan.rgb, scan.faces, objects.instance, *cameras):
-            digest.update(b"" if array is None else np.ascontiguousarray(array))
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         for file in (file for view in views for file in view.files):
             digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())
         return digest.hexdigest()

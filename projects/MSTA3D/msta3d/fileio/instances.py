@@ -44,4 +44,4 @@ def read_instances(path: str | os.PathLike, points: int) -> dict[str, Any]:
     if ids.max() > MAX_ID:
         raise InputError(f"{path}: the id {ids.max():,} is over {MAX_ID:,}; -1 marks no object")
     ours = read_result(path) if {"format_version", "classes", "box"} <= set(keys) else {}
-    return ours | dict(instance=np.maximum(ids, np.int64([-1])).astype(np.int32))
+    return ours | dict(instance=np.maximum(ids, np.array([-1])).astype(np.int32))

@@ -66,8 +66,8 @@ def _read(path: Path) -> list:
     for at, row in enumerate(rows[:5]):  # Above the header, there may be a title.
         found = [index for index, cell in enumerate(row) if _HEADER.fullmatch(cell)]
         column = min(found, key=lambda index: "name" not in row[index].lower(), default=None)
-        # Among plain names, "label" is one more.
-        table = len(row) > 1 and at + 1 < len(rows)
+        # Further down among plain names, "label" is one more.
+        table = (len(row) > 1 or at == 0) and at + 1 < len(rows)
         if column is not None and (table or row[column].lower().rstrip("s").endswith("name")):
             if any(any(below[len(row) :]) for below in rows[at + 1 :]):
                 raise InputError("a row has more cells than the header; quote names with commas")
@@ -81,7 +81,7 @@ def _read(path: Path) -> list:
 
 
 def _rows(text: str) -> list[list[str]]:
-    rows = csv.reader(text.translate(_SEPARATORS).splitlines(), skipinitialspace=True)
+    rows = csv.reader(text.translate(_SEPARATORS).splitlines(True), skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in rows]
 
 
@@ -93,6 +93,8 @@ def _checked(given: list) -> tuple[str, ...]:
         name = unicodedata.normalize("NFC", " ".join(text.split()))
         if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
             raise InputError(f"{name!r:.80} holds characters that are not text")
+        if name.isdigit():
+            raise InputError(f"{name:.80} is a number, and not a name")
         if name.casefold() in names:
             raise InputError(f"{name!r:.80} is there twice")
         if name:

@@ -83,7 +83,7 @@ def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
     if arrays["format_version"] == NAMED_VERSION:
         ids, stored = arrays["ids"], {key: arrays[key] for key in _NAMING if key in arrays}
-        values = {key: array if array.ndim else str(array) for key, array in stored.items()}
+        values: dict = {key: array if array.ndim else str(array) for key, array in stored.items()}
         result.update(ids=ids, unit=float(arrays["unit"]), up=tuple(arrays["up"].tolist()))
         result["naming"] = Naming(label=result["label"][ids], **values)
     if "mask_indptr" in arrays:

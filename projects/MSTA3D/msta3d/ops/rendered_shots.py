@@ -90,7 +90,7 @@ def _picture(
     rgb[:] = 255 * (rgb / 255) ** _gamma(colour.mean() / 255)
     if style.clay:  # A lamp above and to the right of the camera.
         right, _, ahead, eye = camera.pose[:3].T.astype(np.float32)
-        lamp = 0.35 * right - 0.5 * ahead + np.float32((0, 0, 0.75))
+        lamp = 0.35 * right - 0.5 * ahead + np.array((0, 0, 0.75), np.float32)
         side = np.sign(shown.normals @ eye - np.einsum("ij,ij->i", shown.normals, shown.xyz))
         rgb *= (0.7 + 0.55 * side * (shown.normals @ lamp))[:, None]
     depth, layer, front = render(shown, camera)

@@ -76,7 +76,7 @@ def best_azimuths(body: Surfels, others: Surfels, count: int) -> list[float]:
 
 def in_the_way(body: Surfels, others: Surfels, camera: Camera) -> np.ndarray:
     """Tell which of M `others` stand between a camera and an object, (M,). The floor stays."""
-    toward = -camera.pose[:3, 2].astype(np.float32) * np.float32((1, 1, 0))
+    toward = (camera.pose[:3, 2] * (-1, -1, 0)).astype(np.float32)
     toward /= np.linalg.norm(toward)
     before = others.xyz @ toward > (body.xyz @ toward).max() + 0.1
     cut = before & (others.xyz[:, 2] > body.xyz[:, 2].min() + 0.1)

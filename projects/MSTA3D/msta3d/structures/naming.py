@@ -34,7 +34,7 @@ class Naming:
     @property
     def seen(self) -> np.ndarray:
         """Whether a view sees each object, (I,)."""
-        return self.vectors.any(1)
+        return np.asarray(self.vectors.any(1))
 
     @property
     def confidence(self) -> np.ndarray:

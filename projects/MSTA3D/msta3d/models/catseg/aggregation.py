@@ -63,8 +63,8 @@ class WindowBlock(GuidedBlock):
             wraps = torch.arange(grid, device=x.device) < shift
             regions = windows((1 + wraps + 2 * wraps[:, None])[None, ..., None])
             mask = (regions == regions.mT)[:, None].repeat(len(x), 1, 1, 1)
-        qkv = self.heads(windows(self.project(x, guidance)))
-        y = functional.scaled_dot_product_attention(*qkv, attn_mask=mask).transpose(1, 2)
+        query, key, value = self.heads(windows(self.project(x, guidance)))
+        y = functional.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2)
         y = y.reshape(len(x), count, count, window, window, -1).transpose(2, 3)
         y = y.reshape(len(x), grid + pad, grid + pad, -1).roll((shift, shift), (1, 2))
         x = x + self.out(y[:, :grid, :grid])

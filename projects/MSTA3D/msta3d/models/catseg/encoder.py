@@ -50,6 +50,9 @@ class ImageTextEncoder(nn.Module):
         feature_cache: A folder in which a frozen model keeps each image's features.
     """
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(
         self,
         name: str = DEFAULT_ENCODER,

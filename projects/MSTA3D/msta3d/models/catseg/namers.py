@@ -24,7 +24,7 @@ from msta3d.structures.views import Shot, View
 
 BATCH = 6
 # No name fits if the best one's logit lies so far below that of an everyday word.
-LEAD = 4.0
+LEAD = 5.0
 
 
 @MODELS.register_module()
@@ -71,8 +71,8 @@ class CropNamer:
             advance: Is told the number of pictures after each batch of them.
         """
         text, size = self.encoder.encode_names(names), self.encoder.image_size
-        *points, rows = thin_objects(xyz, rgb, instance)
-        surfels = fit_surfels(*points)
+        xyz, rgb, instance, rows = thin_objects(xyz, rgb, instance)
+        surfels = fit_surfels(xyz, rgb, instance)
         shots = (
             photo_shots(surfels, photos, self.views, size)
             if photos
@@ -84,7 +84,7 @@ class CropNamer:
                 yield batch
                 advance(len(batch))
 
-        naming = self._look(batches(), surfels.instance, count, names, text)
+        naming = self._look(batches(), instance, count, names, text)
         if naming.point_label is None:
             return naming
         return replace(naming, point_label=naming.point_label[rows])

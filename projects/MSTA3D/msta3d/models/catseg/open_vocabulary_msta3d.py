@@ -40,7 +40,7 @@ class OpenVocabularyMSTA3D(MSTA3D):
         got, with -1 for none, and their `true_labels`.
         """
         self.namer.to(inputs["points"][0].device)
-        for sample in super().predict(inputs, samples):
+        for points, sample in zip(inputs["points"], super().predict(inputs, samples), strict=True):
             fine, scan, names = sample.superpoints.fine.cpu(), sample.scan, sample.names
             ids = fine[:, None].expand(-1, 2).numpy()
             found = resolve_overlaps(sample.pred_instances_3d, (), scan.xyz, ids, self.score_thr)
@@ -49,12 +49,15 @@ class OpenVocabularyMSTA3D(MSTA3D):
             )
             owner = np.full(sample.num_superpoints["fine"], -1)
             owner[fine] = found.instance
-            named = np.flatnonzero(naming.label >= 0)
-            sample.pred_instances_3d = InstanceData(
+            scores = found.score * naming.confidence
+            named = np.argsort(-scores, kind="stable")
+            named = named[naming.label[named] >= 0]
+            objects = InstanceData(
                 masks=SuperpointMasks(torch.from_numpy(owner == named[:, None]), fine),
                 labels_3d=torch.from_numpy(naming.label[named]),
-                scores_3d=torch.from_numpy((found.score * naming.confidence)[named]),
+                scores_3d=torch.from_numpy(scores[named]),
             )
+            sample.pred_instances_3d = self.add_boxes(objects, points.cpu(), sample)
             if self.true_masks and sample.eval_ann_info:
                 sample.true_names = self._name_truth(sample)
         return samples

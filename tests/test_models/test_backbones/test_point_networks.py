@@ -45,6 +45,16 @@ def test_point_transformer_equals_its_literal_form_in_training(dtype):
     torch.testing.assert_close(ours.state_dict(), literal.state_dict(), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_the_fused_attention_has_the_gradients_of_the_plain_one(training):
+    fused, x = VectorAttention(16, 8, BATCH_NORM).train(training), torch.randn(40, 16)
+    near, grad, results = Neighbourhoods(Cloud(torch.rand(40, 3), [40]), 4), torch.randn(40, 16), []
+    for module, rows in (fused, x), (copy.deepcopy(fused).double(), x.double()):
+        y = module(rows.requires_grad_(), near)
+        results.append([y, *torch.autograd.grad(y, [rows, *module.parameters()], grad.to(y))])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3, check_dtype=False)
+
+
 def test_repeated_neighbours_get_no_attention():
     attention, x = VectorAttention(16, 8, BATCH_NORM).eval(), torch.randn(3, 16)
     cloud = Cloud(torch.rand(3, 3), [3])

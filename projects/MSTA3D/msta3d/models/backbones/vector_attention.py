@@ -8,7 +8,7 @@ from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import blend_rows
 from msta3d.ops.linear import Linear, linear
-from msta3d.ops.pooling import take_rows
+from msta3d.ops.relations import relate
 
 
 class Neighbourhoods:
@@ -32,9 +32,10 @@ class Neighbourhoods:
 
 
 class VectorAttention(nn.Module):
-    """y_i = Σ_j softmax_j(gamma(k_j - q_i + delta)) ⊙ (v_j + delta), where delta = theta(p_j - p_i).
+    """y_i = Σ_j softmax_j(gamma(k_j - q_i + delta)) ⊙ (v_j + delta).
 
-    With G = channels / share_channels weights, channel c uses weight c mod G.
+    Here delta = theta(p_j - p_i). There are G = channels / share_channels weights, and channel c
+    uses weight c mod G.
     """
 
     def __init__(self, channels: int, share_channels: int, norm_cfg: dict) -> None:
@@ -47,7 +48,8 @@ class VectorAttention(nn.Module):
         self.theta_out = nn.Linear(3, channels)
         self.gamma = nn.Sequential(
             NormReLU(channels, norm_cfg),
-            SharedMLP(channels, [groups], norm_cfg, bias=True),
+            Linear(channels, groups),
+            NormReLU(groups, norm_cfg),
             nn.Linear(groups, groups),
         )
 
@@ -55,10 +57,10 @@ class VectorAttention(nn.Module):
         """Map (N, C) to (N, C)."""
         (k, size), theta, groups = near.index.shape, self.theta_out, self.groups
         hidden = self.theta_hidden(near.offsets.to(x.dtype))
-        relations = take_rows(self.key(x), near.index.flatten())
-        relations.addmm_(hidden.to(relations.dtype), theta.weight.T.to(relations.dtype))
-        relations = relations.view(k, size, -1) + (theta.bias - self.query(x))
-        logits = self.gamma(relations.flatten(0, 1)).view(k, size, groups)
+        act, first, second_act, second = self.gamma
+        shift = theta.bias - self.query(x)
+        logits = relate(self.key(x), shift, hidden, theta.weight, near.index, act.norm, first)
+        logits = second(second_act(logits)).view(k, size, groups)
         if near.repeats is not None:
             logits = logits.masked_fill(near.repeats, -torch.inf)
         weights = logits.softmax(0)

@@ -1,0 +1,10 @@
+# mmdet3d's 20 classes in blocks of 1.5 m, with two faults of its config mended.
+_base_ = ["mmdet3d::_base_/datasets/scannet-seg.py"]
+_base_.pop("visualizer")  # The runtime sets it.
+
+# It would put data_root before this path twice.
+train_dataloader = dict(dataset=dict(scene_idxs="seg_info/train_resampled_scene_idxs.npy"))
+# It would score predicted labels against raw NYU40 ids.
+load = _base_.train_pipeline[:3]
+test_pipeline = load + _base_.test_pipeline[2:]
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

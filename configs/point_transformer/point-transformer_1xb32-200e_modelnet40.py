@@ -1,0 +1,11 @@
+# The paper's schedule, with Pointcept's head.
+_base_ = [
+    "../_base_/models/point-classifier.py",
+    "../_base_/datasets/modelnet40.py",
+    "../_base_/schedules/sgd-200e.py",
+]
+
+model = dict(
+    backbone=dict(type="PointTransformerBackbone"),
+    head=dict(num_classes=40, channels=(256, 128), dropout_ratio=0.5),
+)

@@ -1,0 +1,11 @@
+# The paper's schedule.
+_base_ = [
+    "../_base_/models/point-segmentor.py",
+    "../_base_/datasets/shapenetpart.py",
+    "../_base_/schedules/sgd-200e.py",
+]
+
+model = dict(
+    backbone=dict(backbone=dict(type="PointTransformerBackbone", in_channels=3)),
+    decode_head=dict(channels=32, num_classes=50),
+)

@@ -1,0 +1,32 @@
+# The authors' network and schedule for S3DIS, on mmdet3d's blocks.
+_base_ = [
+    "../_base_/models/point-segmentor.py",
+    "../_base_/datasets/s3dis-seg.py",
+    "../_base_/schedules/step-250e.py",
+]
+
+model = dict(
+    backbone=dict(
+        backbone=dict(
+            type="PointNetBackbone",
+            in_channels=9,
+            local_channels=(64, 64, 64, 128, 1024),
+            encoder_channels=(),
+            context_channels=(256, 128),
+            decoder_channels=(512, 256),
+            tnet_channels=None,
+        )
+    ),
+    decode_head=dict(channels=256, num_classes=13, ignore_index=13, dropout_ratio=0.3),
+    test_cfg=dict(
+        mode="slide",
+        num_points=4096,
+        block_size=1.0,
+        sample_rate=0.5,
+        use_normalized_coord=True,
+        batch_size=24,
+    ),
+)
+train_dataloader = dict(batch_size=24)
+param_scheduler = dict(step_size=12_500, gamma=0.5)  # Every 300,000 blocks.
+train_cfg = dict(max_epochs=50)

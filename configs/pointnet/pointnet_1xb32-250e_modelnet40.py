@@ -1,0 +1,12 @@
+# The authors' recipe.
+_base_ = [
+    "../_base_/models/point-classifier.py",
+    "../_base_/datasets/modelnet40.py",
+    "../_base_/schedules/step-250e.py",
+]
+
+model = dict(
+    backbone=dict(type="PointNetBackbone"),
+    head=dict(num_classes=40, channels=(512, 256), dropout_ratio=0.3),
+    loss_regularization=dict(type="TNetPenalty", loss_weight=0.001),
+)

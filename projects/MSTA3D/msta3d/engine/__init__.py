@@ -1,6 +1,8 @@
 """What training and testing add to mmengine's runner."""
 
 from msta3d.engine.finite_loss_hook import FiniteLossHook
+from msta3d.engine.freeze_norm_hook import FreezeNormHook
+from msta3d.engine.muon import KernelMuon
 from msta3d.engine.plain_checkpoint_hook import PlainCheckpointHook
 from msta3d.engine.poly_to_end_lr import PolyToEndLR
 from msta3d.engine.runner import MSTA3DRunner
@@ -9,7 +11,9 @@ from msta3d.engine.visualization_hook import InstanceVisualizationHook
 
 __all__ = [
     "FiniteLossHook",
+    "FreezeNormHook",
     "InstanceVisualizationHook",
+    "KernelMuon",
     "MSTA3DRunner",
     "PlainCheckpointHook",
     "PolyToEndLR",

@@ -16,6 +16,7 @@ from msta3d.datasets.transforms.packing import PackSuperpointInputs
 from msta3d.datasets.transforms.recolouring import RandomRecolouring
 from msta3d.datasets.transforms.sampling import SuperpointCrop, SuperpointSample
 from msta3d.datasets.transforms.surface import AddSurfaceShape
+from msta3d.datasets.transforms.weighing import WeighSuperpoints
 
 __all__ = [
     "AddHeightAndSlope",
@@ -32,4 +33,5 @@ __all__ = [
     "SuperpointCrop",
     "SuperpointSample",
     "SymmetricColor",
+    "WeighSuperpoints",
 ]

@@ -6,16 +6,15 @@ from torch import Tensor, nn
 
 from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.models.backbones.sparse_res_unet import SparseResUNet
-from msta3d.ops.buffers import join_columns
 from msta3d.ops.linear import Linear
 from msta3d.ops.pooling import take_rows
-from msta3d.ops.voxel_grid import VoxelGrid
+from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.point_batch import PointBatch
 
 
 @MODELS.register_module()
 class SparsePyramidUNet(SparseResUNet):
-    """A `SparseResUNet` whose output sums a projection of every level and of the point itself.
+    """A `SparseResUNet` whose output sums projections of the upward levels and the point.
 
     The finest level has most voxels, so a small model keeps it narrow. Here that level is no
     bottleneck for what the coarser ones know, and points in one voxel still differ.
@@ -24,7 +23,7 @@ class SparsePyramidUNet(SparseResUNet):
         in_channels: Values per point, without the position, which is no input.
         channels: The width of each level, from the finest.
         out_channels: The width of the output.
-        norm_cfg: The normalisation; BatchNorm with eps 1e-4 by default.
+        norm_cfg: The normalisation; BatchNorm with eps 1e-4 and momentum 0.02 by default.
         **kwargs: The other arguments of `SparseResUNet`.
     """
 
@@ -36,7 +35,7 @@ class SparsePyramidUNet(SparseResUNet):
         norm_cfg: dict | None = None,
         **kwargs: Any,
     ) -> None:
-        norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4)
+        norm_cfg = norm_cfg or dict(type="BN1d", eps=1e-4, momentum=0.02)
         fixed: dict = dict(use_xyz=False, drop_border=False)
         super().__init__(in_channels, channels=channels, norm_cfg=norm_cfg, **fixed, **kwargs)
         self.out_channels = out_channels
@@ -50,17 +49,13 @@ class SparsePyramidUNet(SparseResUNet):
     def forward(self, batch: PointBatch) -> Tensor:
         """Return each point's features, (N, out_channels)."""
         grid, point_to_voxel, x = self.voxelize(batch)
-        _, total = self._pyramid(0, self.stem(x, grid.neighbours), grid)
+        total = None
+        with cpu_bfloat16(self.bfloat16):
+            x, _, above = self._descend(x, grid)
+            while above:
+                parents = above[-1][2].table.amax(0).long()
+                x = self._ascend(x, above)
+                own = self.level_out[len(above)](x)
+                total = own if total is None else own + take_rows(total, parents)
         assert total is not None
         return take_rows(total, point_to_voxel) + self.point_out(batch.feats)
-
-    def _pyramid(self, level: int, x: Tensor, grid: VoxelGrid) -> tuple[Tensor, Tensor | None]:
-        """Return a level's features (V, C), and the sum from it upwards (V, out_channels)."""
-        x = self._stage(self.encoder[level], x, grid)
-        if level == len(self.down):
-            return x, None
-        coarse, down, up = grid.coarsen(self.drop_border)
-        below, total = self._pyramid(level + 1, self.down[level](x, down), coarse)
-        x = self._stage(self.decoder[level], join_columns(x, self.up[level](below, up)), grid)
-        own = self.level_out[level](x)
-        return x, own if total is None else own + take_rows(total, up.table.amax(0).long())

@@ -84,10 +84,8 @@ class SparseResUNet(StrictModule):
         grid, point_to_voxel, x = self.voxelize(batch)
         with cpu_bfloat16(self.bfloat16):
             x, _, above = self._descend(x, grid)
-            for level in reversed(range(len(above))):
-                skip, grid, up = above.pop()
-                x = join_columns(skip, self.up[level](x, up))
-                x = self._stage(self.decoder[level], x, grid)
+            while above:
+                x = self._ascend(x, above)
         return take_rows(self.out(x), point_to_voxel)
 
     def encode(self, batch: PointBatch) -> Tensor:
@@ -110,6 +108,13 @@ class SparseResUNet(StrictModule):
                 coarse,
             )
         return x, grid, above
+
+    def _ascend(self, x: Tensor, above: list[tuple[Tensor, VoxelGrid, Rules]]) -> Tensor:
+        """Take the last level from `above`, and return its features."""
+        skip, grid, up = above.pop()
+        x = join_columns(skip, self.up[len(above)](x, up))
+        del skip
+        return self._stage(self.decoder[len(above)], x, grid)
 
     def _stage(self, blocks: nn.Module, x: Tensor, grid: VoxelGrid) -> Tensor:
         for block in blocks.children():

@@ -79,7 +79,7 @@ class InstanceCriterion(nn.Module):
         Args:
             outputs: The decoder's T predictions.
             targets: Per scene, `labels_3d` (I,), `superpoint_masks` (I, S) bool and `corners`
-                (I, 6). I may be 0.
+                (I, 6). I may be 0. `WeighSuperpoints` adds `mask_columns`.
         """
         # All predictions of a scene have equally many pairs, so one mean over all of them,
         # times T, is the sum of their means.
@@ -117,6 +117,9 @@ class InstanceCriterion(nn.Module):
         """Return what each loss compares, for the matched `queries` and `objects`, (T, P)."""
         matched = torch.arange(len(queries), device=queries.device)[:, None], queries
         logits, masks = scene.mask_logits[matched], target.superpoint_masks[objects]
+        if "mask_columns" in target:
+            columns = to_device(target.mask_columns, logits.device)
+            logits, masks = logits.index_select(2, columns), masks.index_select(2, columns)
         mask_pair = logits.flatten(0, 1), masks.flatten(0, 1).float()
         pairs = dict(
             loss_mask=mask_pair,

@@ -1,0 +1,20 @@
+# The network of the shipped starter weights: MSTA3D+ on a small pyramid U-Net.
+_base_ = ["./msta3d-plus-small.py"]
+
+# The pipelines run this last before packing, since its values turn with the scene.
+add_shape = [dict(type="AddSurfaceShape")]
+model = dict(
+    backbone=dict(
+        _delete_=True,
+        type="SparsePyramidUNet",
+        in_channels=15,
+        channels=(16, 48, 64, 96, 96),
+        out_channels=64,
+        num_blocks=1,
+        voxel_size=0.06,
+    ),
+    pooling=dict(type="SuperpointPooling"),
+    decoder=dict(num_layers=2),
+    criterion=dict(no_object_weight=0.5),
+    post_processor=dict(topk=300),
+)

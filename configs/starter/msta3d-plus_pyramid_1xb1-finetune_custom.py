@@ -1,0 +1,27 @@
+# What the config of `msta3d prepare custom` inherits. That one sets the classes and the folder.
+_base_ = [
+    "../_base_/models/starter.py",
+    "../_base_/datasets/synthetic.py",
+    "../_base_/schedules/warm-poly-256e.py",
+    "../_base_/default_runtime.py",
+]
+
+finetune_from = "starter"
+
+load = _base_.load + _base_.add_geometry
+augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
+crop = [dict(type="SuperpointCrop", max_points=250_000)]
+weigh = [dict(type="WeighSuperpoints")]
+pack = [
+    dict(type="SymmetricColor"),
+    dict(type="CenterPoints"),
+    *_base_.add_shape,
+    dict(type="PackSuperpointInputs"),
+]
+train_dataloader = dict(dataset=dict(pipeline=load + augment + crop + pack + weigh))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + pack))
+
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
+custom_hooks = [dict(type="FreezeNormHook")]
+train_cfg = dict(max_epochs=64, val_interval=16)
+default_hooks = dict(checkpoint=dict(interval=8))

@@ -1,0 +1,46 @@
+# Trains the starter, on varied rooms that are generated on the way. See docs/starter.md.
+_base_ = [
+    "../_base_/models/starter.py",
+    "../_base_/schedules/warm-poly-256e.py",
+    "../_base_/default_runtime.py",
+]
+
+model = dict(backbone=dict(bfloat16=True), post_processor=dict(type="ObjectPostProcessor"))
+
+labels = [dict(type="InstanceClassMapping"), *_base_.add_geometry]
+augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
+pack = [
+    dict(type="SymmetricColor"),
+    dict(type="CenterPoints"),
+    *_base_.add_shape,
+    dict(type="PackSuperpointInputs"),
+]
+in_order = dict(type="DefaultSampler", shuffle=False)
+train_dataloader = dict(
+    batch_size=1,
+    num_workers=1,
+    sampler=in_order,
+    dataset=dict(
+        type="FreshRoomDataset",
+        length=12_000,
+        repeats=6,
+        pipeline=[*labels, *augment, *pack, dict(type="WeighSuperpoints")],
+    ),
+)
+val_dataloader = test_dataloader = dict(
+    batch_size=1,
+    sampler=in_order,
+    dataset=dict(
+        type="FreshRoomDataset", length=40, seed=1, pipeline=labels + pack, test_mode=True
+    ),
+)
+val_evaluator = test_evaluator = dict(type="OverlapInstanceSegMetric", class_agnostic=True)
+
+optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=2e-3), accumulative_counts=2)
+custom_hooks = [dict(type="FreezeNormHook", begin=0.6)]
+train_cfg = dict(_delete_=True, by_epoch=False, max_iters=12_000, val_interval=3000)
+log_processor = dict(by_epoch=False)
+default_hooks = dict(
+    checkpoint=dict(by_epoch=False, interval=1000, save_best=None),
+    visualization=dict(num_scenes=0),  # It reads a scene's file, and these have none.
+)

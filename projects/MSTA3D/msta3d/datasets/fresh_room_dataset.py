@@ -1,0 +1,88 @@
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from mmdet3d.registry import DATASETS
+from mmdet3d.structures import DepthPoints
+from mmengine.dataset import Compose
+from torch.utils.data import Dataset
+
+from msta3d.ops.superpoints.segment import compute_superpoints
+from msta3d.preparation.scenes import GREY
+from msta3d.structures.label_sets import label_set
+from msta3d.synthetic.varied.room import generate_varied_room
+
+LAG = 32  # New rooms between two visits to one room.
+
+
+@DATASETS.register_module()
+class FreshRoomDataset(Dataset):
+    """Varied rooms that are generated as training asks for them, and never stored.
+
+    The classes are ScanNet's, but the last is "object" and takes every other kind of object.
+    Read it in order and with at most one worker: each process keeps its own recent rooms.
+
+    Args:
+        pipeline: Starts from `points` (N, 6), `superpoints` and the raw label masks.
+        length: The samples in an epoch.
+        repeats: How many of them show one room. Generating it costs about as much as a step.
+        seed: Datasets with different seeds share no room.
+        test_mode: Whether samples carry what the metrics need.
+    """
+
+    def __init__(
+        self,
+        pipeline: Sequence[dict],
+        length: int,
+        repeats: int = 1,
+        seed: int = 0,
+        test_mode: bool = False,
+    ) -> None:
+        self.pipeline, self.length, self.repeats = Compose(pipeline), length, repeats
+        self.seed, self.test_mode = seed, test_mode
+        labels = label_set("scannet")
+        self.metainfo = dict(classes=(*labels.classes[:-1], "object"))
+        void, self.non_object_ids = len(labels.classes), labels.non_object_ids
+        self.labels = np.full(42, void - 1)
+        self.labels[list(labels.class_ids)] = range(void)
+        self.labels[[*self.non_object_ids, -1]] = void
+
+    def __len__(self) -> int:
+        return self.length
+
+    def room_number(self, index: int) -> int:
+        """Return the room of a sample. Its visits lie far apart, but within what is kept."""
+        newest, visit = divmod(index, self.repeats)
+        return newest + LAG * (self.repeats - 1 - visit)
+
+    def __getitem__(self, index: int) -> dict:
+        if not 0 <= index < self.length:
+            raise IndexError(index)
+        number = self.room_number(index)
+        points, superpoints, semantic, instance = _room(self.seed, number)
+        masks = dict(pts_semantic_mask=semantic.astype(int), pts_instance_mask=instance.astype(int))
+        results = dict(
+            masks,
+            points=DepthPoints(torch.tensor(points), 6, dict(color=[3, 4, 5])),
+            superpoints=superpoints.astype(np.int64),
+            seg_label_mapping=self.labels,
+            non_object_ids=self.non_object_ids,
+            lidar_path=f"room_{self.seed}_{number}",
+            sample_idx=index,
+        )
+        if self.test_mode:
+            results["eval_ann_info"] = masks
+        return self.pipeline(results)
+
+
+@lru_cache(32 * LAG)
+def _room(seed: int, number: int) -> tuple[np.ndarray, ...]:
+    """Return points (N, 6), superpoints (N, 2), and semantic and instance ids (N,), compactly."""
+    scan = generate_varied_room([seed, 3, number])  # `msta3d generate` has 0 to 2 in the middle.
+    rgb = np.full(scan.xyz.shape, GREY) if scan.rgb is None else scan.rgb
+    return (
+        np.c_[scan.xyz, rgb].astype(np.float32),
+        compute_superpoints(scan.xyz, scan.rgb).astype(np.int32),
+        *(scan.fields[name].astype(np.int16) for name in ("semantic", "instance")),
+    )

@@ -1,0 +1,26 @@
+from typing import Any
+
+from mmdet3d.registry import HOOKS
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from torch.nn.modules.batchnorm import _BatchNorm
+
+
+@HOOKS.register_module()
+class FreezeNormHook(Hook):
+    """Trains with BatchNorm's stored statistics, as prediction will run.
+
+    With one scene a batch, a model otherwise comes to rely on each scene's own statistics.
+
+    Args:
+        begin: The share of the run after which the statistics stay as they are.
+    """
+
+    def __init__(self, begin: float = 0.0) -> None:
+        self.begin = begin
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        if runner.iter >= self.begin * runner.max_iters:
+            for module in runner.model.modules():
+                if isinstance(module, _BatchNorm):
+                    module.training = False

@@ -81,6 +81,10 @@ class MSTA3D(InstanceHead, Base3DDetector):
         """Return every prediction of the decoder."""
         return self.decoder(self.extract_feat(inputs, samples))
 
+    def _last(self, inputs: dict, samples: list[Det3DDataSample]) -> DecoderOutput:
+        """Return the last prediction, without the work that only the others need."""
+        return self.decoder(self.extract_feat(inputs, samples), last_only=True)[-1]
+
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
         """Return the weighted loss terms."""
         return self.loss_by_feat(self._forward(inputs, samples), samples) | self.penalties()
@@ -101,8 +105,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
         if any(len(points) > tiling.max_points or tiling.too_wide(points) for points, _ in scenes):
             results = [self.add_boxes(self._predict_large(*scene), *scene) for scene in scenes]
         else:
-            last = self._forward(inputs, samples)[-1]
-            results = self.predict_by_feat(last, inputs["points"], samples)
+            results = self.predict_by_feat(self._last(inputs, samples), inputs["points"], samples)
         return self.add_pred_to_datasample(samples, results)
 
     def _predict_large(self, points: Tensor, sample: Det3DDataSample) -> InstanceData:
@@ -145,7 +148,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
         sample = Det3DDataSample(metainfo=dict(lidar_path=_name(scene), num_superpoints=sizes))
         sample.superpoints = PointData(**{k: torch.from_numpy(v) for k, v in ids.items()})
         inputs = dict(points=[points[torch.from_numpy(read)]])
-        last = self._forward(inputs, [sample.to(points.device)])[-1].scene(0, sizes["fine"])
+        last = self._last(inputs, [sample.to(points.device)]).scene(0, sizes["fine"])
         return self.post_processor(last, torch.from_numpy(fine).to(points.device))
 
 

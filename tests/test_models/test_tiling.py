@@ -48,7 +48,7 @@ def predict(tiny_config):
             masks = torch.where(ids[:, None] == owner, 20.0, -20.0)
             return [DecoderOutput(classes[None], masks[None], torch.ones(1, len(ids)))]
 
-        model._forward = oracle
+        model._last = lambda *args: oracle(*args)[-1]
         points = DepthPoints(np.c_[xyz, instance], points_dim=4)
         steps = Compose([dict(type="CenterPoints"), dict(type="PackSuperpointInputs")])
         packed = steps(dict(points=points, superpoints=np.c_[fine, fine // 4]))

@@ -5,9 +5,13 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-model = dict(backbone=dict(bfloat16=True), post_processor=dict(type="ObjectPostProcessor"))
+model = dict(post_processor=dict(type="ObjectPostProcessor"))
 
-labels = [dict(type="InstanceClassMapping"), *_base_.add_geometry]
+load = [
+    dict(type="LoadPointsFromDict", coord_type="DEPTH", use_color=True, load_dim=6, use_dim=6),
+    dict(type="InstanceClassMapping"),
+    *_base_.add_geometry,
+]
 augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
 pack = [
     dict(type="SymmetricColor"),
@@ -24,15 +28,13 @@ train_dataloader = dict(
         type="FreshRoomDataset",
         length=12_000,
         repeats=6,
-        pipeline=[*labels, *augment, *pack, dict(type="WeighSuperpoints")],
+        pipeline=[*load, *augment, *pack, dict(type="WeighSuperpoints")],
     ),
 )
 val_dataloader = test_dataloader = dict(
     batch_size=1,
     sampler=in_order,
-    dataset=dict(
-        type="FreshRoomDataset", length=40, seed=1, pipeline=labels + pack, test_mode=True
-    ),
+    dataset=dict(type="FreshRoomDataset", length=40, seed=1, pipeline=load + pack, test_mode=True),
 )
 val_evaluator = test_evaluator = dict(type="OverlapInstanceSegMetric", class_agnostic=True)
 

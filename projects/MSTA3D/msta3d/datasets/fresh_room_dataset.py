@@ -2,9 +2,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import torch
 from mmdet3d.registry import DATASETS
-from mmdet3d.structures import DepthPoints
 from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
@@ -14,6 +12,7 @@ from msta3d.structures.label_sets import label_set
 from msta3d.synthetic.varied.room import generate_varied_room
 
 LAG = 32  # New rooms between two visits to one room.
+KEPT = 17 * LAG  # Rooms in memory, of about 1.5 MB each: enough for 16 repeats.
 
 
 @DATASETS.register_module()
@@ -24,7 +23,7 @@ class FreshRoomDataset(Dataset):
     Read it in order and with at most one worker: each process keeps its own recent rooms.
 
     Args:
-        pipeline: Starts from `points` (N, 6), `superpoints` and the raw label masks.
+        pipeline: Starts from the arrays `points` (N, 6), `superpoints` and the raw label masks.
         length: The samples in an epoch.
         repeats: How many of them show one room. Generating it costs about as much as a step.
         seed: Datasets with different seeds share no room.
@@ -64,7 +63,7 @@ class FreshRoomDataset(Dataset):
         masks = dict(pts_semantic_mask=semantic.astype(int), pts_instance_mask=instance.astype(int))
         results = dict(
             masks,
-            points=DepthPoints(torch.tensor(points), 6, dict(color=[3, 4, 5])),
+            points=points.copy(),
             superpoints=superpoints.astype(np.int64),
             seg_label_mapping=self.labels,
             non_object_ids=self.non_object_ids,
@@ -76,7 +75,7 @@ class FreshRoomDataset(Dataset):
         return self.pipeline(results)
 
 
-@lru_cache(32 * LAG)
+@lru_cache(KEPT)
 def _room(seed: int, number: int) -> tuple[np.ndarray, ...]:
     """Return points (N, 6), superpoints (N, 2), and semantic and instance ids (N,), compactly."""
     scan = generate_varied_room([seed, 3, number])  # `msta3d generate` has 0 to 2 in the middle.

@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+from msta3d.models.msta3d import ObjectPostProcessor
+from msta3d.structures.decoder_io import DecoderOutput
+
+
+def test_doubt_about_the_class_costs_the_name_and_not_the_score():
+    shares = torch.tensor(
+        [  # Two named classes, an unreliable one, "object", and no object.
+            [0.86, 0.02, 0.01, 0.01, 0.1],
+            [0.39, 0.39, 0.01, 0.01, 0.2],
+            [0.01, 0.01, 0.67, 0.01, 0.3],
+            [0.01, 0.17, 0.001, 0.001, 0.818],
+        ]
+    )
+    scene = DecoderOutput(shares.log(), 40 * torch.eye(4) - 20, torch.tensor([1.5, 1, 1, 0.5]))
+    found = ObjectPostProcessor(named=(0, 1), name_thr=0.9, min_points=0)(scene, torch.arange(4))
+    assert found.queries.tolist() == [0, 1, 2, 3]
+    assert found.labels_3d.tolist() == [0, 3, 3, 1]
+    assert found.scores_3d.tolist() == pytest.approx([0.9, 0.8, 0.7, 0.091], abs=1e-4)

@@ -60,7 +60,7 @@ class MSTA3DInferencer(BaseInferencer):
     Args:
         model: A config, its path or a shipped name. By default, the one in the checkpoint,
             which is read as data and runs no code.
-        weights: The checkpoint.
+        weights: The checkpoint. By default the starter, which the package holds.
         device: By default a CUDA device if there is one.
         show_progress: Whether to show a progress bar.
     """
@@ -77,8 +77,8 @@ class MSTA3DInferencer(BaseInferencer):
         show_progress: bool = False,
     ) -> None:
         # The base class would unpickle the checkpoint and execute the config text in it.
-        if weights is None:
-            raise InputError("give a checkpoint, as in MSTA3DInferencer(weights='model.pth')")
+        if weights is None and model is not None:
+            raise InputError("a config needs its checkpoint: give weights=... or --checkpoint")
         self.model = load_model(weights, model, device)
         self.pipeline, self.collate_fn = self._init_pipeline(None), pseudo_collate
         self.classes = self.model.dataset_meta["classes"]

@@ -18,7 +18,12 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 import msta3d.plugin  # noqa: F401
 from msta3d.apis.configs import config_path
 from msta3d.apis.stored_config import vetted
-from msta3d.fileio.checkpoint import description, read_own_checkpoint
+from msta3d.fileio.checkpoint import (
+    checkpoint_path,
+    description,
+    read_own_checkpoint,
+    shipped_weights,
+)
 from msta3d.structures.errors import InputError
 
 # Steps that read a prepared dataset, or its labels.
@@ -35,14 +40,15 @@ _SPARE_WEIGHTS = 50_000_000  # So many too many still get the message that names
 
 
 def load_model(
-    checkpoint: str | os.PathLike,
+    checkpoint: str | os.PathLike | None = None,
     config: str | os.PathLike | Config | dict | None = None,
     device: str | torch.device | None = None,
 ) -> Any:
     """Build a model for prediction, as mmdet3d's `init_model` does, but safely.
 
     Args:
-        checkpoint: A file from `mim train` or `msta3d convert-checkpoint`.
+        checkpoint: A file from `mim train` or `msta3d convert-checkpoint`, or the name of
+            shipped weights. By default, the starter.
         config: A config, its path or a shipped name, in place of the one in the checkpoint.
             This one is trusted: it is run, and it may name any class.
         device: By default a CUDA device if there is one.
@@ -59,7 +65,7 @@ def load_model(
         torch.empty(0, device=device)
     except (AssertionError, RuntimeError, ImportError) as error:
         raise InputError(f"--device {device}: {one_line(error)}") from error
-    path = Path(os.path.expanduser(checkpoint))
+    path = shipped_weights("starter") if checkpoint is None else checkpoint_path(checkpoint)
     if not path.is_file():
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
     if isinstance(config, str | os.PathLike):

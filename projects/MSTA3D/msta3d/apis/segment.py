@@ -24,7 +24,7 @@ MOST_ROWS = 50
 
 def segment_files(
     scans: Sequence[str | os.PathLike],
-    checkpoint: str | os.PathLike,
+    checkpoint: str | os.PathLike | None,
     out: str | os.PathLike,
     *,
     config: str | None = None,
@@ -51,7 +51,7 @@ def segment_files(
             errors.print(f"Error: {one_line(error)}")
             failed += 1
     paths = list({os.path.realpath(path): path for path in found}.values())
-    folder = ResultFolder(out, [*paths, Path(checkpoint)])
+    folder = ResultFolder(out, [*paths, Path(checkpoint)] if checkpoint else paths)
     inferencer = MSTA3DInferencer(config, checkpoint, device)
     score_thr = SCORE_THR if score_thr is None else score_thr
 

@@ -7,7 +7,7 @@ from msta3d.structures.frames import parse_unit, parse_up
 
 @click.command()
 @click.argument("scans", metavar="SCAN...", nargs=-1, required=True)
-@click.option("--checkpoint", required=True, metavar="FILE", help="The trained model.")
+@click.option("--checkpoint", metavar="FILE", help="A trained model. Default: the starter.")
 @click.option("--out", required=True, metavar="DIR", help="Where to write the results.")
 @click.option(
     "--unit",

@@ -53,9 +53,7 @@ def test_equals_brute_force(queries, size, dims, heads, kind, sharpness, talking
         (y, *torch.autograd.grad(y, inputs + [mixing] * talking, grad))
         for y in (attention(*inputs, bias, heads, mask, mix), exact)
     ]
-    with torch.no_grad():  # Inference mixes the heads in another way.
-        inferred = attention(*inputs, bias, heads, mask, mix)
-    for actual, wanted in [*zip(*results, strict=True), (inferred, exact)]:
+    for actual, wanted in zip(*results, strict=True):
         tolerance = 1e-5 * sharpness * max(wanted.abs().max().item(), 1)
         torch.testing.assert_close(actual, wanted, rtol=0, atol=tolerance)
 
@@ -80,3 +78,12 @@ def test_the_thread_count_changes_no_bit():
         results.append((out, *torch.autograd.grad(out.square().sum(), q)))
     torch.set_num_threads(before)
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_talking_heads_keep_no_scores_and_give_their_bias_a_gradient(monkeypatch):
+    monkeypatch.setattr("msta3d.ops.attention._DENSEST", 1)
+    x, mix, kept = torch.randn(1, 200, 16, requires_grad=True), nn.Linear(8, 8), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+        attention(x, x, torch.randn(32, 16), torch.zeros(32), 8, mix=mix).sum().backward()
+    assert max(t.numel() for t in kept if t.is_floating_point()) < 200 * 200
+    assert mix.bias.grad.tolist() == [0] * 8  # Distributed training waits for every gradient.

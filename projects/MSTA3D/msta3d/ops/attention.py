@@ -23,32 +23,43 @@ def _per_weight(x: Tensor, softmax: Tensor) -> Tensor:
     return (x.reshape(len(x), -1, LANES) / softmax[:, None, LANES:]).view(x.shape)
 
 
+def _lanes(matrix: Tensor) -> Tensor:
+    """Repeat the columns of `matrix` (H, H) for all lanes. H may be 0."""
+    return matrix.repeat(1, LANES // max(len(matrix), 1))
+
+
 class _Attention(torch.autograd.Function):
+    """Keeps nothing of the scores' size. The mixing's bias cancels in the softmax."""
+
     @staticmethod
-    def forward(ctx: Any, q: Tensor, kv: Tensor, allowed: Tensor, heads: int, mix: Any) -> Tensor:
-        """With `mix` there is no gradient. Its bias cancels in the softmax."""
+    def forward(
+        ctx: Any, q: Tensor, kv: Tensor, allowed: Tensor, heads: int, mix: Tensor, mix_bias: Tensor
+    ) -> Tensor:
         softmax, out = q.new_zeros(len(q), 2 * LANES), q.new_zeros(q.shape)
         softmax[:, :LANES] = torch.finfo(q.dtype).min
-        lanes = q.new_empty(0, LANES) if mix is None else mix.weight.T.repeat(1, LANES // heads)
+        lanes = _lanes(mix.T)
         run_tasks(attention_kernels.attend, len(q), q, kv, allowed, heads, lanes, softmax, out)
         out = _per_weight(out, softmax)
-        ctx.save_for_backward(q, kv, allowed, softmax, out)
+        ctx.save_for_backward(q, kv, allowed, mix, softmax, out)
         ctx.heads = heads
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        q, kv, allowed, softmax, out = ctx.saved_tensors
+        q, kv, allowed, mix, softmax, out = ctx.saved_tensors
         grad = _per_weight(grad, softmax)
         expected = (grad * out).view(len(q), -1, LANES).sum(1)
         grad_q, grad_kv = q.new_zeros(_PARTS, *q.shape), empty_floats(*kv.shape).zero_()
+        grad_mix = q.new_zeros(_PARTS * len(q), len(mix), LANES)
         run_tasks(
             attention_kernels.gradients,
             _PARTS * len(kv) // allowed.shape[1],
-            *(q, kv, allowed, ctx.heads, softmax, grad, expected, grad_q.flatten(0, 1), grad_kv),
+            *(q, kv, allowed, ctx.heads, _lanes(mix.T), _lanes(mix), softmax, grad, expected),
+            *(grad_q.flatten(0, 1), grad_kv, grad_mix.flatten(1)),
         )
-        return grad_q.sum(0), grad_kv, None, None, None
+        grad_mix = grad_mix.sum(0)[:, : len(mix)].T
+        return grad_q.sum(0), grad_kv, None, None, grad_mix, mix.new_zeros(len(mix))
 
 
 def _dense(q: Tensor, kv: Tensor, heads: int, mask: Tensor | None, mix: Any) -> Tensor:
@@ -98,7 +109,7 @@ def attention(
     """
     (scenes, queries, dims), size = q.shape, tokens.shape[1]
     fits = dims % LANES == LANES % heads == 0 and q.numel() and size and is_cpu_float(weight)
-    allowed = _allowed(mask) if fits and (mix is None or not torch.is_grad_enabled()) else None
+    allowed = _allowed(mask) if fits else None
     if allowed is None or np.count_nonzero(allowed.numpy()) > _DENSEST * allowed.numel():
         return _dense(q, linear(tokens, weight, bias), heads, mask, mix)
     # The kernels want the heads interleaved. The weights are fewer than the keys and values.
@@ -107,5 +118,7 @@ def attention(
     )
     q = q.float().reshape(scenes * queries, heads, -1).mT.flatten(1) * (dims // heads) ** -0.5
     kv = linear(tokens, weight, bias).float().view(scenes * size, 2 * dims)
-    out = _Attention.apply(q, kv, allowed.expand(scenes, queries, size).flatten(0, 1), heads, mix)
+    allowed = allowed.expand(scenes, queries, size).flatten(0, 1)
+    mixing = (q.new_empty(0, 0), q.new_empty(0)) if mix is None else (mix.weight, mix.bias)
+    out = _Attention.apply(q, kv, allowed, heads, *mixing)
     return out.view(scenes, queries, -1, heads).mT.flatten(2)

@@ -250,17 +250,21 @@ def gradients(
     kv: np.ndarray,
     allowed: np.ndarray,
     heads: int,
+    mix: np.ndarray,
+    unmix: np.ndarray,
     softmax: np.ndarray,
     grad: np.ndarray,
     expected: np.ndarray,
     grad_q: np.ndarray,
     grad_kv: np.ndarray,
+    grad_mix: np.ndarray,
 ) -> None:
-    """Add up the gradients of `attend` without `mix`.
+    """Add up the gradients of `attend`.
 
     `grad` is the gradient of `out`, and `expected` (B * Q, LANES) each lane's part of its product
     with the weighted mean. Each scene's tokens are cut into P parts, each a task with its own
-    share of `grad_q`, (P * B * Q, D).
+    share of `grad_q`, (P * B * Q, D), and of `grad_mix`, (P * B * Q, len(mix) * LANES). `unmix`
+    is `mix` for the transposed matrix.
     """
     size, dims = allowed.shape[1], q.shape[1]
     scenes, parts, tile = len(kv) // size, len(grad_q) // len(q), -(-TILE // (2 * dims))
@@ -275,13 +279,20 @@ def gradients(
                 count = _choose(allowed, i, first, min(stop, first + tile), scene * size, chosen)
                 _dots(q, i, kv, np.int64(0), chosen, count, scores)
                 _dots(grad, i, kv, dims, chosen, count, slopes)
+                own = part * len(q) + i
                 for n in range(count):
-                    score = _sum_heads(_load(scores, n, 0), heads)
+                    _store(scores, n, 0, _sum_heads(_load(scores, n, 0), heads))
                     slope = _sum_heads(_load(slopes, n, 0) - _load(expected, i, 0), heads)
-                    weight = _exp_of_difference(score, _load(softmax, i, 0))
+                    weight = _exp_of_difference(_mix(scores, n, mix), _load(softmax, i, 0))
+                    slope = weight * slope
+                    for head in range(len(mix)):
+                        total = _load(grad_mix, own, head * LANES) + _splat(scores, n, head) * slope
+                        _store(grad_mix, own, head * LANES, total)
                     _store(scores, n, 0, weight)
-                    _store(slopes, n, 0, weight * slope)
-                _add_rows(grad_q, part * len(q) + i, kv, np.int64(0), chosen, count, slopes)
+                    _store(slopes, n, 0, slope)
+                for n in range(count if len(mix) else 0):
+                    _store(slopes, n, 0, _mix(slopes, n, unmix))
+                _add_rows(grad_q, own, kv, np.int64(0), chosen, count, slopes)
                 for n in range(count):
                     weight, slope, j = _load(scores, n, 0), _load(slopes, n, 0), chosen[n]
                     for c in range(0, dims, LANES):

@@ -36,5 +36,13 @@ def is_cpu_float(x: Tensor) -> bool:
 
 
 def join_columns(left: Tensor, right: Tensor) -> Tensor:
-    """Return (V, A + B) from (V, A) and (V, B)."""
-    return _JoinColumns.apply(left, right) if is_cpu_float(left) else torch.cat([left, right], 1)
+    """Return (V, A + B) from (V, A) and (V, B).
+
+    On a CPU, `left` then lies within the result, so a backward pass that needs both keeps its
+    values once. Neither may be changed in place after that.
+    """
+    if not is_cpu_float(left):
+        return torch.cat([left, right], 1)
+    joined = _JoinColumns.apply(left, right)
+    left.data = joined.data[:, : left.shape[1]]
+    return joined

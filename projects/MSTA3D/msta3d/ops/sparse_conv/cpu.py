@@ -32,7 +32,8 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        (x, weight), rules, grad = ctx.saved_tensors, ctx.rules, grad.contiguous()
+        x, weight, grad = (tensor.contiguous() for tensor in (*ctx.saved_tensors, grad))
+        rules = ctx.rules
         needs, grad_x, grad_weight, grad_norm = ctx.needs_input_grad, None, None, []
         if needs[1]:
             active = ctx.before(x) if ctx.before else x

@@ -146,3 +146,9 @@ def test_a_module_that_the_user_registered_is_usable(load):
         assert isinstance(load(change).post_processor, Mine)
     finally:
         del TASK_UTILS.module_dict["Mine"]
+
+
+@pytest.mark.parametrize("backend", ["triton", "spconv"])
+def test_weights_from_a_gpu_back_end_load_with_this_machine_s(load, backend):
+    model = load({"model.backbone.backend": backend, "model.pooling.backend": "torch_scatter"})
+    assert {m.backend for m in model.modules() if hasattr(m, "backend")} == {"auto"}

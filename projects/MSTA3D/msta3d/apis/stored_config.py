@@ -21,6 +21,7 @@ STOCK |= {"BN", "BN1d", "SyncBN", "naiveSyncBN1d", "GN", "LN", "ReLU", "GELU"}
 TRAINING_ONLY = {"ElasticDistortion"}
 # These say where files and initial weights come from, and neither is read.
 IGNORED_KEYS = {"init_cfg", "pretrained", "backend_args", "file_client_args", "device"}
+IGNORED_KEYS |= {"backend"}  # The one that trained the weights may not run here.
 MAX_VALUES, MAX_DEPTH, MAX_INTEGER, MAX_QUERIES = 2000, 12, 10**7, 5000
 ADVICE = "if you trust it, pass a config with --config"
 

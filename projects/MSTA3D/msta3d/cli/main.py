@@ -1,3 +1,4 @@
+import os
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -41,4 +42,7 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Find every object in a 3D scan. Train and test with `mim train` and `mim test`."""
+    # Idle threads that spin for long make a run many times slower once a core is busy.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

@@ -25,6 +25,7 @@ RECIPES = {
     "msta3d_unet_1xb2-512e_scannet": "matching.py",
     "msta3d-plus_unet_1xb2-256e_scannet": "superpoint_seeder.py",
 }
+SMALL_TILES = dict(max_extent=4, tile_size=4, overlap=1, max_points=900)
 
 
 def caller():
@@ -165,6 +166,26 @@ def test_a_step_waits_for_grid_and_matching_on_a_pretend_device_and_logs_right(
     expected = train(config(recipe), lambda *_: torch.enable_grad())[1]
     torch.testing.assert_close(logged, expected, rtol=1e-2, atol=0)
     assert steps[-1] == GRID_WAITS | {matcher: 1}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="other tests use the real device")
+@pytest.mark.parametrize(("recipe", "tiling"), list(zip(RECIPES, [{}, SMALL_TILES], strict=True)))
+def test_validation_on_a_pretend_device_finds_the_same_objects(
+    tiny_config, tmp_path, quick_start, recipe, tiling
+):
+    cfg = tiny_config(recipe, work_dir=str(tmp_path), log_level="ERROR")
+    cfg.experiment_name, cfg.default_hooks.checkpoint = uuid4().hex, None
+    cfg.model.test_cfg, cfg.val_dataloader.dataset.indices = tiling, 1
+    cfg.model.post_processor.update(score_thr=-1e3, min_points=0)
+    runner, scores = RUNNERS.build(cfg), []
+    runner.model.register_forward_hook(
+        lambda _, __, samples: scores.append(samples[0].pred_instances_3d.scores_3d.cpu())
+    )
+    runner.val_loop.run()
+    with pretend_device(runner, []):
+        runner.val_loop.run()
+    assert len(scores[0])
+    torch.testing.assert_close(*scores, rtol=0, atol=1e-3)
 
 
 @pytest.mark.gpu

@@ -102,3 +102,12 @@ def test_a_level_without_voxels(bfloat16):
     model, _ = backbone(min_shape=1, bfloat16=bfloat16)
     assert run(model, PointBatch.pack([torch.rand(1, 6)])).isfinite().all()
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
+def test_a_backbone_in_float64_is_not_rounded():
+    results = []
+    for backend in ("auto", "torch"):
+        model, batch = backbone(backend=backend)
+        batch = PointBatch(batch.xyz.double(), batch.feats.double(), batch.offsets)
+        results.append(run(model.double(), batch))
+    torch.testing.assert_close(*results, rtol=0, atol=1e-12)

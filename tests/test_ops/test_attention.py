@@ -71,11 +71,11 @@ def test_the_thread_count_changes_no_bit():
     torch.manual_seed(0)
     q, tokens = torch.randn(2, 70, 16, requires_grad=True), torch.randn(2, 90, 1)
     rest = torch.randn(32, 1), torch.zeros(32), 2, torch.rand(2, 1, 70, 90) < 0.3
-    before, results = torch.get_num_threads(), []
+    mix, before, results = nn.Linear(2, 2), torch.get_num_threads(), []
     for threads in (1, 2):
         torch.set_num_threads(threads)
-        out = attention(q, tokens, *rest)
-        results.append((out, *torch.autograd.grad(out.square().sum(), q)))
+        out = attention(q, tokens, *rest, mix)
+        results.append((out, *torch.autograd.grad(out.square().sum(), (q, mix.weight))))
     torch.set_num_threads(before)
     torch.testing.assert_close(*results, rtol=0, atol=0)
 

@@ -33,7 +33,8 @@ class Padded:
     def valid(self) -> Tensor:
         """Which rows are real, (B, S) bool."""
         valid = torch.arange(self.values.shape[1]) < torch.tensor(self.sizes)[:, None]
-        return valid.to(self.values.device, non_blocking=True)
+        # On MPS, a late copy may read freed memory.
+        return valid.to(self.values.device, non_blocking=not self.values.is_mps)
 
 
 @dataclass(frozen=True, eq=False)

@@ -208,5 +208,5 @@ def _inside_masks(logits: Tensor | None, valid: Tensor) -> Tensor:
         return valid
     # In floats, since torch does not vectorise its CPU loops over bools.
     logits = logits.detach() + torch.where(valid, 0.0, -torch.inf)
-    lowest = torch.finfo(logits.dtype).min
+    lowest = torch.finfo(torch.float32).min
     return logits >= torch.where(logits.amax(-1, keepdim=True) >= 0, 0.0, lowest)

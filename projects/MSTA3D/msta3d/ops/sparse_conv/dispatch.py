@@ -61,7 +61,9 @@ def sparse_conv(
         )
     if residual is not None and residual.shape != (rules.table.shape[1], weight.shape[2]):
         raise ValueError(f"a residual of {tuple(residual.shape)} does not fit the output")
-    backend = conv_backend(x.device, backend)
+    # The fast kernels would round float64.
+    exact = backend == "auto" and weight.dtype == torch.float64
+    backend = "torch" if exact else conv_backend(x.device, backend)
     if backend == "numba":
         return cpu.convolve(x, weight, rules, before, residual, after)
     module = import_module(f"msta3d.ops.sparse_conv.{_MODULES[backend]}")

@@ -26,8 +26,11 @@ def last_logits(model):
     return torch.cat([last.mask_logits[0], last.cls_logits[0]], 1).numpy()
 
 
-@pytest.mark.parametrize("name", ["msta3d-v1", "msta3d-plus-v1"])
+@pytest.mark.parametrize(
+    "name", ["msta3d-v1.pth", "msta3d-plus-v1.pth", "msta3d-plus-v1.safetensors"]
+)
 def test_a_released_checkpoint_gives_its_logits(name):
-    model = load_model(STORED / f"{name}.pth", device="cpu")
+    model = load_model(STORED / name, device="cpu")
+    rounding = 1e-3 if name.endswith(".pth") else 2e-2  # That file holds float16.
     with np.load(STORED / "logits.npz") as expected:
-        np.testing.assert_allclose(last_logits(model), expected[name], atol=1e-3)
+        np.testing.assert_allclose(last_logits(model), expected[Path(name).stem], atol=rounding)

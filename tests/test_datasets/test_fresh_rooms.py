@@ -61,7 +61,7 @@ def test_recolouring_stays_in_range_and_gives_a_grey_scan_no_colour():
     np.random.seed(0)
     values = np.random.rand(100, 6) * 255
     changed = RandomRecolouring(0)(dict(points=cloud(values)))["points"].tensor.numpy()
-    assert 0 <= changed.min() and changed.max() <= 255
+    assert changed.min() >= 0 and changed.max() <= 255
     np.testing.assert_allclose(changed[:, :3], values[:, :3], rtol=1e-6)
     assert 1 < np.abs(changed - values).max() < 100
     dropped = RandomRecolouring(1)(dict(points=cloud(values)))

@@ -6,7 +6,11 @@ Importing this package is cheap. `msta3d.plugin` registers the modules with mmde
 
 __version__ = "0.1.0"
 
-_PUBLIC = {"MSTA3DInferencer": "msta3d.apis.inferencer", "load_model": "msta3d.apis.load_model"}
+_PUBLIC = {
+    "MSTA3DInferencer": "msta3d.apis.inferencer",
+    "ObjectNamer": "msta3d.apis.object_namer",
+    "load_model": "msta3d.apis.load_model",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from msta3d.compat import QuickImports
 from msta3d.structures.frames import parse_unit, parse_up
 
 
@@ -40,7 +41,8 @@ def command(unit: str | None, up: str | None, **options: Any) -> None:
     # A mistyped option is refused before the model loads.
     metres = None if unit is None else parse_unit(unit)
     direction = up if up is None or up.lower() == "auto" else parse_up(up)
-    from msta3d.apis.segment import segment_files
+    with QuickImports():
+        from msta3d.apis.segment import segment_files
 
     if segment_files(unit=metres, up=direction, **options):
         raise SystemExit(1)

@@ -13,6 +13,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msta3d.structures.errors import InputError
+
 STAGES = """loading superpoints pipeline agreement backbone convolution inference step half
 evaluation inferencer segment mim_train mim_test""".split()  # noqa: SIM905
 ON_REQUEST = ["validation", "ceilings", "seams"]
@@ -74,7 +76,10 @@ def main() -> None:
     from benchmarks.run import run
 
     with TemporaryDirectory() as spare:
-        sys.exit(not run(args, (args.work or Path(spare)).resolve()))
+        try:
+            sys.exit(not run(args, (args.work or Path(spare)).resolve()))
+        except InputError as error:
+            sys.exit(f"Error: {error}")
 
 
 if __name__ == "__main__":

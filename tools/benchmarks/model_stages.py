@@ -1,7 +1,7 @@
 """The full-size networks, with random weights."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -22,6 +22,7 @@ from msta3d.structures.point_batch import PointBatch
 
 WIDTHS = 32, 64, 96, 128, 160
 BACKEND = "model.backbone.backend"
+BFLOAT16 = {"model.backbone.bfloat16": True, "model.decoder.bfloat16": True}
 CHECKPOINTING = {"model.backbone.with_cp": True, "model.decoder.with_cp": True}
 ONE_PASS = {"model.test_cfg.max_extent": np.inf, "model.test_cfg.max_points": 10**9}
 
@@ -127,9 +128,11 @@ def step(case: Case) -> Iterator[Comparison]:
 
 
 def half(case: Case) -> Iterator[Comparison]:
-    """Both under autocast: bfloat16 on a CPU, and on a GPU float16, which spconv needs."""
-    dtype = torch.bfloat16 if case.device == "cpu" else torch.float16
-    variants = {name: Variant(v.name, v.overrides, dtype) for name, v in _variants(case).items()}
+    """On a CPU our `bfloat16` option against autocast; on a GPU float16, which spconv needs."""
+    on_cpu = case.device == "cpu"
+    dtype = torch.bfloat16 if on_cpu else torch.float16
+    change = dict(overrides=BFLOAT16) if on_cpu else dict(dtype=dtype)
+    variants = {name: replace(variant, **change) for name, variant in _variants(case).items()}
     name = str(dtype).removeprefix("torch.")
     yield Comparison(f"Inference, {name}", _sides(case, False, variants, dtype))
     work = f"Training step, batch of {case.batch}, {name}"

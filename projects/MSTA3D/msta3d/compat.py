@@ -59,8 +59,11 @@ class QuickImports:
             del sys.modules["transformers"]
         gc.freeze()
         gc.enable()
-        # Triton would report every frozen object of its own as a leak.
-        atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
+        atexit.register(self._before_exit)
+
+    def _before_exit(self) -> None:
+        if "triton" in sys.modules:  # It would report every frozen object of its own as a leak.
+            gc.unfreeze()
 
 
 def restore_in1d() -> None:

@@ -54,6 +54,36 @@ def test_depth_is_brought_onto_the_rays_of_the_pinhole_camera(tmp_path):
         assert read_views(tmp_path)[0].depth()[15, 37] == pytest.approx(int(20 + 25 * bent) / 10)
 
 
+def test_distortion_may_be_one_list(tmp_path):
+    export(tmp_path)
+    depths = []
+    for terms in (dict(k1=-0.3, p2=0.1), dict(distortion_params=[-0.3, 0, 0, 0, 0, 0.1]), {}):
+        transforms(tmp_path, **terms)
+        depths.append(read_views(tmp_path)[0].depth())
+    assert (depths[0] == depths[1]).all() and (depths[0] != depths[2]).any()
+
+
+@pytest.mark.parametrize("size, red", [((80, 60), (0, 0)), ((60, 80), (0, -1))])
+def test_a_photo_lies_as_its_own_intrinsics_say_whatever_its_exif_tag(tmp_path, size, red):
+    image, exif = Image.new("RGB", (80, 60)), Image.Exif()
+    image.paste("red", (0, 0, 16, 16))
+    exif[274] = 6  # Turned by a quarter.
+    image.save(tmp_path / "IMG.JPG", exif=exif)
+    frame = dict(file_path="./IMG", transform_matrix=POSE.tolist(), w=size[0], h=size[1])
+    transforms(tmp_path, frames=[frame | dict(cx=size[0] / 2, cy=size[1] / 2)])
+    (view,) = read_views(tmp_path)
+    for share in (1, 0.5):
+        pixels = view.image(share)
+        assert pixels.shape[1::-1] == (share * size[0], share * size[1]) and pixels[red][0] > 200
+
+
+def test_depth_that_was_resized_without_its_intrinsics_is_refused(tmp_path):
+    export(tmp_path)
+    np.savetxt(tmp_path / "intrinsic/intrinsic_depth.txt", LENS)
+    with pytest.raises(InputError, match=r"2\.png: its 40 x 30 pixels .* resized"):
+        read_views(tmp_path)[0].depth()
+
+
 def test_lost_poses_are_left_out(tmp_path):
     export(tmp_path)
     (tmp_path / "pose/2.txt").write_text("-1.#INF -inf nan -inf\n" * 4)

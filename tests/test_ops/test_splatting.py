@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from msta3d.ops.photo_shots import photo_shots
+from msta3d.ops.photo_shots import check_poses, photo_shots
 from msta3d.ops.rendered_shots import rendered_shots
 from msta3d.ops.splatting import fit_surfels, project, render, sample, thin_objects, visible
 from msta3d.ops.viewpoints import aim, best_azimuths
+from msta3d.structures.errors import InputError
 from msta3d.structures.views import Camera, View
 
 # At (0, 0, 1), looking along x.
@@ -61,15 +62,25 @@ def test_rendered_shots_cut_the_way_to_each_object_free(room):
         assert sample(shot.image, places).mean(0).argmax() == 2 * shot.instance
 
 
-@pytest.mark.parametrize("turns", range(4))
-def test_a_crop_is_upright_however_the_camera_lay(room, turns):
+def test_a_floor_that_matches_does_not_vouch_for_the_poses(room):
+    camera = aim(np.array([(1.5, 0, 0)]), np.pi, 80, 6, 0.6)
+    depth = np.nan_to_num(render(room, camera)[0], posinf=0)
+    views = [View(camera, None, lambda: depth)]
+    check_poses(room, views)
+    with pytest.raises(InputError, match="do not line up"):
+        check_poses(room._replace(xyz=room.xyz + np.float32([0.4, 0, 0])), views)
+
+
+@pytest.mark.parametrize("turns, step", [(0, 1), (1, 1), (2, 2), (3, 2)])
+def test_a_crop_is_upright_however_the_camera_lay(room, turns, step):
     cos, sin = np.cos(turns * np.pi / 2), np.sin(turns * np.pi / 2)
     pose = POSE.copy()
     pose[:3, :2] = POSE[:3, :2] @ [[cos, -sin], [sin, cos]]
     camera = Camera(np.array([100.0, 100, 40, 40]), pose, (80, 80))
     lit = room._replace(rgb=room.rgb + 50 * (room.xyz[:, 2:] > 1.25).astype(np.float32))
     image = render(lit, camera)[1][..., :3].clip(0, 255).astype(np.uint8)
-    (shot,) = photo_shots(lit, [View(camera, lambda: image)], 3, 48)  # None of the hidden box.
+    view = View(camera.resized((80 * step,) * 2), lambda _: image)  # It may be read smaller.
+    (shot,) = photo_shots(lit, [view], 3, 48)  # None of the hidden box.
     own = room.instance[shot.rows] == 0
     places, heights = (shot.pixels[own] + 1) / 2, room.xyz[shot.rows[own], 2]
     assert np.corrcoef(places[:, 1], heights)[0, 1] < -0.99

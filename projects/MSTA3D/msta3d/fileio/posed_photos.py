@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from msta3d.fileio.images import PHOTO_SUFFIXES, open_image, read_photo, read_values
+from msta3d.fileio.images import PHOTO_SUFFIXES, photo_size, read_photo, read_values
 from msta3d.structures.errors import InputError
 from msta3d.structures.views import Camera, View
 
@@ -23,6 +23,8 @@ _INTRINSICS = (
     "intrinsics.txt",
 )
 _PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
+_DISTORTION = ("k1", "k2", "k3", "k4", "p1", "p2")
+_SUFFIXES = ("", *PHOTO_SUFFIXES, *map(str.upper, PHOTO_SUFFIXES))
 _FROM_OPENGL = np.diag([1.0, -1, -1, 1])
 
 
@@ -90,16 +92,17 @@ def _transforms(file: Path) -> Iterator[tuple[np.ndarray, Callable]]:
 def _frame(file: Path, frame: dict) -> tuple[np.ndarray, Callable]:
     def find(key: str) -> Path:
         path = file.parent / frame[key].replace("\\", "/")  # Some apps leave the suffix out.
-        others = (Path(f"{path}{suffix}") for suffix in ("", *PHOTO_SUFFIXES))
+        others = (Path(f"{path}{suffix}") for suffix in _SUFFIXES)
         return next(filter(Path.is_file, others), path)
 
     model = frame.get("camera_model", "OPENCV_FISHEYE" if frame.get("is_fisheye") else "OPENCV")
     if model not in (*_PINHOLES, "OPENCV_FISHEYE"):
         raise InputError(f"{file}: the camera model {model} is not supported")
     terms = ("k1", "k2", "p1", "p2", "k3") if model in _PINHOLES else ("k1", "k2", "k3", "k4")
+    frame.update(zip(_DISTORTION, frame.get("distortion_params", ()), strict=False))
     bend = np.array([frame.get(term, 0) for term in terms], float)
     photo = find("file_path")
-    size = (int(frame["w"]), int(frame["h"])) if "w" in frame else _size(photo)
+    size = (int(frame["w"]), int(frame["h"])) if "w" in frame else photo_size(photo)
     if "fl_x" not in frame and "camera_angle_x" in frame:
         frame["fl_x"] = size[0] / 2 / np.tan(frame["camera_angle_x"] / 2)
     centre = frame.get("cx", size[0] / 2), frame.get("cy", size[1] / 2)
@@ -107,7 +110,8 @@ def _frame(file: Path, frame: dict) -> tuple[np.ndarray, Callable]:
     key = next((key for key in ("depth_file_path", "depth_path") if frame.get(key)), None)
     depth, unit = find(key) if key else None, float(frame.get("integer_depth_scale", 1e-3))
     pose = np.eye(4)
-    pose[:3] = np.array(frame["transform_matrix"], float).reshape(-1, 4)[:3]
+    rows = np.array(frame["transform_matrix"], float).reshape(-1, 4)
+    pose[: max(len(rows), 3)] = rows
     if np.isfinite(pose).all():
         pose = pose @ _FROM_OPENGL
     bent = bend if bend.any() or model not in _PINHOLES else None
@@ -126,36 +130,51 @@ def _view(
     pose: np.ndarray,
 ) -> View:
     """Check one frame, whose pose the file `source` holds."""
-    size = _size(photo)
     if depth and not depth.is_file():
         raise InputError(f"{depth}: no such file")
-    stated = stated_size or size
     turn = pose[:3, :3] if pose.shape == (4, 4) else np.zeros((3, 3))
     scale = np.cbrt(np.linalg.det(turn))
     if scale <= 0 or not np.allclose(turn.T @ turn / scale**2, np.eye(3), atol=0.02):
         raise InputError(f"{source}: the pose of {photo.name} is no 4 x 4 rotation and translation")
     if pose[3, :3].any():
         raise InputError(f"{source}: the pose's last row is not 0 0 0 1; is it transposed?")
-    centred = min(stated) > 0 and (np.abs(lens[2:] / stated - 0.5) < 0.15).all()
-    same_shape = abs(size[0] * stated[1] - size[1] * stated[0]) < 0.02 * size[0] * stated[1]
-    if not (centred and same_shape and 0 < lens[:2].min() <= lens[:2].max() < np.inf):
-        raise InputError(
-            f"{photo}: its {size[0]} x {size[1]} pixels do not fit the intrinsics "
-            f"{lens.round(1).tolist()}; was it resized or turned?"
-        )
-    camera = Camera(lens, pose / (scale, scale, scale, 1), stated).resized(size)
+    # Most tools pose the pixels as they are stored, and some the photo as its EXIF tag turns it.
+    for upright in (False, True):
+        if _fits(lens, size := photo_size(photo, upright), stated_size):
+            break
+    else:
+        raise _misfit(photo, size, lens)
+    camera = Camera(lens, pose / (scale, scale, scale, 1), stated_size or size).resized(size)
     return View(
         camera,
-        partial(_photo, photo, camera, distortion),
+        partial(_photo, photo, upright, camera, distortion),
         partial(_depth, depth, depth_unit, camera, depth_lens, distortion) if depth else None,
         (photo, depth) if depth else (photo,),
     )
 
 
-def _photo(path: Path, camera: Camera, distortion: np.ndarray | None) -> np.ndarray:
-    image = read_photo(path)
+def _fits(lens: np.ndarray, size: tuple[int, int], stated: tuple[int, int] | None = None) -> bool:
+    """Tell whether intrinsics, which are for the size `stated` if given, can be an image's."""
+    stated = stated or size
+    centred = min(stated) > 0 and (np.abs(lens[2:] / stated - 0.5) < 0.15).all()
+    same_shape = abs(size[0] * stated[1] - size[1] * stated[0]) < 0.02 * size[0] * stated[1]
+    return bool(centred and same_shape and 0 < lens[:2].min() <= lens[:2].max() < np.inf)
+
+
+def _misfit(image: Path, size: tuple[int, int], lens: np.ndarray) -> InputError:
+    return InputError(
+        f"{image}: its {size[0]} x {size[1]} pixels do not fit the intrinsics "
+        f"{lens.round(1).tolist()}; was it resized or turned?"
+    )
+
+
+def _photo(
+    path: Path, upright: bool, camera: Camera, distortion: np.ndarray | None, share: float = 1
+) -> np.ndarray:
+    image = read_photo(path, upright, share)
     if distortion is None:
         return image
+    camera = camera.resized((image.shape[1], image.shape[0]))
     return _remap(image, camera.intrinsics, camera, distortion, cv2.INTER_LINEAR)
 
 
@@ -170,8 +189,10 @@ def _depth(
         raise
     except (ValueError, EOFError) as error:
         raise InputError(f"{path}: damaged, or not a depth image ({error})") from error
-    metres = np.nan_to_num(values * (1 if values.dtype.kind == "f" else unit), posinf=0)
-    camera, depth = camera.resized((width, height)), metres.astype(np.float32)
+    if lens is not None and not _fits(lens, (width, height)):
+        raise _misfit(path, (width, height), lens)
+    camera, depth = camera.resized((width, height)), values.astype(np.float32)
+    depth = np.nan_to_num(depth, posinf=0) if values.dtype.kind == "f" else depth * unit
     if lens is None and distortion is None:
         return depth
     return _remap(depth, camera.intrinsics if lens is None else lens, camera, distortion)
@@ -193,11 +214,6 @@ def _remap(
     model = cv2.fisheye if len(terms) == 4 else cv2
     x, y = model.initUndistortRectifyMap(old, terms, np.eye(3), new, camera.size, cv2.CV_32FC1)
     return cv2.remap(image, x, y, method)
-
-
-def _size(photo: Path) -> tuple[int, int]:
-    with open_image(photo) as image:
-        return image.size
 
 
 def _lens(file: Path) -> np.ndarray:

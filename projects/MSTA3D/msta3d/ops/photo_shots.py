@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import torch
 from PIL import Image
 
-from msta3d.ops.splatting import render, render_depth, visible
+from msta3d.ops.splatting import project, render, render_depth, visible
 from msta3d.structures.errors import InputError
 from msta3d.structures.views import Camera, Shot, Surfels, View
 
@@ -16,6 +18,7 @@ MOST_VIEWS, VIEWS_PER_OBJECT = 200, 4  # Of a longer sequence, the greater numbe
 LEAST_SHARE, ENOUGH_POINTS = 0.05, 200  # A photo sees an object if it shows either.
 DEPTH_WIDTH, CHECK_WIDTH, MASK_SIZE, CHECKED_VIEWS = 160, 80, 56, 12
 LEAST_AGREEMENT = 0.3
+PHOTOS_AT_ONCE = 32
 
 
 def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) -> Iterator[Shot]:
@@ -33,21 +36,20 @@ def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) 
     check_poses(surfels, views)
     totals = np.bincount(surfels.instance + 1)[1:]
     views = _evenly(views, max(MOST_VIEWS, VIEWS_PER_OBJECT * len(totals)))
-    counts = np.array(
-        [
-            np.bincount(surfels.instance[_seen(surfels, view)[0]] + 1, minlength=len(totals) + 1)[
-                1:
-            ]
-            for view in views
-        ]
-    )
-    counts[counts < np.minimum(LEAST_SHARE * totals, ENOUGH_POINTS)] = 0
-    best = np.argsort(-counts, 0, kind="stable")[:count]
-    for index, view in enumerate(views):
-        if len(objects := np.flatnonzero((best == index).any(0) & (counts[index] > 0))):
-            image, (rows, pixels) = Image.fromarray(view.image()), _seen(surfels, view)
-            for instance in objects.tolist():
-                yield _crop(surfels, instance, view.camera, image, rows, pixels, size)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        seen = list(pool.map(lambda view: _seen(surfels, view), views))
+        owners = (surfels.instance[rows] + 1 for rows in seen)
+        counts = np.array([np.bincount(ids, minlength=len(totals) + 1)[1:] for ids in owners])
+        counts[counts < np.minimum(LEAST_SHARE * totals, ENOUGH_POINTS)] = 0
+        best = np.argsort(-counts, 0, kind="stable")[:count]
+
+        def crops(index: int) -> list[Shot]:
+            objects = np.flatnonzero((best == index).any(0) & (counts[index] > 0)).tolist()
+            return _crops(surfels, views[index], seen[index], objects, size) if objects else []
+
+        for start in range(0, len(views), PHOTOS_AT_ONCE):
+            for shots in list(pool.map(crops, range(len(views))[start : start + PHOTOS_AT_ONCE])):
+                yield from shots
 
 
 def check_poses(surfels: Surfels, views: Sequence[View]) -> None:
@@ -72,18 +74,21 @@ def check_poses(surfels: Surfels, views: Sequence[View]) -> None:
 def _agreement(surfels: Surfels, view: View, coloured: bool) -> float | None:
     """Return up to 1 for a perfect match; NaN if nothing tells; None if the scan is out of view."""
     camera = _shrunk(view.camera, CHECK_WIDTH)
-    depth, layer, _ = render(surfels, camera)
+    depth, layer, front = render(surfels, camera)
     covered = np.isfinite(depth)
     if view.depth:
         given = cv2.resize(view.depth(), camera.size, interpolation=cv2.INTER_NEAREST)
-        covered &= given > 0
+        same = np.abs(given - depth) < 0.1
+        # A floor matches however the scan was turned and shifted on it, and so proves nothing.
+        covered &= (given > 0) & ~(same & (np.abs(surfels.normals[front, 2]) > 0.8))
     if covered.mean() < 0.03:
         return None
     if view.depth:
-        return (np.abs(given - depth)[covered] < 0.1).mean()
+        return same[covered].mean()
     if not coloured:
         return np.nan
-    photo = cv2.resize(view.image(), camera.size, interpolation=cv2.INTER_AREA)
+    photo = view.image(CHECK_WIDTH / view.camera.size[0])
+    photo = cv2.resize(photo, camera.size, interpolation=cv2.INTER_AREA)
     # Only details count: any two rooms share a bright top or a dark floor.
     weight = covered.astype(np.float32)
     details = []
@@ -97,37 +102,44 @@ def _agreement(surfels: Surfels, view: View, coloured: bool) -> float | None:
     return details[0] @ details[1] / (np.linalg.norm(details, axis=1).prod() + 1e-9)
 
 
-def _seen(surfels: Surfels, view: View) -> tuple[np.ndarray, np.ndarray]:
+def _seen(surfels: Surfels, view: View) -> np.ndarray:
+    """Return the rows of the surfels that a photo shows."""
     depth = view.depth() if view.depth else render_depth(surfels, _shrunk(view.camera, DEPTH_WIDTH))
-    return visible(surfels.xyz, view.camera, depth)
+    return visible(surfels.xyz, view.camera, depth)[0].astype(np.int32)
 
 
-def _crop(
-    surfels: Surfels,
-    instance: int,
-    camera: Camera,
-    image: Image.Image,
-    rows: np.ndarray,
-    pixels: np.ndarray,
-    size: int,
-) -> Shot:
-    """Crop around an object, given the surfels `rows` that are visible at `pixels`."""
-    own, whole = surfels.instance[rows] == instance, np.array(camera.size)
-    low, high = pixels[own].min(0), pixels[own].max(0)
-    sides = np.minimum(max(MARGIN * (high - low).max(), whole.min() / 8), whole).round()
-    start = ((low + high - sides) / 2).round().clip(0, whole - sides)
-    crop = image.resize((size, size), Image.Resampling.BICUBIC, (*start, *(start + sides)))
-    window = Camera(camera.intrinsics - (0, 0, *start), camera.pose, tuple(sides))
-    mask = np.isfinite(render_depth(surfels.take(rows[own]), window.resized((MASK_SIZE,) * 2)))
-    places = 2 * (pixels - start) / sides - 1
-    inside = (np.abs(places) <= 1).all(1)
+def _crops(
+    surfels: Surfels, view: View, rows: np.ndarray, objects: list[int], size: int
+) -> list[Shot]:
+    """Crop around some objects in a photo that shows the surfels `rows`."""
+    camera, whole = view.camera, np.array(view.camera.size)
+    pixels, owners = project(surfels.xyz.take(rows, 0), camera)[1], surfels.instance[rows]
+    windows = [_window(pixels[owners == instance], whole) for instance in objects]
+    image = Image.fromarray(view.image(min(size / min(sides.min() for _, sides in windows), 1)))
     # Phones store photos as the sensor lay, which may be on its side.
     right, down = camera.pose[2, :2]
     turns = round(np.arctan2(right, -down) / (np.pi / 2)) % 4 if np.hypot(right, down) > 0.2 else 0
-    for _ in range(turns):
-        places = places[:, ::-1] * (1, -1)
-    upright, mask = (np.rot90(array, turns).copy() for array in (np.array(crop), mask))
-    return Shot(instance, upright, mask.astype(np.float32), rows[inside], places[inside])
+    shots = []
+    for instance, (start, sides) in zip(objects, windows, strict=True):
+        box = tuple((np.array([start, start + sides]) * image.size / whole).ravel())
+        crop = np.array(image.resize((size, size), Image.Resampling.BICUBIC, box))
+        window = Camera(camera.intrinsics - (0, 0, *start), camera.pose, tuple(sides))
+        body = surfels.take(rows[owners == instance])
+        mask = np.isfinite(render_depth(body, window.resized((MASK_SIZE,) * 2))).astype(np.float32)
+        places = 2 * (pixels - start) / sides - 1
+        inside = np.maximum(*np.abs(places).T) <= 1
+        for _ in range(turns):
+            places = places[:, ::-1] * (1, -1)
+        crop, mask = (np.rot90(array, turns).copy() for array in (crop, mask))
+        shots.append(Shot(instance, crop, mask, rows[inside], places[inside]))
+    return shots
+
+
+def _window(pixels: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the corner and the sides, each (2,), of the crop around `pixels`, (P, 2)."""
+    low, high = pixels.min(0), pixels.max(0)
+    sides = np.minimum(max(MARGIN * (high - low).max(), whole.min() / 8), whole).round()
+    return ((low + high - sides) / 2).round().clip(0, whole - sides), sides
 
 
 def _shrunk(camera: Camera, width: int) -> Camera:

@@ -34,13 +34,14 @@ class View:
 
     Attributes:
         camera: Its camera.
-        image: Returns its colours, (H, W, 3) uint8.
+        image: Returns its colours, (H, W, 3) uint8. It is given the share of the width that is
+            needed, and may return any size from that to the whole.
         depth: Returns metres along z at any resolution, (h, w) float32, with 0 for unknown.
         files: What those two read.
     """
 
     camera: Camera
-    image: Callable[[], np.ndarray]
+    image: Callable[[float], np.ndarray]
     depth: Callable[[], np.ndarray] | None = None
     files: tuple[Path, ...] = ()
 

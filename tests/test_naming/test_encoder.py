@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -65,12 +66,22 @@ def test_cached_vectors_need_no_pass_and_survive_damage(encoders, tmp_path):
         (["椅子"], "CJK script"),
         (["стул"], "CYRILLIC script"),
         (["???"], "no letter"),
+        (["C++ book", "C# book"], "same name"),
         (["tv_stand", "TV stand"], "same name"),
     ],
 )
 def test_unreadable_names_are_refused(encoders, names, cause):
     with pytest.raises(InputError, match=cause):
         ImageTextEncoder(encoders["siglip"]).encode_names(names)
+
+
+def test_a_script_that_the_vocabulary_has_words_in_is_read(encoders):
+    encoder = ImageTextEncoder(encoders["siglip"])
+    kana = [chr(code) for code in range(0x30A2, 0x30B2)]
+    words = {first + second: 0 for first in kana for second in kana}
+    with patch.object(type(encoder.tokenizer), "get_vocab", return_value=words) as vocabulary:
+        assert len(encoder.encode_names(["カーテン", "ソファ"])) == 2
+    assert vocabulary.call_count == 1
 
 
 def test_a_model_that_cannot_be_had_is_explained(encoders, tmp_path, monkeypatch):

@@ -1,8 +1,11 @@
 import hashlib
 import os
 import re
+import string
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +22,7 @@ DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 TEXT_BATCH = 32
 OUTSIDE = 0.003  # How much a patch outside a mask counts, against one inside.
 SCRIPT_TOKENS = 200  # A vocabulary with fewer tokens in a script only spells its words.
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)  # SigLIP's tokenizer drops it.
 
 
 class ImageFeatures(NamedTuple):
@@ -102,18 +106,19 @@ class ImageTextEncoder(nn.Module):
         Raises:
             InputError: The model cannot read a name, or would read two as the same.
         """
-        sentences: dict[str, str] = {}
+        sentences: list[str] = []
+        read: dict[str, str] = {}
         for name in names:
             # SigLIP's tokenizer would join the words of "night-stand" and "tv/monitor".
             words = re.sub(r"[\s_/-]+", " ", unicodedata.normalize("NFKC", name).lower()).strip()
-            sentence = (template or self.template).replace("{}", words)
-            if sentence in sentences:
-                raise InputError(f"{sentences[sentence]!r} and {name!r} read as the same name")
-            if sentence not in self._texts:
-                self._check(name, words, sentence)
-            sentences[sentence] = name
+            sentences.append((template or self.template).replace("{}", words))
+            if sentences[-1] not in self._texts:
+                self._check(name, words, sentences[-1])
+            if (bare := " ".join(words.translate(_NO_PUNCTUATION).split())) in read:
+                raise InputError(f"{read[bare]!r} and {name!r} read as the same name")
+            read[bare] = name
         if self.finetune:
-            return torch.stack(list(self._encode_sentences(list(sentences))))
+            return torch.stack(list(self._encode_sentences(sentences)))
         new = [sentence for sentence in sentences if sentence not in self._texts]
         rows = cached_rows(
             user_cache_path("msta3d") / "text" / self.fingerprint,
@@ -220,13 +225,18 @@ class ImageTextEncoder(nn.Module):
                 f"{name!r:.60}... is too long: {count} tokens, and {self.name} takes "
                 f"{self.max_tokens}"
             )
-        for script in {_script(letter) for letter in words if letter.isalpha()} - {"LATIN"}:
-            known = sum(_script(token[-1]) == script for token in self.tokenizer.get_vocab())
-            if known < SCRIPT_TOKENS:
+        # Modifiers, such as the long vowel mark of Japanese, belong to no one script.
+        letters = (c for c in words if c.isalpha() and unicodedata.category(c) != "Lm")
+        for script in sorted(set(map(_script, letters)) - {"LATIN"}):
+            if self._script_tokens[script] < SCRIPT_TOKENS:
                 raise InputError(
                     f"{name!r:.80}: {self.name} knows no words in the {script} script; "
                     "use English, or give a multilingual model as --encoder"
                 )
+
+    @cached_property
+    def _script_tokens(self) -> Counter:
+        return Counter(_script(token[-1]) for token in self.tokenizer.get_vocab())
 
 
 def _script(letter: str) -> str:

@@ -9,11 +9,14 @@ from PIL import Image
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
+from msta3d.apis.conditioning import condition
+from msta3d.apis.given_objects import carry_objects, objects_from_ids
 from msta3d.cli.main import main
 from msta3d.fileio.results import read_result
 from msta3d.models.catseg.encoder import ImageTextEncoder
 from msta3d.ops.splatting import fit_surfels, render, with_holes_filled
 from msta3d.ops.viewpoints import aim
+from msta3d.structures.scan import Scan
 
 COLOURS = dict(red=(230, 20, 20), green=(20, 230, 20), blue=(20, 20, 230))
 IDS = (7, 0, 300)
@@ -104,8 +107,11 @@ def test_new_names_and_searches_look_at_no_picture(run, room, by_colour):
     by_colour.clear()
     run("name room.npz --objects ids.npz --names blue,green --out out")
     assert names_in("out/room.json") == {0: "green", 7: None, 9: None, 300: "blue"}
-    run("name out/room.npz --names green,red --out again")
-    assert names_in("again/room.json") == {0: "green", 7: "red", 9: None, 300: None}
+    for suffix in ("npz", "ply"):  # The second has a colour for each id, and not the scan's.
+        run(f"name out/room.{suffix} --names green,red --out again")
+        assert names_in("again/room.json") == {0: "green", 7: "red", 9: None, 300: None}
+    run("name out/room.json --names red --out out")
+    assert names_in("out/room.json")[0] == "green" and names_in("out/room_npz.json")[7] == "red"
     hits = json.loads(run("search out/room.npz red --json").stdout)
     assert [(hit["id"], hit["similarity"]) for hit in hits] == [(7, 1), (0, 0), (300, 0)]
     assert "300" in run("search out/room.json blue --top 1").stdout and not by_colour
@@ -114,6 +120,25 @@ def test_new_names_and_searches_look_at_no_picture(run, room, by_colour):
     assert "has changed" in run("name out/room.npz --names red", fails=True).output
     run("name room.npz --objects ids.npz --names blue,red --out out")
     assert names_in("out/room.json")[7] == "blue"
+
+
+@pytest.mark.parametrize("none, first", [(0, 1), (2**16 - 1, 0)])
+def test_an_unsigned_id_for_no_object_gets_no_name(run, room, by_colour, none, first):
+    ids = np.repeat([none, first, 2, 3, none], [6000, 500, 500, 500, 1]).astype(np.uint16)
+    ids[6000:7500:10] = none
+    np.savez("ids.npz", instance=ids)
+    with pytest.warns(UserWarning, match=f"id {none} lies all over"):
+        run("name room.npz --objects ids.npz --names blue,red,green --out out")
+    assert names_in("out/room.json") == {none: None, first: "red", 2: "green", 3: "blue"}
+    np.testing.assert_array_equal(read_result("out/room.npz")["instance"], ids)
+
+
+def test_a_floor_of_four_corners_is_no_part_of_what_stands_on_it():
+    floor, panel = [(0, 0, 0), (4, 0, 0), (4, 4, 0), (0, 4, 0)], [(2, 1, 0), (2, 3, 0), (2, 2, 2)]
+    scan = Scan(np.array(floor + panel, float), faces=np.array([(0, 1, 2), (0, 2, 3), (4, 5, 6)]))
+    points = condition(scan, "", "m", "z")
+    carried = carry_objects(scan, objects_from_ids(scan, np.repeat([-1, 5], [4, 3])), points, "")
+    assert (carried == (points.xyz[:, 2] + points.origin[2] > 1e-6) - 1).mean() > 0.99
 
 
 @pytest.mark.parametrize("with_depth", [False, True])
@@ -163,8 +188,9 @@ def test_a_scan_is_segmented_and_named_by_either_namer(run, fitted, known_room):
     assert naming.point_label[-1] == -1 and naming.point_label.max() >= 0
 
 
-def test_a_scan_without_colour_or_objects_is_named(run, room):
-    np.savez("grey.npz", xyz=room[0])
+@pytest.mark.parametrize("black", [False, True])
+def test_a_scan_without_colour_or_objects_is_named(run, room, black):
+    np.savez("grey.npz", xyz=room[0], **dict(rgb=0 * room[1]) if black else {})
     with pytest.warns(UserWarning, match="no colours"):
         run("name grey.npz --objects ids.npz --names ball --views 1 --out out")
     assert read_result("out/grey.npz")["naming"].seen.tolist() == [True, True, False, True]
@@ -182,6 +208,12 @@ def test_a_photo_is_labelled_upright(run):
         assert arrays["label"].shape == (60, 30) and arrays["classes"][1] == r"$\oops{$"
     assert Image.open("shot_names.png").width > 500
 
+    Image.new("RGB", (20, 10)).save("shot.png")  # Another photo replaces only its own files.
+    for name in ("rug", "bin"):
+        run(f"name shot.png --names {name}")
+    found = {path.name: np.load(path)["classes"][0] for path in Path().glob("*.npz")}
+    assert found == {"shot_names.npz": "_rug", "shot_png_names.npz": "bin"}
+
 
 @pytest.mark.parametrize(
     "line, cause",
@@ -196,6 +228,7 @@ def test_a_photo_is_labelled_upright(run):
         ("name room.npz --names a --objects ids.npz --masks", "does not go with --objects"),
         ("name room.npz --names a --objects ids.npz --photos none", "none: no such file"),
         ("name room.npz --names a --objects ids.npz --views 0", "--views 0"),
+        ("name room.npz --names a --device nowhere", "--device nowhere"),
         ("search plain.npz a", "no vectors"),
         ("name plain.npz --names a", "no vectors"),
     ],

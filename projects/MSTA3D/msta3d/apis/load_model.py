@@ -60,11 +60,7 @@ def load_model(
     Raises:
         InputError: One line that names the file at fault.
     """
-    try:
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        torch.empty(0, device=device)
-    except (AssertionError, RuntimeError, ImportError) as error:
-        raise InputError(f"--device {device}: {one_line(error)}") from error
+    device = usable_device(device)
     path = shipped_weights("starter") if checkpoint is None else checkpoint_path(checkpoint)
     if not path.is_file():
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
@@ -85,6 +81,16 @@ def load_model(
             )
         raise InputError(f"{path}: {cause}") from error
     return revert_sync_batchnorm(model).to(device).eval()
+
+
+def usable_device(device: str | torch.device | None) -> str | torch.device:
+    """Return `device`, by default a CUDA device if there is one. One that fails is refused."""
+    try:
+        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        torch.empty(0, device=device)
+    except (AssertionError, RuntimeError, ImportError) as error:
+        raise InputError(f"--device {device}: {one_line(error)}") from error
+    return device
 
 
 def one_line(error: BaseException) -> str:

@@ -1,7 +1,6 @@
 """What `msta3d name` does with a scan, a photo or an earlier result."""
 
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,9 +11,12 @@ import numpy as np
 import torch
 from PIL import Image
 
+from msta3d.apis.given_objects import objects_from_ids
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.apis.object_namer import Names, ObjectNamer, move, objects_from_ids
+from msta3d.apis.load_model import usable_device
+from msta3d.apis.object_namer import Names, ObjectNamer
 from msta3d.apis.object_table import print_named, print_shares
+from msta3d.export.outputs import result_arrays
 from msta3d.export.photo_outputs import write_photo_outputs
 from msta3d.export.result_folder import ResultFolder
 from msta3d.fileio.images import PHOTO_SUFFIXES, read_photo
@@ -40,7 +42,7 @@ def name_file(
     """Do what `msta3d name` does, and return the files that it wrote.
 
     Args:
-        source: A scan, a photo, or the .npz file of an earlier run.
+        source: A scan, a photo, or a file of an earlier result.
         names: As `read_names` takes them.
         out: The folder to write to.
         **options: The command's other options. One that does not apply to `source` is refused.
@@ -51,12 +53,12 @@ def name_file(
     }
     if path.suffix.lower() in PHOTO_SUFFIXES:
         _refuse(set(given) - _FOR_PHOTOS, "a photo")
-        return _name_photo(path, names, Path(os.path.expanduser(out)), **given)
+        return _name_photo(path, names, ResultFolder(out, [path]), **given)
     files = {key: given.pop(key, False) for key in ("object_files", "png", "las")}
-    if _is_result(path):
+    if result := result_arrays(path):
         _refuse(set(given) - _FOR_RESULTS, "a result, which is named by its stored vectors")
-        folder = ResultFolder(out, [path])
-        path, scan, named = _rename_result(path, names, **given)
+        folder = ResultFolder(out, [result])
+        path, scan, named = _rename_result(result, names, **given)
     else:
         _refuse(set(given) & _FOR_SEGMENTING if "objects" in given else set(), "--objects")
         folder = ResultFolder(out, [path, Path(os.path.expanduser(given.get("objects", path)))])
@@ -139,27 +141,21 @@ def _earlier(found: Segmentation, out: Path, stem: str) -> Iterator[Naming]:
 def _name_photo(
     path: Path,
     names: Sequence[str],
-    out: Path,
+    out: ResultFolder,
     catseg: str | None = None,
     encoder: str | None = None,
     device: str | None = None,
 ) -> list[Path]:
     photo, model = read_photo(path, upright=True), load_catseg(catseg, encoder)
-    move(model, device)
+    model.to(usable_device(device))
     small = Image.fromarray(photo)
     small.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
     image = torch.from_numpy(np.array(small)).permute(2, 0, 1).to(model.calibration.device)
     found = Image.fromarray(model.label_image(image, names).int().cpu().numpy())
     labels = np.array(found.resize(photo.shape[1::-1], Image.Resampling.NEAREST))
-    written = write_photo_outputs(out, path.stem, photo, labels, names)
+    written = write_photo_outputs(out, path, photo, labels, names)
     print_shares(path, labels, names, written[0])
     return written
-
-
-def _is_result(path: Path) -> bool:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {"format_version.npy", "instance.npy", "box.npy"} <= set(archive.namelist())
-    return False
 
 
 def _refuse(options: set[str], what: str) -> None:

@@ -5,22 +5,18 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 from rich.console import Console
 from rich.progress import Progress
-from scipy.spatial import cKDTree
 
 from msta3d import __version__
 from msta3d.apis.conditioning import Conditioned, condition
-from msta3d.apis.load_model import one_line
+from msta3d.apis.given_objects import carry_objects, objects_from_ids
+from msta3d.apis.load_model import usable_device
 from msta3d.fileio.names import read_names
 from msta3d.fileio.posed_photos import read_views
 from msta3d.models.catseg.namers import CropNamer, DenseNamer
-from msta3d.ops.pooling import group_bounds
 from msta3d.ops.upright import turn_up
 from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming
@@ -56,9 +52,13 @@ class ObjectNamer:
         namer = namer or ("dense" if catseg else "crops")
         if namer != "dense" and (namer != "crops" or catseg):
             raise InputError(f"--namer {namer}: give crops or dense; only dense takes --catseg")
-        self.dense, self.show_progress = namer == "dense", show_progress
+        self.dense, self.show_progress, chosen = (
+            namer == "dense",
+            show_progress,
+            usable_device(device),
+        )
         self.namer = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
-        move(self.namer, device)
+        self.namer.to(chosen)
 
     def __call__(
         self,
@@ -105,11 +105,15 @@ class ObjectNamer:
             for naming in earlier:
                 if naming.key == key and not self.dense:
                     return self.rename(replace(objects, naming=_scored(naming, objects)), names)
-            if scan.rgb is None and not views:
+            if points.rgb is not None and (points.rgb == points.rgb[0]).all():
+                points.rgb = None  # Scanners without a camera may write black or white.
+            if points.rgb is None and not views:
                 message = "it has no colours, so objects are named by shape alone, and less well"
                 warnings.warn(f"{title}: {message}", stacklevel=1)
             scale = np.array(scan.unit if unit is None and scan.unit else points.unit)
-            naming = self._look(points, objects, names, [_moved(v, points, scale) for v in views])
+            views = [_moved(view, points, scale) for view in views]
+            instance = carry_objects(scan, objects, points, title)
+            naming = self._look(points, instance, len(objects), names, views)
         except InputError as error:
             raise InputError(f"{title}: {error}") from error
         return _named(objects, replace(_scored(naming, objects), key=key), names)
@@ -128,13 +132,17 @@ class ObjectNamer:
         return np.where(naming.seen, naming.vectors @ vector, np.nan)
 
     def _look(
-        self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
+        self,
+        points: Conditioned,
+        instance: np.ndarray,
+        count: int,
+        names: Sequence[str],
+        views: list[View],
     ) -> Naming:
-        instance, console = _carried(points, objects.instance), Console(stderr=True)
-        with Progress(console=console, disable=not self.show_progress) as bar:
-            total = len(objects) * self.namer.views
-            task = bar.add_task(f"Naming {len(objects)} objects", total=total)
-            cloud = points.xyz, points.rgb, instance, len(objects)
+        with Progress(console=Console(stderr=True), disable=not self.show_progress) as bar:
+            total = count * self.namer.views
+            task = bar.add_task(f"Naming {count} objects", total=total)
+            cloud = points.xyz, points.rgb, instance, count
             naming = self.namer(*cloud, names, views, lambda done: bar.advance(task, done))
             bar.update(task, completed=total)
         if naming.point_label is None:
@@ -151,38 +159,6 @@ class ObjectNamer:
         for file in (file for view in views for file in view.files):
             digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())
         return digest.hexdigest()
-
-
-def move(model: Any, device: str | None) -> None:
-    """Move a model to a device, by default a CUDA device if there is one."""
-    try:
-        model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    except (AssertionError, RuntimeError, ImportError) as error:
-        raise InputError(f"--device {device}: {one_line(error)}") from error
-
-
-def objects_from_ids(scan: Scan, instance: np.ndarray) -> Segmentation:
-    """Return objects without a class from each point's id, (N,); negative for none."""
-    if np.shape(instance) != (len(scan),):
-        raise InputError(f"ids of shape {np.shape(instance)} for {len(scan):,} points")
-    rows, ids = pd.factorize(np.append(-1, np.maximum(instance, -1)).astype(np.int64), sort=True)
-    rows, ids = (rows[1:] - 1).astype(np.int32), ids[1:]
-    placed = torch.from_numpy(np.where(np.isfinite(scan.xyz).all(1), rows, -1))
-    xyz = torch.from_numpy(np.require(scan.xyz, requirements=["C", "W"]))
-    box = np.nan_to_num(group_bounds(xyz, placed, len(ids)).numpy(), posinf=0, neginf=0)
-    label, score = np.full(len(ids), -1), np.ones(len(ids), np.float32)
-    superpoints = np.broadcast_to(np.int32(-1), (len(rows), 2))
-    return Segmentation(rows, label, score, box, (), superpoints, ids=ids)
-
-
-def _carried(points: Conditioned, instance: np.ndarray) -> np.ndarray:
-    """Return the conditioned points' objects. Points sampled on faces take the nearest vertex's."""
-    carried = np.full(len(points.xyz) + 1, -2)
-    carried[points.rows] = instance
-    carried = carried[:-1]
-    if (new := carried == -2).any():
-        carried[new] = carried[~new][cKDTree(points.xyz[~new]).query(points.xyz[new])[1]]
-    return carried
 
 
 def _moved(view: View, points: Conditioned, scale: np.ndarray) -> View:

@@ -1,10 +1,12 @@
 """Searching a named result by a description."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
 from msta3d.apis.object_namer import ObjectNamer
+from msta3d.export.outputs import result_arrays
 from msta3d.fileio.results import read_result
 from msta3d.structures.errors import InputError
 
@@ -15,7 +17,7 @@ def search_result(
     """Rank the objects that `msta3d name` saw by how well a description fits them.
 
     Args:
-        result: The .npz file of that run, or another of its files.
+        result: The .npz file of that run, or its .json, .html or .ply file.
         text: The description.
         top: The most objects to return.
         encoder: The result's model, if it is no longer where it was.
@@ -23,10 +25,10 @@ def search_result(
     Returns:
         Each one's `id`, `class`, `similarity`, which is a cosine, and `box`. The best is first.
     """
-    stem, suffix = os.path.splitext(path := os.path.expanduser(result))
-    stored = read_result(f"{stem}.npz" if suffix in (".json", ".html") else path)
+    path = Path(os.path.expanduser(result))
+    stored = read_result(path := result_arrays(path) or path)
     if not (naming := stored["naming"]):
-        raise InputError(f"{result}: it has no vectors; run `msta3d name SCAN --objects {result}`")
+        raise InputError(f"{result}: it has no vectors; run `msta3d name SCAN --objects {path}`")
     cosines = ObjectNamer(encoder or naming.encoder, device="cpu").search(naming, text)
     rows = np.argsort(-cosines, kind="stable")[: min(top, naming.seen.sum())]
     return [

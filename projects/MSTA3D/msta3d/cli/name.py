@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from msta3d.cli.segment import command as segment
+from msta3d.compat import QuickImports
 from msta3d.fileio.names import read_names
 
 
@@ -29,7 +30,8 @@ def command(names: str, **options: Any) -> None:
     Given the .npz file of an earlier run, it gives new names without looking again.
     """
     checked = read_names(names)  # Before the models load.
-    from msta3d.apis.name import name_file
+    with QuickImports():
+        from msta3d.apis.name import name_file
 
     name_file(names=checked, **options)
 

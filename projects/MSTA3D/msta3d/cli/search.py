@@ -3,6 +3,8 @@ from typing import Any
 
 import click
 
+from msta3d.compat import QuickImports
+
 
 @click.command()
 @click.argument("result")
@@ -12,8 +14,9 @@ import click
 @click.option("--encoder", metavar="NAME|DIR", help="The result's model, if it has moved.")
 def command(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """List the objects that fit TEXT best, in RESULT, an .npz file from `msta3d name`."""
-    from msta3d.apis.object_table import print_hits
-    from msta3d.apis.search import search_result
+    with QuickImports():
+        from msta3d.apis.object_table import print_hits
+        from msta3d.apis.search import search_result
 
     hits = search_result(text=" ".join(text), **options)
     if as_json:

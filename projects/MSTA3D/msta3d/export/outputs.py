@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from msta3d.export.staging import staged
 from msta3d.fileio import result_las
 from msta3d.fileio.result_ply import is_result_ply, write_ply
-from msta3d.fileio.results import write_object_list, write_result
+from msta3d.fileio.results import is_result, write_object_list, write_result
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -98,6 +98,16 @@ def write_outputs(
         cause = error.strerror or error
         raise InputError(f"{out_dir / stem}: cannot write the outputs: {cause}") from error
     return paths
+
+
+def result_arrays(path: Path) -> Path | None:
+    """Return the .npz file of the result whose .npz, .json, .html or .ply file this is, if any."""
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".html") or (
+        suffix == ".ply" and path.is_file() and is_result_ply(path)
+    ):
+        path = path.with_suffix(".npz")
+    return path if is_result(path) else None
 
 
 def _protect(source: Path, replaced: list[Path]) -> None:

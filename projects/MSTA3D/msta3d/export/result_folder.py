@@ -5,7 +5,9 @@ import json
 import os
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -55,28 +57,36 @@ class ResultFolder:
         """Choose a stem, and call `write_outputs` with `options`. An array has no `source`."""
         values = (array.tobytes() for array in (scan.xyz, scan.rgb) if array is not None)
         identity = os.fsencode(source.resolve()) if source else b"".join(values)
+        outputs = partial(output_paths, self.folder, source=source, **options)
+        with self.claim(source or Path("scan"), identity, outputs) as stem:
+            return write_outputs(self.folder, stem, scan, segmentation, source=source, **options)
+
+    @contextmanager
+    def claim(
+        self, source: Path, identity: bytes, outputs: Callable[[str], list[Path]]
+    ) -> Iterator[str]:
+        """Yield a stem whose `outputs` are free or `identity`'s own, and then record them as so."""
         owner = hashlib.sha256(identity).hexdigest()
         present = {_fold(p.name) for p in self.folder.iterdir()} if self.folder.exists() else set()
-        for stem in _stems(source or Path("scan"), owner):
-            file = self.folder / RECORDS / f"{_fold(stem)}.json"
+        for stem in _stems(source, owner):
+            paths = outputs(stem)
+            file = self.folder / RECORDS / f"{_fold(paths[0].stem)}.json"
             record = _record(file)
             own = record["files"] if record["source"] == owner else []
-            paths = output_paths(self.folder, stem, source=source, **options)
             if not any(
                 _fold(os.path.realpath(path)) in self.inputs
                 or (_fold(path.name) in present and path.name not in own)
                 for path in paths
             ):
                 break
-        write_outputs(self.folder, stem, scan, segmentation, source=source, **options)
-        with atomic_path(file) as partial:
+        yield stem
+        with atomic_path(file) as new:
             names = sorted({*own, *(path.name for path in paths)})
             sizes = {name: _size(self.folder / name) for name in names}
-            partial.write_text(json.dumps(dict(source=owner, files=sizes)))
+            new.write_text(json.dumps(dict(source=owner, files=sizes)))
         if stale := sorted(set(own) - {path.name for path in paths}):
             message = f"left from an earlier run, whose ids may differ: {', '.join(stale)}"
             warnings.warn(f"{self.folder}: {message}", stacklevel=1)
-        return paths
 
 
 def _stems(source: Path, owner: str) -> Iterator[str]:

@@ -3,10 +3,11 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -53,6 +54,13 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
     return NAMED_VERSION if segmentation.naming else FORMAT_VERSION
+
+
+def is_result(path: Path) -> bool:
+    """Tell whether `write_result` wrote a file."""
+    with suppress(OSError, BadZipFile), ZipFile(path) as archive:
+        return {"format_version.npy", "instance.npy", "box.npy"} <= set(archive.namelist())
+    return False
 
 
 def read_result(path: str | os.PathLike) -> dict[str, Any]:

@@ -176,7 +176,9 @@ def test_names_stay_text(show, room):
 def test_named_objects_show_their_own_ids_and_runners_up(show, room):
     label, probs = np.array([1, -1, -1]), np.float32([[0.2, 0.8], [0.6, 0.4], [0, 0]])
     naming = Naming(label, probs, probs, probs[:, 0], "model", "0")
-    page = show(room[0], replace(room[1], label=label, ids=np.array([4, 9, 30]), naming=naming))
+    given = dict(ids=np.array([4, 9, 30]), superpoints=np.full_like(room[1].superpoints, -1))
+    page = show(room[0], replace(room[1], label=label, naming=naming, **given))
+    assert page.get_by_role("radio", name="Fine superpoints").is_disabled()
     assert seen(page, COLOURS[[4, 9, 30]]) == [0, 1, 2]
     names = page.locator("#objects span")
     assert names.all_text_contents() == ["table", "no name fits", "not seen"]

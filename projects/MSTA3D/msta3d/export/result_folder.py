@@ -7,7 +7,6 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -57,7 +56,10 @@ class ResultFolder:
         """Choose a stem, and call `write_outputs` with `options`. An array has no `source`."""
         values = (array.tobytes() for array in (scan.xyz, scan.rgb) if array is not None)
         identity = os.fsencode(source.resolve()) if source else b"".join(values)
-        outputs = partial(output_paths, self.folder, source=source, **options)
+
+        def outputs(stem: str) -> list[Path]:
+            return output_paths(self.folder, stem, source=source, **options)
+
         with self.claim(source or Path("scan"), identity, outputs) as stem:
             return write_outputs(self.folder, stem, scan, segmentation, source=source, **options)
 

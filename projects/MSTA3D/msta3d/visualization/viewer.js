@@ -515,6 +515,7 @@ $("summary").textContent = [
   .filter(Boolean)
   .join(", ");
 form.elements.mode[0].disabled = !data.coloured;
+form.elements.mode[3].disabled = form.elements.mode[4].disabled = !data.superpoints;
 if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coarse";
 $("cut").checked = room.ceiling;
 scene.updateMatrixWorld();

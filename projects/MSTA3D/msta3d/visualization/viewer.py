@@ -34,6 +34,7 @@ def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation)
         points=len(scan),
         finite=finite,
         coloured=scan.rgb is not None,
+        superpoints=bool(segmentation.superpoints.max(initial=-1) >= 0),
         origin=origin.tolist(),
         up=[float(value) for value in segmentation.up],
         unit=float(segmentation.unit),

@@ -103,7 +103,8 @@ class Scene:
     @property
     def folder(self) -> Path:
         """A prepared dataset of this one scene."""
-        return self.root / f"{self.name}-{self.points}"
+        version = plan.stamp([self.source] if self.source else [])[:8]
+        return self.root / f"{self.name}-{version}-{self.points}"
 
     @property
     def ply(self) -> Path:

@@ -42,7 +42,11 @@ def test_muon_is_adamw_on_small_weights_and_resumes_to_the_same_weights():
     torch.testing.assert_close(descend(KernelMuon, reload=True), muon)
 
 
-def test_the_starter_config_trains_freezes_its_norms_and_segments(plugin, known_room, tmp_path):
+@pytest.mark.parametrize(("least", "seen"), [(1, 3), (200, 4)])
+def test_the_starter_config_trains_freezes_its_norms_and_segments(
+    plugin, known_room, tmp_path, monkeypatch, least, seen
+):
+    monkeypatch.setattr("msta3d.engine.freeze_norm_hook.LEAST_BATCHES", least)
     cfg = Config.fromfile(config_path("msta3d-plus_pyramid_1xb1-starter_varied"))
     cfg.model.backbone.update(channels=(8, 24, 24), out_channels=16, voxel_size=0.2)
     cfg.train_cfg.update(max_iters=4, val_interval=4)
@@ -53,6 +57,6 @@ def test_the_starter_config_trains_freezes_its_norms_and_segments(plugin, known_
     runner.train()
     assert 0 <= runner.message_hub.get_scalar("val/agnostic_AP50").current() <= 1
     weights = read_checkpoint(tmp_path / "iter_4.pth")["state_dict"]
-    assert {int(v) for k, v in weights.items() if k.endswith("num_batches_tracked")} == {3}
+    assert {int(v) for k, v in weights.items() if k.endswith("num_batches_tracked")} == {seen}
     (result,) = MSTA3DInferencer(weights=tmp_path / "iter_4.pth")(known_room)["predictions"]
     assert result.classes[-1] == "object" and np.shape(result.instance) == (len(known_room),)

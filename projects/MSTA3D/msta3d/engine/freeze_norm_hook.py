@@ -5,6 +5,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch.nn.modules.batchnorm import _BatchNorm
 
+LEAST_BATCHES = 200
+
 
 @HOOKS.register_module()
 class FreezeNormHook(Hook):
@@ -13,7 +15,8 @@ class FreezeNormHook(Hook):
     With one scene a batch, a model otherwise comes to rely on each scene's own statistics.
 
     Args:
-        begin: The share of the run after which the statistics stay as they are.
+        begin: The share of the run after which the statistics stay as they are, once they rest
+            on `LEAST_BATCHES` batches.
     """
 
     def __init__(self, begin: float = 0.0) -> None:
@@ -22,5 +25,10 @@ class FreezeNormHook(Hook):
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         if runner.iter >= self.begin * runner.max_iters:
             for module in runner.model.modules():
-                if isinstance(module, _BatchNorm):
+                if isinstance(module, _BatchNorm) and module.training and _has_statistics(module):
                     module.training = False
+
+
+def _has_statistics(norm: _BatchNorm) -> bool:
+    """Tell whether a norm has seen enough. One that starts from nothing has to go on learning."""
+    return norm.num_batches_tracked is not None and int(norm.num_batches_tracked) >= LEAST_BATCHES

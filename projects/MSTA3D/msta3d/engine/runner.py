@@ -31,7 +31,7 @@ class MSTA3DRunner(Runner):
     It reads two more keys at the top of a config. Both name a checkpoint to start training from,
     and give way to `load_from` and to resuming:
 
-    - `finetune_from` takes all weights. Classes that it lacks start at random.
+    - `finetune_from` takes all weights. Classes that it lacks start anew.
     - `backbone_from` takes the backbone alone.
 
     It serves any model. One whose weights fit any classes says so with `open_vocabulary = True`.

@@ -83,7 +83,9 @@ class TwinAttentionDecoder(StrictModule):
         if seeder:
             self.seeder = MODELS.build(seeder, default_args=dict(widths, num_classes=num_classes))
         else:
-            self.queries = nn.Parameter(nn.init.xavier_normal_(torch.empty(num_queries, dims)))
+            self.queries = nn.Parameter(torch.empty(num_queries, dims))
+            if not self.queries.is_meta:  # There, drawing would import torch's compiler: 2 s.
+                nn.init.xavier_normal_(self.queries)
         self.input_proj = nn.Sequential(nn.Linear(in_channels, dims), nn.LayerNorm(dims), nn.ReLU())
         self.layers = nn.ModuleList(
             TwinAttentionLayer(dims, num_heads, ffn_dims, cross_attn_norm, talking_heads)
@@ -184,10 +186,12 @@ class TwinAttentionDecoder(StrictModule):
     ) -> dict[str, Tensor]:
         """Return the class layers for `classes`, from `weights` that were trained on `saved`.
 
-        "No object" and the classes of the same name keep their rows; the others keep this
-        decoder's. Keys start with `prefix`, in `weights` and in the result.
+        "No object" and the classes of the same name keep their rows. The others start from the
+        class "object" if there is one, and else keep this decoder's. Keys start with `prefix`, in
+        `weights` and in the result.
         """
-        rows = {k: saved.index(name) for k, name in enumerate(classes) if name in saved} | {-1: -1}
+        names = [name if name in saved else "object" for name in classes]
+        rows = {k: saved.index(name) for k, name in enumerate(names) if name in saved} | {-1: -1}
         layer = {k: v for k, v in self.state_dict(prefix=prefix).items() if "cls_head.2." in k}
         for key, own in layer.items():
             layer[key] = own.cpu().clone()

@@ -18,14 +18,7 @@ model = dict(
         )
     ),
     decode_head=dict(channels=256, num_classes=13, ignore_index=13, dropout_ratio=0.3),
-    test_cfg=dict(
-        mode="slide",
-        num_points=4096,
-        block_size=1.0,
-        sample_rate=0.5,
-        use_normalized_coord=True,
-        batch_size=24,
-    ),
+    test_cfg=_base_.slide,
 )
 train_dataloader = dict(batch_size=24)
 param_scheduler = dict(step_size=12_500, gamma=0.5)  # Every 300,000 blocks.

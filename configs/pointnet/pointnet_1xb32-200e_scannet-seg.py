@@ -19,14 +19,7 @@ model = dict(
         )
     ),
     decode_head=dict(channels=256, num_classes=20, ignore_index=20, dropout_ratio=0.3),
-    test_cfg=dict(
-        mode="slide",
-        num_points=8192,
-        block_size=1.5,
-        sample_rate=0.5,
-        use_normalized_coord=False,
-        batch_size=24,
-    ),
+    test_cfg=_base_.slide,
 )
 train_dataloader = dict(batch_size=32)
 train_cfg = dict(val_interval=5)

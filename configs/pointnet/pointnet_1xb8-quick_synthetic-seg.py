@@ -16,14 +16,7 @@ model = dict(
         )
     ),
     decode_head=dict(channels=32, num_classes=20, ignore_index=20),
-    test_cfg=dict(
-        mode="slide",
-        num_points=512,
-        block_size=1.0,
-        sample_rate=0.5,
-        use_normalized_coord=False,
-        batch_size=24,
-    ),
+    test_cfg=dict(_base_.slide, num_points=512, block_size=1.0),
 )
 block = dict(
     type="IndoorPatchPointSample",

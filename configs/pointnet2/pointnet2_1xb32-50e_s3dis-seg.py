@@ -9,14 +9,7 @@ _base_ = [
 model = dict(
     backbone=dict(backbone=dict(type="PointNet2Backbone", in_channels=9)),
     decode_head=dict(channels=128, num_classes=13, ignore_index=13, dropout_ratio=0.5),
-    test_cfg=dict(
-        mode="slide",
-        num_points=4096,
-        block_size=1.0,
-        sample_rate=0.5,
-        use_normalized_coord=True,
-        batch_size=24,
-    ),
+    test_cfg=_base_.slide,
 )
 train_dataloader = dict(batch_size=32)
 train_cfg = dict(val_interval=2)

@@ -8,3 +8,13 @@ train_dataloader = dict(dataset=dict(scene_idxs="seg_info/train_resampled_scene_
 load = _base_.train_pipeline[:3]
 test_pipeline = load + _base_.test_pipeline[2:]
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+
+# The `model.test_cfg` that goes with these blocks.
+slide = dict(
+    mode="slide",
+    num_points=8192,
+    block_size=1.5,
+    sample_rate=0.5,
+    use_normalized_coord=False,
+    batch_size=24,
+)

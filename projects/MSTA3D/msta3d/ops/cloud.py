@@ -24,7 +24,7 @@ from msta3d.ops.neighbours import (
 from msta3d.ops.voxel_grid import SceneError
 
 LEAF_SIZE = 24
-MAX_COORDINATE = 1e18  # Squared distances fit float32.
+MAX_COORDINATE = 1e9  # Metres. Up to here, a tree's cells stay finer than any scan.
 THREADED_POINTS = 20_000  # Below this, starting threads costs more than it saves.
 
 
@@ -60,7 +60,7 @@ class Cloud:
         sizes: The number of points in each scene.
 
     Raises:
-        SceneError: A scene is empty or not finite.
+        SceneError: A scene is empty, is not finite or exceeds `MAX_COORDINATE`.
     """
 
     def __init__(self, xyz: Tensor, sizes: Sequence[int]) -> None:
@@ -74,7 +74,7 @@ class Cloud:
             if not len(scene):
                 raise SceneError("it has no points", index)
             if not np.abs(scene).max() < MAX_COORDINATE:
-                raise SceneError("some of its coordinates are not finite", index)
+                raise SceneError("some of its coordinates are not finite, or are huge", index)
 
     @cached_property
     def scene_index(self) -> Tensor:

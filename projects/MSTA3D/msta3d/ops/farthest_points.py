@@ -11,7 +11,7 @@ SPAN = 256  # Scanning a node of so few points is faster than descending into it
 @kernel(inline="always")
 def _shrink(
     axes: np.ndarray, gaps: np.ndarray, start: int, stop: int, x: float, y: float, z: float
-) -> float:
+) -> np.float32:
     """Lower the gaps of some points to their squared distance from a centre; return the widest."""
     bits, widest = gaps.view(np.int32), np.int32(-(2**31))
     for i in range(np.uint64(start), np.uint64(stop)):  # Unsigned, so that it vectorises.

@@ -66,7 +66,8 @@ def _lamp(rng: Generator) -> list[Part]:
 def _table(rng: Generator) -> list[Part]:
     """Return a top (0), legs (1) and sometimes a shelf (2)."""
     width, depth, height, thick = rng.uniform((0.6, 0.5, 0.4, 0.03), (1.6, 0.9, 0.9, 0.08))
-    top = Part((0, 0, height), (width, depth, thick), 0, (*[rng.uniform(0.01, 0.3)] * 2, 0.01))
+    corner = rng.uniform(0.01, 0.3)
+    top = Part((0, 0, height), (width, depth, thick), 0, (corner, corner, 0.01))
     parts = [top, *_support(rng, width, depth, height, 1)]
     if rng.random() < 0.4:
         level = rng.uniform(0.2, 0.6) * height

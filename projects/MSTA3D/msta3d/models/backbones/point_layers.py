@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,7 @@ class SharedMLP(nn.Sequential):
 
     def joined(self, own: Tensor, shared: Tensor, index: Tensor) -> Tensor:
         """Apply it to `[own, shared[index]]`, multiplying each row of `shared` only once."""
+        first: Any
         first, *layers = self
         x = linear(own, first.weight[:, : own.shape[1]], first.bias)
         if shared.shape[1]:

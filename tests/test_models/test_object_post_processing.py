@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from msta3d.models.msta3d import ObjectPostProcessor
-from msta3d.structures.decoder_io import DecoderOutput
+from msta3d.structures.decoder_io import DecoderOutput, Seeds
 
 
 def test_doubt_about_the_class_costs_the_name_and_not_the_score():
@@ -19,3 +19,13 @@ def test_doubt_about_the_class_costs_the_name_and_not_the_score():
     assert found.queries.tolist() == [0, 1, 2, 3]
     assert found.labels_3d.tolist() == [0, 3, 3, 1]
     assert found.scores_3d.tolist() == pytest.approx([0.9, 0.8, 0.7, 0.091], abs=1e-4)
+
+
+@pytest.mark.parametrize(("limit", "members"), [(1, [1, 1, 1]), (0.5, [1, 1, 0]), (0.2, [1, 0, 0])])
+def test_a_superpoint_that_looks_like_a_wall_joins_no_mask(limit, members):
+    shares = torch.tensor([[0.9, 0.1], [0.7, 0.3], [0.1, 0.9]])
+    seeds = Seeds(torch.tensor([0]), [1], torch.zeros(3, 3), shares.log())
+    scene = DecoderOutput(shares[:1].log(), torch.full((1, 3), 20.0), torch.ones(1), seeds=seeds)
+    found = ObjectPostProcessor(background_thr=limit, min_points=0)(scene, torch.arange(3))
+    assert found.masks.members.tolist() == [members]
+    assert found.scores_3d.tolist() == pytest.approx([0.9])

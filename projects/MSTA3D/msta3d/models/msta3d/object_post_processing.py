@@ -20,12 +20,20 @@ class ObjectPostProcessor(TopKPostProcessor):
     Args:
         named: The labels that may be given at all.
         name_thr: The least share of the classes' probability at which one is given.
+        background_thr: A superpoint that the seeder takes for no object with a greater
+            probability joins no mask. This keeps masks off walls and floors.
         **kwargs: As for `TopKPostProcessor`.
     """
 
-    def __init__(self, named: Sequence[int] = (), name_thr: float = 0.9, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        named: Sequence[int] = (),
+        name_thr: float = 0.9,
+        background_thr: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.named, self.name_thr = list(named), name_thr
+        self.named, self.name_thr, self.background_thr = list(named), name_thr, background_thr
 
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
         """As `TopKPostProcessor`, with at most one object for each query."""
@@ -35,8 +43,13 @@ class ObjectPostProcessor(TopKPostProcessor):
         merged = torch.full_like(classes, -torch.inf).scatter_(
             1, labels.where(sure, classes.shape[1] - 1), classes.logsumexp(1, keepdim=True)
         )
+        logits = scene.mask_logits
+        if scene.seeds is not None and scene.seeds.cls_logits is not None:
+            background = scene.seeds.cls_logits.softmax(1)[:, -1] > self.background_thr
+            logits = logits.masked_fill(background, -torch.inf)
         scene = replace(
             scene,
+            mask_logits=logits,
             cls_logits=torch.cat([merged, nothing], 1),
             mask_scores=scene.mask_scores.clamp(0, 1),
         )

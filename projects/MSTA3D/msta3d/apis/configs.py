@@ -1,5 +1,6 @@
 """The shipped configs."""
 
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,5 +19,10 @@ def config_path(name: str) -> Path:
     if Path(name).is_file():
         return Path(name).resolve()
     if name.removesuffix(".py") not in shipped:
-        raise InputError(f"there is no config '{name}'; the shipped ones are {', '.join(shipped)}")
+        stem = Path(name).stem.lower()
+        close = get_close_matches(stem, shipped, 3) or [n for n in shipped if stem in n][:3]
+        hint = f", such as {', '.join(close)}" if close else ""
+        raise InputError(
+            f"there is no config '{name}'; `msta3d config` lists the shipped ones{hint}"
+        )
     return shipped[name.removesuffix(".py")]

@@ -133,6 +133,16 @@ def test_bare_weights_need_a_config(saved, fitted, tmp_path):
     assert model.backbone.stem.weight.equal(saved["state_dict"]["backbone.stem.weight"])
 
 
+@pytest.mark.parametrize("kind", ["EncoderDecoder3D", "PointClassifier"])
+def test_a_model_of_another_task_is_named_as_such(load, fitted, kind):
+    model = dict(type=kind, backbone=dict(type="PointNetBackbone"))
+    with refused(f"'{kind}' is no MSTA3D instance model"):
+        load(config=dict(model=model))
+    for config in (None, fitted[0]):
+        with refused(f"'{kind}' is no MSTA3D instance model"):
+            load({"model": model}, config)
+
+
 def test_a_module_that_the_user_registered_is_usable(load):
     change = {"model.post_processor.type": "Mine"}
     with refused("'Mine', which is not registered"):

@@ -17,7 +17,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 
 import msta3d.plugin  # noqa: F401
 from msta3d.apis.configs import config_path
-from msta3d.apis.stored_config import vetted
+from msta3d.apis.stored_config import check_instance_model, vetted
 from msta3d.fileio.checkpoint import (
     checkpoint_path,
     description,
@@ -111,6 +111,8 @@ def _load(path: Path, config: Any) -> nn.Module:
     stored = description(saved)
     if not (settings := config or stored.get("config")):
         raise InputError("it carries no config; pass one with --config")
+    for candidate in (stored.get("config"), config):
+        check_instance_model(candidate)
     dataset = settings["test_dataloader"]["dataset"]
     parts = dict(model={**settings["model"], "criterion": None}, steps=list(_steps(dataset)))
     parts = ConfigDict(parts if config else vetted(parts))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmdet3d.registry import MODELS, TASK_UTILS, TRANSFORMS
+from mmengine import Config
 
 from msta3d.structures.errors import InputError
 
@@ -29,6 +30,15 @@ ADVICE = "if you trust it, pass a config with --config"
 def vetted(config: Any) -> Any:
     """Return a copy of `config` that is safe to build, or raise an `InputError`."""
     return _vet(config, "config", 0, iter(range(1, MAX_VALUES)))
+
+
+def check_instance_model(config: Any) -> None:
+    """Refuse the config of another task, such as semantic segmentation: no advice would help."""
+    model = config.get("model") if isinstance(config, dict | Config) else None
+    if isinstance(model, dict) and "decoder" not in model:
+        raise InputError(
+            f"{model.get('type')!r:.80} is no MSTA3D instance model; score it with `mim test`"
+        )
 
 
 def _vet(value: Any, key: str, depth: int, budget: Iterator[int]) -> Any:

@@ -10,7 +10,6 @@ import msta3d.evaluation
 import msta3d.evaluation.naming
 import msta3d.evaluation.shapes
 import msta3d.models.backbones
-import msta3d.models.backbones.pyramid_unet
 import msta3d.models.catseg
 import msta3d.models.msta3d
 import msta3d.models.point_tasks

@@ -35,6 +35,9 @@ BACKBONES = dict(
     unet=dict(
         type="SparseResUNet", channels=(8, 16), num_blocks=1, voxel_size=0.1, drop_border=False
     ),
+    pyramid=dict(
+        type="SparsePyramidUNet", in_channels=3, channels=(8, 16, 16), num_blocks=1, voxel_size=0.1
+    ),
     pointnet=POINTNET,
     pointnet_voxels=dict(POINTNET, voxel_size=0.2, global_norm_cfg=dict(type="LN")),
     pointnet2=POINTNET2,
@@ -104,12 +107,13 @@ def test_it_trains_on_one_tiny_scene(name, scenes, index):
 
 
 def test_it_can_ignore_where_a_scene_is(name, scenes):
-    backbone, batch = build(name, in_channels=3, use_xyz=False).eval(), PointBatch.pack(scenes[:1])
+    blind = {} if name == "pyramid" else dict(use_xyz=False)  # That one never reads positions.
+    backbone, batch = build(name, in_channels=3, **blind).eval(), PointBatch.pack(scenes[:1])
     if name != "pointnet2_parts":  # Its last level groups the positions themselves.
         moved = replace(batch, xyz=batch.xyz + 2)
         torch.testing.assert_close(backbone(moved), backbone(batch), atol=1e-3, rtol=1e-3)
     with pytest.raises(ValueError, match="in_channels=6"):
-        build(name, use_xyz=False)(batch)
+        build(name, in_channels=6, **blind)(batch)
 
 
 def test_bad_scenes_and_weights_are_refused(name, scenes):

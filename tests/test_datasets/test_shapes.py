@@ -56,7 +56,56 @@ def test_the_resampled_layout_takes_its_own_list_and_turns_y_up(tmp_path):
             ShapeDataset(root, "train")
 
 
-@pytest.mark.parametrize("text", ["", "OFF\n4 2 0\n0 0 0\n", "OFF\n" + PLATE.replace("2 3", "2 9")])
+@pytest.mark.parametrize("folder", ["ModelNet40", "link"])
+def test_the_resampled_release_is_known_under_other_names(tmp_path, folder):
+    root = tmp_path / folder
+    write(root / "cup/cup_0001.TXT", table(ROD, ","))
+    write(root / "modelnet40_shape_names.txt", "cup\n")
+    write(root / "modelnet40_train.txt", "cup_0001\n")
+    write(root / "modelnet10_train.txt", "bed_0001\n")
+    if folder == "link":
+        with pytest.raises(InputError, match="each list 'train'"):
+            ShapeDataset(root, "train")
+        (root := tmp_path / "modelnet40_normal_resampled").symlink_to(tmp_path / folder)
+    points = ShapeDataset(root, "train", num_points=2)[0]["points"].tensor
+    np.testing.assert_allclose(points, [[0, 0, -1], [0, 0, 1]])
+
+
+def test_a_list_may_give_folders_and_suffixes(tmp_path):
+    for name in ("bed/1.off", "cup/1.off", "cup/2.off"):
+        write(tmp_path / name, "OFF" + PLATE)
+    write(tmp_path / "train.txt", "bed/1.off\ncup\\1\n2.off\n")
+    assert [sample["gt_labels_3d"][0] for sample in ShapeDataset(tmp_path, "train")] == [0, 1, 1]
+
+
+def test_stray_files_are_no_shapes_and_no_shape_counts_twice(tmp_path):
+    write(tmp_path / "Desk/Train/DESK_1.OFF", "OFF" + PLATE)
+    for name in ("log_train.txt", "Desk/Train/README.txt", "Desk/Train/._DESK_1.OFF", "A/b/c.txt"):
+        write(tmp_path / name, "Some words")
+    dataset = ShapeDataset(tmp_path, "train", num_points=8)
+    assert dataset.metainfo["classes"] == ("Desk",) and len(dataset) == 1
+    assert len(dataset[0]["points"]) == 8
+    write(tmp_path / "Desk/Train/DESK_1.xyz", table(ROD))
+    with pytest.raises(InputError, match="would count 2 times"):
+        ShapeDataset(tmp_path, "train")
+
+
+def test_an_off_file_without_faces_and_far_from_the_origin_gives_its_points(tmp_path):
+    write(tmp_path / "rod/train/a.off", "OFF\n# A comment.\n9 0 0\n" + table(ROD + 5e9))
+    points = ShapeDataset(tmp_path, "train", num_points=3)[0]["points"].tensor
+    np.testing.assert_allclose(points, [[0, -1, 0], [0, 1, 0], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "OFF\n4 2 0\n0 0 0\n",
+        "OFF\n" + PLATE.replace("2 3", "2 9"),
+        "OFF\n" + PLATE.removesuffix("3 0 2 3\n"),
+        "OFF\n0 0 0\n",
+    ],
+)
 def test_a_damaged_mesh_is_named(tmp_path, text):
     write(tmp_path / "bed/train/bad.off", text)
     with pytest.raises(InputError, match=r"bad\.off"):
@@ -77,6 +126,9 @@ def test_both_part_layouts_give_shapenets_labels(tmp_path):
         assert sample["category"] == 4 and sample["pts_semantic_mask"].tolist() == labels.tolist()
     with pytest.raises(InputError, match=r"new\.txt: its labels"):
         ShapePartDataset(tmp_path, "test", parts=dict(Chair=4))[0]
+    (tmp_path / "03001627/new.txt").unlink()
+    with pytest.raises(InputError, match="1 of its shapes are missing"):
+        ShapePartDataset(tmp_path, "test")
 
 
 def test_the_command_is_repeatable_and_replaces_only_its_own_folders(tmp_path):

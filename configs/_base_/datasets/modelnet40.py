@@ -1,7 +1,5 @@
-# modelnet40_normal_resampled. For the OFF meshes of the first release, set up_axis="z".
-dataset = dict(
-    type="ShapeDataset", data_root="data/modelnet40_normal_resampled", num_points=1024, up_axis="y"
-)
+# data_root may also hold the OFF meshes of the first release.
+dataset = dict(type="ShapeDataset", data_root="data/modelnet40_normal_resampled", num_points=1024)
 pack = dict(
     type="Pack3DDetInputs", keys=["points", "gt_labels_3d"], meta_keys=["lidar_path", "num_classes"]
 )

@@ -1,18 +1,20 @@
 """Folders of single objects, laid out as ModelNet40 and ShapeNetPart are."""
 
+import io
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-import trimesh
+from trimesh.exchange.off import load_off
 
 from msta3d.fileio.scans import SUFFIXES, read_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 CATEGORY_FILE = "synsetoffset2category.txt"
+_NO_SHAPE = re.compile(r"(read_?me|licen[cs]e|notes?|file_?list)$|~\$", re.IGNORECASE)
 
 
 def part_list(root: Path, split: str) -> Path:
@@ -23,37 +25,51 @@ def part_list(root: Path, split: str) -> Path:
 def find_shapes(root: Path, split: str) -> dict[str, list[Path]]:
     """Return the files of a split by class. Classes are sorted, and the same for every split.
 
-    The files are in `CLASS/SPLIT/`, or in `CLASS/` and named in a list `*_SPLIT.txt`. Of several
-    such lists the one that names the folder is taken: modelnet40_normal_resampled has two.
+    The files are in `CLASS/SPLIT/`, or else in `CLASS/` and named in a list `*_SPLIT.txt`.
     """
     folders = [path for path in _children(root) if path.is_dir()]
-    lists = [p for p in _children(root) if p.name.lower().endswith(f"_{split}.txt".lower())]
-    if len(lists) > 1:
-        own = [p for p in lists if root.resolve().name.startswith(p.stem.rpartition("_")[0])]
-        if len(own) != 1:
-            raise InputError(f"{root}: {' and '.join(p.name for p in lists)} both list '{split}'")
-        lists = own
-    found: dict[str, list[Path]] = {}
-    if lists:
+    splits = {"train", "val", "test", split.lower()}
+    inner = (path for folder in folders for path in _children(folder))
+    parts = {p: _shape_files(p) for p in inner if p.name.lower() in splits and p.is_dir()}
+    found = {p.parent.name: files for p, files in parts.items() if p.name.lower() == split.lower()}
+    classes = [part.parent.name for part, files in parts.items() if files]
+    if not any(found.values()) and (listing := _split_list(root, split)):
         files, by_name = [path for f in folders for path in _shape_files(f)], defaultdict(list)
         for path in files:
-            by_name[path.stem].append(path)
-        for name in _lines(lists[0]):
-            if len(paths := by_name[name]) != 1:
-                raise InputError(f"{lists[0]}: {len(paths)} files have the name {name!r:.80}")
+            for name in (path.stem, path.name):
+                by_name[name].append(path)
+                by_name[f"{path.parent.name}/{name}"].append(path)
+        for name in _lines(listing):
+            if len(paths := by_name[name.replace("\\", "/")]) != 1:
+                raise InputError(f"{listing}: {len(paths)} files have the name {name!r:.80}")
             found.setdefault(paths[0].parent.name, []).append(paths[0])
-        names = lists[0].with_name(f"{lists[0].stem.rpartition('_')[0]}_shape_names.txt")
+        names = listing.with_name(f"{listing.stem.rpartition('_')[0]}_shape_names.txt")
         classes = _lines(names) if names.is_file() else [path.parent.name for path in files]
-    else:
-        parts = [part for folder in folders for part in _children(folder) if part.is_dir()]
-        found = {p.parent.name: _shape_files(p) for p in parts if p.name.lower() == split.lower()}
-        classes = [part.parent.name for part in parts if _shape_files(part)]
     if not any(found.values()):
         raise InputError(
             f"{root}: no shapes in CLASS/{split}/ or in a list *_{split}.txt; "
             "`msta3d generate-shapes` writes such a folder"
         )
+    for paths in found.values():
+        for shape, count in Counter(path.with_suffix("") for path in paths).items():
+            if count > 1:
+                raise InputError(f"{shape}.*: this shape would count {count} times; keep one")
     return {name: found.get(name, []) for name in sorted({*classes, *found})}
+
+
+def _split_list(root: Path, split: str) -> Path | None:
+    """Of several lists take the one that names the folder: modelnet40_normal_resampled has two."""
+    lists = [p for p in _children(root) if f"_{p.name}".lower().endswith(f"_{split}.txt".lower())]
+    if len(lists) < 2:
+        return next(iter(lists), None)
+    for title in (root.name.lower(), root.resolve().name.lower()):  # It may be a link.
+        own = [p for p in lists if title.startswith(p.stem.lower().rpartition("_")[0] or "/")]
+        if len(own) == 1:
+            return own[0]
+    raise InputError(
+        f"{root}: {' and '.join(p.name for p in lists)} each list '{split}'; "
+        "keep one, or begin the folder's name as that one's begins"
+    )
 
 
 def find_parts(root: Path, split: str) -> dict[str, list[Path]]:
@@ -77,18 +93,24 @@ def find_parts(root: Path, split: str) -> dict[str, list[Path]]:
         raise InputError(f"{listing}: not a JSON list of 'shape_data/FOLDER/NAME'") from error
     if not entries:
         raise InputError(f"{listing} lists no shape")
+    if absent := [path for paths in found.values() for path in paths if not path.is_file()]:
+        raise InputError(f"{listing}: {len(absent)} of its shapes are missing, such as {absent[0]}")
     return found
 
 
 def read_shape(path: Path) -> Scan:
-    """Read an OFF mesh, or any file that `read_scan` reads."""
+    """Read an OFF file, or any file that `read_scan` reads."""
     if path.suffix.lower() != ".off":
         return read_scan(path)
     try:
-        mesh = trimesh.load_mesh(path, "off", process=False)
-        if not len(mesh.faces):
-            raise ValueError("it has no faces")
-        return Scan(np.asarray(mesh.vertices), faces=np.asarray(mesh.faces))
+        text = re.sub("#.*", "", _text(path))
+        mesh = load_off(io.StringIO(text))
+        counts, *rows = filter(str.strip, text.partition("OFF")[2].splitlines())
+        if len(rows) < sum(map(int, counts.split()[:2])):  # trimesh takes the faces that it finds.
+            raise ValueError("it has fewer faces than its header says")
+        if not len(mesh["vertices"]):
+            raise ValueError("it holds no points")
+        return Scan(mesh["vertices"], faces=mesh["faces"] if len(mesh["faces"]) else None)
     except Exception as error:  # trimesh fails on a damaged file in ways of its own.
         raise InputError(f"{path}: damaged, cut short or not OFF ({error})") from error
 
@@ -122,7 +144,8 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _shape_files(folder: Path) -> list[Path]:
-    return [path for path in _children(folder) if path.suffix.lower() in (".off", *SUFFIXES)]
+    files = (path for path in _children(folder) if path.suffix.lower() in (".off", *SUFFIXES))
+    return [path for path in files if not _NO_SHAPE.match(path.stem)]
 
 
 def _text(path: Path) -> str:

@@ -81,7 +81,8 @@ class ShapeDataset(_SingleObjects):
         split: Such as "train" or "test".
         num_points: The most points of a shape. They are spread by farthest point sampling over
             its points or, if it is a mesh, over its surface.
-        up_axis: The axis that points up in the files.
+        up_axis: The axis that points up in the files. By default z, as in ModelNet40's meshes,
+            but y in modelnet40_normal_resampled.
         metainfo: `classes` picks and orders classes; by default all, sorted.
         **kwargs: As for mmengine's `BaseDataset`.
     """
@@ -91,7 +92,7 @@ class ShapeDataset(_SingleObjects):
         data_root: str,
         split: str,
         num_points: int = 1024,
-        up_axis: str = "z",
+        up_axis: str | None = None,
         metainfo: dict | None = None,
         **kwargs: Any,
     ) -> None:
@@ -104,15 +105,17 @@ class ShapeDataset(_SingleObjects):
             for label, name in enumerate(classes)
             for path in found[name]
         ]
+        resampled = Path(data_root, "modelnet40_shape_names.txt").is_file()
+        up_axis = up_axis or ("y" if resampled else "z")
         self.num_points = num_points
         super().__init__(entries, up_axis, metainfo=dict(classes=classes), **kwargs)
 
     def _read(self, path: Path, info: dict) -> tuple[np.ndarray, dict]:
         shape = read_shape(path)
-        xyz = self._normalised(path, shape.xyz)
-        if shape.faces is not None and (area := face_areas(xyz, shape.faces).sum()) > 0:
-            xyz = sample_faces(xyz, shape.faces, 8 * self.num_points / area)
-            xyz = self._normalised(path, xyz[:, np.argsort(self._axes)])
+        xyz, faces = shape.xyz, shape.faces
+        if faces is not None and 0 < (area := face_areas(xyz, faces).sum()) < np.inf:
+            xyz = sample_faces(xyz, faces, 8 * self.num_points / area)
+        xyz = self._normalised(path, xyz)
         cloud = Cloud(torch.from_numpy(xyz), [len(xyz)])
         return xyz[cloud.farthest_points([self.num_points]).numpy()], {}
 

@@ -1,4 +1,5 @@
-# The authors' recipe, on whole rooms. If memory is short, set the backbone's with_cp=True.
+# The authors' recipe on whole rooms, with a colour jitter of our own.
+# If memory is short, set the backbone's with_cp=True.
 _base_ = [
     "../_base_/models/point-segmentor.py",
     "../_base_/datasets/s3dis-seg.py",

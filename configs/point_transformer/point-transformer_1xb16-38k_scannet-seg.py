@@ -1,4 +1,4 @@
-# The authors give no recipe for ScanNet. This is theirs for S3DIS, with 2 cm voxels.
+# The recipe for S3DIS, carried over to ScanNet with 2 cm voxels. It is no published one.
 _base_ = [
     "../_base_/models/point-segmentor.py",
     "../_base_/datasets/scannet-seg.py",

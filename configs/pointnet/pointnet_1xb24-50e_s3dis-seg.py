@@ -1,4 +1,4 @@
-# The authors' network and schedule for S3DIS, on mmdet3d's blocks.
+# The authors' network for S3DIS, on mmdet3d's blocks. Their batch and schedule are from memory.
 _base_ = [
     "../_base_/models/point-segmentor.py",
     "../_base_/datasets/s3dis-seg.py",

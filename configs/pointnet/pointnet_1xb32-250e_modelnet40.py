@@ -1,4 +1,4 @@
-# The authors' recipe.
+# The authors' network, schedule and jitter. The turns and flips are our choice.
 _base_ = [
     "../_base_/models/point-classifier.py",
     "../_base_/datasets/modelnet40.py",

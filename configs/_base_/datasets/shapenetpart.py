@@ -1,4 +1,5 @@
-# ShapeNetPart's 50 parts. As published, training takes the validation shapes too.
+# ShapeNetPart's 50 parts. Training takes 2,048 points, and the validation shapes too: the usual
+# protocol, from memory.
 dataset = dict(
     type="ShapePartDataset",
     data_root="data/shapenetcore_partanno_segmentation_benchmark_v0_normal",

@@ -1,4 +1,4 @@
-# What the config of `msta3d prepare custom` inherits. That one sets the classes and the folder.
+# The quick start's model for own data: `msta3d prepare custom --base` takes this name.
 _base_ = ["./msta3d-plus_unet_1xb1-quick_synthetic.py"]
 
 train_cfg = dict(max_epochs=256, val_interval=32)

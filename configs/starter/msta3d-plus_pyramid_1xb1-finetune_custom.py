@@ -21,7 +21,7 @@ pack = [
 train_dataloader = dict(dataset=dict(pipeline=load + augment + crop + pack + weigh))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + pack))
 
-optim_wrapper = dict(optimizer=dict(lr=5e-4))
+optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]
 train_cfg = dict(max_epochs=64, val_interval=16)
 default_hooks = dict(checkpoint=dict(interval=8))

@@ -28,7 +28,7 @@ _BASES = {
     "scannet200": "msta3d_unet_1xb2-352e_scannet200",
     "s3dis": "msta3d_unet_1xb2-512e_s3dis-area5",
     "synthetic": "msta3d-plus_unet_1xb1-quick_synthetic",
-    "custom": "msta3d-plus_unet_1xb1-custom",
+    "custom": "msta3d-plus_pyramid_1xb1-finetune_custom",
 }
 
 

@@ -71,8 +71,8 @@ def test_info_names_the_back_ends():
     assert ["mmdet3d", "1.4.0"] in map(str.split, lines)
 
 
-def test_an_unknown_config_lists_the_known_ones():
-    result = CliRunner().invoke(main, ["config", "nope"])
+def test_an_unknown_config_gets_the_nearest_names():
+    result = CliRunner().invoke(main, ["config", "msta3d_unet_1xb2-512e_scanet"])
     assert result.exit_code == 1 and "msta3d_unet_1xb2-512e_scannet" in result.output
 
 

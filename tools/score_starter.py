@@ -2,11 +2,14 @@
 
     python tools/score_starter.py SCAN.npz... [--checkpoint FILE] [--search]
 
-Each file holds `xyz`, `rgb`, `semantic` (NYU40 ids) and `instance`. docs/starter.md has results.
+Each file holds `xyz`, `rgb`, `semantic` (NYU40 ids) and `instance`. A scan's folder in the ScanNet
+release works too. docs/starter.md has results.
 """
 
 import argparse
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,11 +21,19 @@ from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.evaluation.average_precision import average_precision
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.fileio.scans import read_scan
+from msta3d.preparation.scannet import load_scene
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.masks import SuperpointMasks
 
 SCANNET = label_set("scannet")
 WALL_AND_FLOOR = (1, 2)
+
+
+def labelled_scan(path):
+    if not path.is_dir():
+        return read_scan(path)
+    scene = load_scene(path, labelled=True, ids=None)
+    return replace(scene.scan, fields=dict(semantic=scene.semantic, instance=scene.instance))
 
 
 def overlaps(scan, instance, scores):
@@ -84,11 +95,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scans", nargs="+")
     parser.add_argument("--checkpoint", default="starter")
+    parser.add_argument("--no-colour", action="store_true")
     parser.add_argument(
         "--search", action="store_true", help="try 27 settings of the baseline on these scans"
     )
     args = parser.parse_args()
-    scans = [read_scan(path) for path in args.scans]
+    scans = [labelled_scan(Path(path)) for path in args.scans]
+    scans = [replace(scan, rgb=None) for scan in scans] if args.no_colour else scans
     results = MSTA3DInferencer(weights=args.checkpoint)(scans)["predictions"]
     rows = {args.checkpoint: score(scans, [(r.instance, r.score) for r in results])}
     grid = product((0.02, 0.04, 0.06), (0.02, 0.04, 0.08), (0.04, 0.06, 0.08))

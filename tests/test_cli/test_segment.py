@@ -69,7 +69,8 @@ def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, t
     assert first in [line.split()[:3] for line in result.output.splitlines()]
     assert run("in/deep", "--unit", "mm", "--up", "-z", "--score-thr", "1").exit_code == 0
     report = json.loads((tmp_path / "out/mm.json").read_text())
-    assert (report["unit"], report["up"], report["objects"]) == (0.001, [0, 0, -1], [])
+    assert (report["unit"], report["up"]) == (0.001, [0, 0, -1])
+    assert [o for o in report["objects"] if o["score"] < 1] == []  # A mask score can pass 1.
 
 
 def test_no_scan_replaces_the_results_of_another(run, known_room, tmp_path):

@@ -81,6 +81,8 @@ class SafeCheckpointHook(CheckpointHook):
                 Path(self.out_dir, self.filename_tmpl.format(kept)).unlink(missing_ok=True)
 
     def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
+        if not hasattr(self, "file_backend"):  # Validation without training keeps nothing.
+            return
         backend, old = self.file_backend, list[str]()
         self.file_backend = copy(backend)
         self.file_backend.remove = old.append

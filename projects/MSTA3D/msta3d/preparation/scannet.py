@@ -73,7 +73,7 @@ def plan_scannet(
         else:
             ends = (_MESH, _LABELS, _SEGMENTS, _GROUPS, _GROUPS_COPY, ".txt")
             files = [raw[name] / f"{name}{end}" for end in ends] + ([table] if table else [])
-            job = Job(partial(_load, raw[name], labelled, ids), stamp(files, labelled))
+            job = Job(partial(load_scene, raw[name], labelled, ids), stamp(files, labelled))
         plan.add(name, job, splits)
 
     if not plan.jobs:
@@ -121,7 +121,9 @@ def _read_json(path: Path, key: str) -> Any:
         raise InputError(f"{path}: not JSON with '{key}': {error}") from error
 
 
-def _load(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scene:
+def load_scene(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scene:
+    """Read one scan of the release. `ids` gives each category's id; None takes NYU40's."""
+
     def file(end: str) -> Path:
         return folder / f"{folder.name}{end}"
 

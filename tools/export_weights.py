@@ -4,7 +4,7 @@ import argparse
 
 from mmengine import Config
 
-from msta3d.fileio.checkpoint import read_checkpoint, write_safetensors
+from msta3d.fileio.checkpoint import read_own_checkpoint, setting_changes, write_safetensors
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -12,6 +12,12 @@ if __name__ == "__main__":
         parser.add_argument(name)
     args = parser.parse_args()
     cfg = Config.fromfile(args.config, import_custom_modules=False).to_dict()
+    checkpoint = read_own_checkpoint(args.checkpoint)
+    if changes := setting_changes(checkpoint, cfg["model"]):
+        parser.error(
+            f"{args.checkpoint} was trained with {', '.join(changes)}; "
+            "give the config that its work dir holds"
+        )
     pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
     config = dict(model=cfg["model"], test_dataloader=dict(dataset=dict(pipeline=pipeline)))
-    write_safetensors(args.out, read_checkpoint(args.checkpoint), half=True, config=config)
+    write_safetensors(args.out, checkpoint, half=True, config=config)

@@ -1,11 +1,17 @@
 #!/usr/bin/env bash
-# Trains the starter from nothing and replaces the package's weights. Arguments go to mim.
+# Trains the starter from nothing in work_dirs/starter, and replaces the package's weights.
+#
+#     bash tools/train_starter.sh [KEY=VALUE...] [--resume and other options of mim train]
 source "$(dirname "$0")/install.sh"
 
+if [[ " $*" == *" --work-dir"* ]]; then
+    echo "--work-dir: the weights are always taken from work_dirs/starter" >&2
+    exit 2
+fi
 install
 config=$(msta3d config msta3d-plus_pyramid_1xb1-starter_varied)
-# The other core generates the rooms.
-OMP_NUM_THREADS=1 mim train mmdet3d "$config" --work-dir work_dirs/starter "$@" \
-    --cfg-options model.backbone.bfloat16=True
+# The other core generates the rooms. Only the last --cfg-options counts, so the user's come last.
+OMP_NUM_THREADS=1 mim train mmdet3d "$config" --work-dir work_dirs/starter \
+    --cfg-options model.backbone.bfloat16=True "$@"
 python tools/export_weights.py "$config" "$(cat work_dirs/starter/last_checkpoint)" \
     projects/MSTA3D/msta3d/weights/starter.safetensors

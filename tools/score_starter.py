@@ -21,6 +21,7 @@ from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.evaluation.average_precision import average_precision
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.fileio.scans import read_scan
+from msta3d.models.msta3d import ObjectPostProcessor
 from msta3d.preparation.scannet import load_scene
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.masks import SuperpointMasks
@@ -95,6 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scans", nargs="+")
     parser.add_argument("--checkpoint", default="starter")
+    parser.add_argument("--background-thr", type=float, help="the starter's is 0.2; 1 is off")
     parser.add_argument("--no-colour", action="store_true")
     parser.add_argument(
         "--search", action="store_true", help="try 27 settings of the baseline on these scans"
@@ -102,7 +104,11 @@ def main():
     args = parser.parse_args()
     scans = [labelled_scan(Path(path)) for path in args.scans]
     scans = [replace(scan, rgb=None) for scan in scans] if args.no_colour else scans
-    results = MSTA3DInferencer(weights=args.checkpoint)(scans)["predictions"]
+    inferencer = MSTA3DInferencer(weights=args.checkpoint)
+    if args.background_thr is not None:
+        settings = dict(vars(inferencer.model.post_processor), background_thr=args.background_thr)
+        inferencer.model.post_processor = ObjectPostProcessor(**settings)
+    results = inferencer(scans)["predictions"]
     rows = {args.checkpoint: score(scans, [(r.instance, r.score) for r in results])}
     grid = product((0.02, 0.04, 0.06), (0.02, 0.04, 0.08), (0.04, 0.06, 0.08))
     for setting in grid if args.search else [(0.04, 0.08, 0.08)]:

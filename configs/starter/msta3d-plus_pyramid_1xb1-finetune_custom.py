@@ -23,5 +23,6 @@ val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + pack))
 
 optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]
-train_cfg = dict(max_epochs=64, val_interval=16)
+# A few rooms are overfitted early, so validation looks often for the best checkpoint.
+train_cfg = dict(max_epochs=64, val_interval=4)
 default_hooks = dict(checkpoint=dict(interval=8))

@@ -1,0 +1,45 @@
+"""How I found objects meet the T true ones. `truth` is a sample's `eval_ann_info["prompts"]`."""
+
+import numpy as np
+from mmdet3d.structures.ops import axis_aligned_bbox_overlaps_3d
+from mmengine.structures import InstanceData
+from scipy.optimize import linear_sum_assignment
+
+MIN_POINTS = 100  # Smaller true objects are not scored, as in ScanNet's protocol.
+MODEL = "model"
+
+
+def mask_ious(objects: InstanceData, truth: dict) -> np.ndarray:
+    """Return the IoU in points, (I, T)."""
+    members, columns = objects.masks.members.cpu().numpy(), len(truth["sizes"]) + 1
+    if "table" not in truth:  # The points of each superpoint on each true object.
+        cells = objects.masks.superpoints.cpu().numpy() * columns + truth["owner"]
+        table = np.bincount(cells, minlength=members.shape[1] * columns)
+        truth["table"] = table.reshape(-1, columns).astype(float)
+    counts = members @ truth["table"]
+    return counts[:, :-1] / (counts.sum(1, keepdims=True) + truth["sizes"] - counts[:, :-1])
+
+
+def box_ious(objects: InstanceData, truth: dict) -> np.ndarray:
+    """Return the IoU of the boxes, (I, T)."""
+    return axis_aligned_bbox_overlaps_3d(objects.corners, truth["boxes"]).numpy()
+
+
+def match(ious: np.ndarray, least: float) -> list[tuple[int, int]]:
+    """Pair rows and columns one to one, where their IoU is `least` or more."""
+    rows, columns = linear_sum_assignment(np.where(ious >= least, ious, 0), maximize=True)
+    return [(r, c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True) if ious[r, c] >= least]
+
+
+def closeness(first: InstanceData, second: InstanceData) -> dict[str, np.ndarray]:
+    """Return how alike two scans' objects are to each of the baselines, (I, J)."""
+    a, b = (f / f.norm(dim=1, keepdim=True).clamp(min=1e-9) for f in (first.feats, second.feats))
+    gaps = np.linalg.norm(first.centres.numpy()[:, None] - second.centres.numpy(), axis=2)
+    return {"nearest centre": -gaps, "feature cosine": (a @ b.T).numpy()}
+
+
+def group(track: int, truths: list[dict]) -> str:
+    """Tell whether an object has moved in any of these scans, and if so whether it has a twin."""
+    if not any(track in truth["moved"] for truth in truths):
+        return "unmoved"
+    return "moved twins" if any(track in truth["twins"] for truth in truths) else "moved"

@@ -1,0 +1,58 @@
+"""The file that says which prepared scans show one room, and in what order."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from msta3d.structures.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def read_rescans(path: str | os.PathLike) -> dict[str, dict]:
+    """Read `{"format_version": 1, "rooms": [[scan, ...], ...]}`.
+
+    A scan is its name, or `{"scan": name, "ids": {instance id: lasting id}, "moved": [...],
+    "twins": [...]}`. Without `ids`, its instance ids are the lasting ones. `moved` and `twins`
+    list lasting ids: of what has moved since the scan before, and of objects that look alike.
+
+    Returns:
+        By scan name: its `room`, `visit`, `ids` (or None), `moved` and `twins`.
+    """
+    scans: dict[str, dict] = {}
+    try:
+        stored = json.loads(Path(path).read_bytes())
+        if (version := stored.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise InputError(f"format version {version!r}, but this msta3d reads {FORMAT_VERSION}")
+        for room, visits in enumerate(_list(stored["rooms"])):
+            for visit, given in enumerate(_list(visits)):
+                entry = dict(scan=given) if isinstance(given, str) else given
+                if unknown := sorted(entry.keys() - {"scan", "ids", "moved", "twins"}):
+                    raise InputError(f"a scan has the unknown key {unknown[0]!r}")
+                if entry["scan"] in scans:
+                    raise InputError(f"{entry['scan']} is there twice")
+                ids = entry.get("ids")
+                scans[entry["scan"]] = dict(
+                    room=room,
+                    visit=visit,
+                    ids=None if ids is None else {_id(k): _id(v) for k, v in ids.items()},
+                    **{key: [*map(_id, _list(entry.get(key, [])))] for key in ("moved", "twins")},
+                )
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f'{path}: it is not laid out as {{"rooms": [["a", "b"]]}}') from error
+    return scans
+
+
+def _list(value: Any) -> list:
+    if not isinstance(value, list):
+        raise TypeError(value)
+    return value
+
+
+def _id(value: Any) -> int:
+    if not str(value).removesuffix(".0").isdecimal():
+        raise InputError(f"the id {value!r:.40} is not a whole number of 0 or more")
+    return int(float(value))

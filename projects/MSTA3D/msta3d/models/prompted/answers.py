@@ -1,0 +1,32 @@
+"""The one object that answers a sentence or an annotation."""
+
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from msta3d.structures.masks import SuperpointMasks
+from msta3d.structures.prompts import EncodedScan, Prompt
+
+MIN_IOU = 0.5  # Queries whose masks agree so well with the best one vote with it.
+
+
+def best_object(scan: EncodedScan, prompt: Prompt, logits: Tensor, scores: Tensor) -> InstanceData:
+    """Return the best of Q masks as `masks`, `scores_3d` and `queries`; none if it is empty.
+
+    Args:
+        scan: The scan that was searched.
+        prompt: One request. A click lies in its answer, and an answer lies in its box or mask.
+        logits: The masks, (Q, S).
+        scores: How well each answers, (Q,).
+    """
+    members = logits > 0
+    scores = scores * members.any(1)
+    best = scores.argmax()[None]
+    shared, sizes = (members & members[best]).float() @ scan.sizes, members.float() @ scan.sizes
+    votes = scores**2 * (shared >= MIN_IOU * (sizes + sizes[best] - shared))
+    mask = votes @ logits.sigmoid() > votes.sum() / 2
+    if prompt.kind == "click":
+        mask |= prompt.marks[0] > 0
+    elif prompt.kind in ("box", "mask"):
+        mask &= prompt.marks[0] >= prompt.marks[0].max() / 2
+    masks = SuperpointMasks(mask[None], scan.superpoints)
+    return InstanceData(masks=masks, scores_3d=scores[best], queries=best)[: int(mask.any())]

@@ -1,0 +1,110 @@
+"""Laying one upright scan of a room on another. Lengths are in metres."""
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import gaussian_filter
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from msta3d.ops.thinning import group_means, number_cells
+
+CELL = 0.06  # Scans are thinned to this, so that their densities do not count.
+NEAR = 0.1
+MIN_OVERLAP = 0.6
+SURE_OVERLAP = 0.85  # A guess that reaches this needs no search.
+SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
+TURNS, CANDIDATES, SAMPLE, MIN_POINTS = 120, 4, 1500, 200
+
+
+def move(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Apply a transform, (4, 4), to points, (..., 3)."""
+    return xyz @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+class Outline:
+    """What tells a room from others: its points without floor and ceiling, evenly thinned.
+
+    Args:
+        xyz: Positions with z up, (N, 3).
+    """
+
+    def __init__(self, xyz: np.ndarray) -> None:
+        xyz = group_means(xyz.astype(float), number_cells(xyz, CELL))
+        self.floor, top = np.percentile(xyz[:, 2], (1, 99))
+        self.xyz = xyz[(xyz[:, 2] > self.floor + 0.15) & (xyz[:, 2] < top - 0.15)]
+        self.sample = np.random.default_rng(0).permutation(self.xyz)[:SAMPLE]
+        self.tree = KDTree(self.xyz)
+
+    def near(self, xyz: np.ndarray, radius: float) -> np.ndarray:
+        """Tell which points, (M, 3), lie within `radius` of this outline, (M,)."""
+        return self.tree.query(xyz, distance_upper_bound=radius)[0] < radius
+
+
+def register(source: Outline, target: Outline, guess: np.ndarray) -> tuple[np.ndarray | None, float]:
+    """Find the rigid transform from `source` to `target`.
+
+    Floor plans at every turn about z give the start, and trimesh's ICP refines it.
+
+    Args:
+        source: The scan to move.
+        target: The scan that stays.
+        guess: The transform if both files have one frame, (4, 4). It is kept unless another is
+            clearly better.
+
+    Returns:
+        The transform (4, 4), or None if the scans do not fit; and the overlap that was reached:
+        the greater of the shares of each outline that lie on the other.
+    """
+    if min(len(source.xyz), len(target.xyz)) < MIN_POINTS:
+        return None, 0.0
+
+    def overlap(matrix: np.ndarray, radius: float = NEAR) -> float:
+        forth = target.near(move(source.sample, matrix), radius)
+        back = source.near(move(target.sample, np.linalg.inv(matrix)), radius)
+        return float(max(forth.mean(), back.mean()))
+
+    starts = [guess] if overlap(guess) > SURE_OVERLAP else [guess, *_search(source, target)]
+    best = _refine(source, target, max(starts, key=lambda start: overlap(start, 1.5 * NEAR)))
+    if overlap(best, NEAR / 2) < overlap(guess, NEAR / 2) + 0.02:
+        best = guess
+    return best if (share := overlap(best)) >= MIN_OVERLAP else None, share
+
+
+def _search(source: Outline, target: Outline) -> list[np.ndarray]:
+    """Return the transforms at which the floor plans agree best."""
+    centres = [np.append(np.median(o.sample[:, :2], 0), o.floor) for o in (source, target)]
+    moving, fixed = source.xyz - centres[0], target.xyz - centres[1]
+    reach = 2 * sum(np.percentile(np.hypot(*xyz[:, :2].T), 99) for xyz in (moving, fixed))
+    cell = max(0.12, reach / 256)
+    side = fft.next_fast_len(int(reach / cell) + 1)
+
+    def plans(xyz: np.ndarray) -> np.ndarray:
+        grid = np.zeros((len(SLICES) + 1, side, side), np.float32)
+        x, y = np.floor(xyz[:, :2] / cell).astype(int).T % side
+        grid[np.searchsorted(SLICES, xyz[:, 2]), x, y] = 1
+        return grid
+
+    wanted = fft.rfft2(gaussian_filter(plans(fixed), (0, 0.7, 0.7), mode="wrap"))
+    moving = moving[:: 1 + len(moving) // 10_000]
+    scores, matrices = np.zeros(TURNS), np.tile(np.eye(4), (TURNS, 1, 1))
+    for index, matrix in enumerate(matrices):
+        turn = Rotation.from_rotvec((0, 0, 2 * np.pi * index / TURNS)).as_matrix()
+        spectrum = (wanted * fft.rfft2(plans(moving @ turn.T)).conj()).sum(0)
+        agreement = fft.irfft2(spectrum, (side, side))
+        shift = (np.array(divmod(agreement.argmax(), side)) + side // 2) % side - side // 2
+        matrix[:3, :3] = turn
+        matrix[:3, 3] = centres[1] + np.append(cell * shift, 0) - turn @ centres[0]
+        scores[index] = agreement.max()
+    peaks = np.flatnonzero((scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
+    return list(matrices[peaks[np.argsort(-scores[peaks])[:CANDIDATES]]])
+
+
+def _refine(source: Outline, target: Outline, matrix: np.ndarray) -> np.ndarray:
+    from trimesh.registration import icp  # Importing it takes half a second.
+
+    # trimesh takes every pair, so what only one scan shows has to be left out first.
+    for radius in (2.5 * NEAR, 1.5 * NEAR, NEAR):
+        shared = source.sample[target.near(move(source.sample, matrix), radius)]
+        if len(shared) > MIN_POINTS / 4:
+            matrix = icp(shared, target.xyz, matrix, 1e-6, 12, reflection=False, scale=False)[0]
+    return matrix

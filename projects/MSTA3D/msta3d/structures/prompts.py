@@ -1,0 +1,73 @@
+"""What a prompted model reads: a scan that is encoded once, and any number of prompts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import Tensor
+
+from msta3d.structures.decoder_io import Padded
+
+# A click, box or mask marks the scan that is searched; "like" is a mask on another scan.
+ANNOTATIONS = ("click", "box", "mask", "like")
+KINDS = ("all", "names", "text", *ANNOTATIONS)
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedScan:
+    """N points in S fine superpoints, after the backbone. Lengths are in metres, and z is up.
+
+    Attributes:
+        pooled: The features of the "fine" and "coarse" superpoints, as batches of one scene.
+        xyz: Positions, (N, 3).
+        superpoints: Each point's fine superpoint, (N,).
+        sizes: Each superpoint's number of points, (S,) float.
+        bounds: Its minimum and maximum corners, (S, 6).
+        means: Its means of position (3), colour (3), their squares (6) and x times y, (S, 13).
+        floor: The z of the floor.
+    """
+
+    pooled: dict[str, Padded]
+    xyz: Tensor
+    superpoints: Tensor
+    sizes: Tensor
+    bounds: Tensor
+    means: Tensor
+    floor: float
+
+    @property
+    def feats(self) -> Tensor:
+        """The fine superpoints' features, (S, C)."""
+        return self.pooled["fine"].values[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """K requests of one kind, which one pass of the decoder answers. "all" is one request.
+
+    Attributes:
+        kind: One of `KINDS`.
+        texts: The names or sentences.
+        marks: For annotations, the share of each superpoint's points that are marked, (K, S).
+        boxes: For annotations, the corners around what is marked, (K, 6).
+        reference: For "like", the scan that `marks` and `boxes` lie on.
+        targets: In training, which of the scene's I objects each request picks out, (K, I) bool.
+        anchors: In training, the objects that each sentence relates its target to, (K, I) bool.
+    """
+
+    kind: str = "all"
+    texts: tuple[str, ...] = ()
+    marks: Tensor | None = None
+    boxes: Tensor | None = None
+    reference: EncodedScan | None = None
+    targets: Tensor | None = None
+    anchors: Tensor | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"there is no prompt '{self.kind}'; there are {', '.join(KINDS)}")
+
+    def to(self, *args: Any, **kwargs: Any) -> "Prompt":
+        """Move to a device, as a data sample does with its fields."""
+        fields = vars(self).items()
+        moved: dict = {k: v.to(*args, **kwargs) for k, v in fields if isinstance(v, Tensor)}
+        return replace(self, **moved)

@@ -7,6 +7,7 @@ Importing this package is cheap. `msta3d.plugin` registers the modules with mmde
 __version__ = "0.1.0"
 
 _PUBLIC = {"MSTA3DInferencer": "msta3d.apis.inferencer", "load_model": "msta3d.apis.load_model"}
+_PUBLIC["PromptedInferencer"] = "msta3d.apis.prompted_inferencer"
 
 
 def __getattr__(name: str) -> object:

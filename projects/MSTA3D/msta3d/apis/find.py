@@ -50,7 +50,9 @@ def track_files(
         state = ", not aligned" if changes is None else ", no change" * (index > 0 and not changes)
         console.print(printable(f"{entry['source']}: {_objects(len(result))}{state}; open {page}"))
         for change in changes or ():
-            places = {k: " ".join(f"{v:.2f}" for v in change.get(k, ())) for k in ("before", "after")}
+            places = {
+                k: " ".join(f"{v:.2f}" for v in change.get(k, ())) for k in ("before", "after")
+            }
             where = f"at {places['before'] or places['after']}"
             if "metres" in change:
                 where = f"{change['metres']:.2f} m, from {places['before']} to {places['after']}"

@@ -25,6 +25,7 @@ from msta3d.fileio.readers.options import ReadOptions
 from msta3d.fileio.scans import read_scan
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.objects import SCORE_THR, resolve_overlaps
+from msta3d.ops.upright import turn_up
 from msta3d.preparation.own_scans import FAR
 from msta3d.preparation.scenes import GREY
 from msta3d.structures.errors import InputError
@@ -44,6 +45,7 @@ class Item:
         packed: What the test pipeline made of them.
         superpoints: Their superpoints as `packed` numbers them, (N, 2); -1 for none.
         frame: The `unit` and `up` of its `Segmentation`.
+        placement: The transform, (4, 4), from the file's frame to the pipeline's input.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Item:
     packed: dict
     superpoints: np.ndarray
     frame: dict
+    placement: np.ndarray
 
 
 class MSTA3DInferencer(BaseInferencer):
@@ -206,13 +209,17 @@ class MSTA3DInferencer(BaseInferencer):
             scans += find_scans(given) if isinstance(given, Path) and given.is_dir() else [given]
         return scans
 
-    def _pack(self, scan: Scan, name: str, unit: Any, up: Any) -> tuple[dict, np.ndarray, dict]:
+    def _pack(self, scan: Scan, name: str, unit: Any, up: Any) -> tuple:
         points = condition(scan, name, unit, up)
         superpoints, rows = points.superpoints(), points.rows
         frame = dict(unit=points.unit, up=points.up)
         steps = {type(step).__name__: step for step in self.model.pipeline.transforms}
+        placement = np.eye(4)
+        scale = scan.metres(None if unit is None else points.unit)
+        placement[:3] = np.c_[turn_up(np.array(points.up)) * scale, -points.origin]
         if "CenterPoints" not in steps and np.abs(points.origin).max() < FAR:
             points.xyz += points.origin  # This model knows positions as they were prepared.
+            placement[:3, 3] = 0
         values = np.empty((len(points.xyz), 6), np.float32)
         values[:, :3], values[:, 3:] = points.xyz, GREY if points.rgb is None else points.rgb
         del points
@@ -224,7 +231,7 @@ class MSTA3DInferencer(BaseInferencer):
             raise InputError("the test pipeline must keep every point")
         numbers = np.full((len(values) + 1, 2), -1, np.int32)
         numbers[:-1, 0], numbers[:-1, 1] = used.fine, used.coarse
-        return packed, numbers.take(rows, 0), frame
+        return packed, numbers.take(rows, 0), frame, placement
 
 
 def _data_sample(result: Segmentation) -> Det3DDataSample:

@@ -18,8 +18,8 @@ from msta3d.apis.requests import Encoded, Request, marked, read_example
 from msta3d.export.change_report import ChangeReport
 from msta3d.export.result_folder import ResultFolder
 from msta3d.models.prompted import PromptedMSTA3D
+from msta3d.models.prompted.answers import resolved
 from msta3d.models.prompted.rescans import Follower, Visit
-from msta3d.ops.objects import resolve_overlaps
 from msta3d.ops.registration import MIN_OVERLAP, move
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
@@ -128,7 +128,10 @@ class PromptedInferencer(MSTA3DInferencer):
         for index, given in enumerate(inputs):
             encoded = self.encode(given, **reading)
             if not index:
-                (prompt, used), to_first = self._prompt(request, encoded), np.linalg.inv(encoded.frame)
+                (prompt, used), to_first = (
+                    self._prompt(request, encoded),
+                    np.linalg.inv(encoded.frame),
+                )
                 follower = Follower(self.model, prompt, score_thr)
                 folder = ResultFolder(out_dir, [*files, *used, report.path]) if out_dir else None
             visit, item = Visit(encoded.scan, encoded.frame, earlier), encoded.item
@@ -193,16 +196,17 @@ class PromptedInferencer(MSTA3DInferencer):
     ) -> Segmentation:
         """Carry objects back to the file's own points."""
         item, classes = encoded.item, prompt.texts if prompt.kind == "names" else self.classes
-        numbered = objects.new(labels_3d=torch.arange(len(objects)))
-        result = resolve_overlaps(numbered, classes, item.scan.xyz, item.superpoints, least, masks)
-        labels = objects.labels_3d.cpu().numpy()[result.label]
-        tracks = objects.tracks.numpy()[result.label] if "tracks" in objects else None
-        return replace(result, label=labels, track=tracks, **item.frame)
+        result, kept = resolved(objects, classes, item.scan.xyz, item.superpoints, least, masks)
+        return replace(
+            result, track=kept.tracks.numpy() if "tracks" in kept else None, **item.frame
+        )
 
 
 def _split(options: dict, out_dir: Any, score_thr: float | None) -> tuple[Request, dict, dict]:
     """Check the options, and sort them into the request and those of reading and writing."""
-    reading, writing = ({k: options.pop(k) for k in keys if k in options} for keys in (_READING, _WRITING))
+    reading, writing = (
+        {k: options.pop(k) for k in keys if k in options} for keys in (_READING, _WRITING)
+    )
     if any(writing.values()) and not out_dir:
         raise InputError("objects, png and las ask for files, so give out_dir too")
     if score_thr is not None and not 0 <= score_thr <= 1:

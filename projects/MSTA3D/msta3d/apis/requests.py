@@ -68,8 +68,8 @@ class Request:
                 raise InputError('--text holds no words; give some, as in "the largest table"')
             if len(self.text) > MAX_LETTERS:
                 raise InputError(f"--text has {len(self.text):,} letters; give one short sentence")
-            if not self.text.replace("\n", " ").replace("\t", " ").encode(errors="ignore").decode() == self.text.replace("\n", " ").replace("\t", " "):
-                raise InputError("--text is not valid Unicode")
+            if self.text.encode(errors="ignore").decode() != self.text:
+                raise InputError("--text holds bytes that are not text")
         for name, count in (("click", 3), ("box", 6)):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _numbers(name, value, count))
@@ -109,11 +109,15 @@ def marked(encoded: Encoded, mask: Any, kind: str) -> Prompt:
     mask, fine, scan = np.asarray(mask), encoded.item.superpoints[:, 0], encoded.scan
     if mask.dtype != bool or mask.shape != fine.shape:
         raise InputError(f"{encoded.item.name}: a mask needs a bool for each of {len(fine)} points")
-    inside, sizes = (np.bincount(ids + 1, minlength=len(scan.sizes) + 1)[1:] for ids in (fine[mask], fine))
+    inside, sizes = (
+        np.bincount(ids + 1, minlength=len(scan.sizes) + 1)[1:] for ids in (fine[mask], fine)
+    )
     if not inside.any():
         raise InputError(f"{encoded.item.name}: the mask holds no point")
     shares = torch.from_numpy(inside / sizes.clip(1)).to(scan.xyz.device)
-    return mask_prompt(scan.xyz, scan.superpoints, (shares > shares.max() / 2)[None, scan.superpoints], kind)
+    return mask_prompt(
+        scan.xyz, scan.superpoints, (shares > shares.max() / 2)[None, scan.superpoints], kind
+    )
 
 
 def read_example(
@@ -136,7 +140,10 @@ def read_example(
         raise InputError(f"{path}: it has {len(arrays['box'])} objects, and none with id {number}")
     try:
         listed = json.loads(path.with_suffix(".json").read_bytes())
-        name, frame = Path(listed["source"] or "").name, {key: listed[key] for key in ("unit", "up")}
+        name, frame = (
+            Path(listed["source"] or "").name,
+            {key: listed[key] for key in ("unit", "up")},
+        )
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path.with_suffix('.json')}: it is missing or damaged") from error
     folders = [Path(), *([beside.parent] if beside else []), path.parent.absolute().parent]

@@ -69,7 +69,10 @@ def segment_files(
         page = next(file for file in files if file.suffix == ".html")
         count = f"{len(result)} object{'s' * (len(result) != 1)}"
         console.print(printable(f"{path}: {count}; open {page}"))
-        _print_objects(console, result, score_thr)
+        if len(result):
+            print_objects(console, result)
+        else:
+            console.print(f"Nothing scores {score_thr:g} or more; --score-thr sets that limit.")
 
     for done, path in enumerate(paths):
         columns = SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn()
@@ -89,10 +92,8 @@ def segment_files(
     return failed
 
 
-def _print_objects(console: Console, result: Segmentation, score_thr: float) -> None:
-    if not len(result):
-        console.print(f"Nothing scores {score_thr:g} or more; --score-thr sets that limit.")
-        return
+def print_objects(console: Console, result: Segmentation) -> None:
+    """Print a table of the first objects."""
     table = Table("id", "class", "score", "points", "centre", "size", box=None)
     counts = np.bincount(result.instance + 1)[1:]
     for i, box in enumerate(result.box[:MOST_ROWS]):

@@ -13,6 +13,7 @@ from mmdet3d.registry import MODELS, TASK_UTILS, TRANSFORMS
 from msta3d.structures.errors import InputError
 
 OURS = ("msta3d.models.backbones.", "msta3d.models.msta3d.", "msta3d.datasets.transforms.")
+OURS += ("msta3d.models.prompted.",)
 # The rest of these packages, and of all others of OpenMMLab, is not ours to vouch for.
 LIBRARIES = ("msta3d.", "mm", "torch", "spconv.", "builtins")
 STOCK = {"Det3DDataPreprocessor", "LoadPointsFromDict", "NormalizePointsColor"}
@@ -21,6 +22,8 @@ STOCK |= {"BN", "BN1d", "SyncBN", "naiveSyncBN1d", "GN", "LN", "ReLU", "GELU"}
 TRAINING_ONLY = {"ElasticDistortion"}
 # These say where files and initial weights come from, and neither is read.
 IGNORED_KEYS = {"init_cfg", "pretrained", "backend_args", "file_client_args", "device"}
+# These matter only in training, and the first two name a folder to write to.
+IGNORED_KEYS |= {"feature_cache", "cache", "loss_retrieval", "loss_contrast", "loss_cosine"}
 MAX_VALUES, MAX_DEPTH, MAX_INTEGER, MAX_QUERIES = 2000, 12, 10**7, 5000
 ADVICE = "if you trust it, pass a config with --config"
 

@@ -7,12 +7,14 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from msta3d.ops.thinning import group_means, number_cells
+from msta3d.ops.upright import turn_up
 
 CELL = 0.06  # Scans are thinned to this, so that their densities do not count.
 NEAR = 0.1
 MIN_OVERLAP = 0.6
 SURE_OVERLAP = 0.85  # A guess that reaches this needs no search.
 SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
+MIN_FLOOR, MAX_SLOPE = 15, 0.25  # Fewer cells, or a steeper plane, are no floor.
 TURNS, CANDIDATES, SAMPLE, MIN_POINTS = 120, 4, 1500, 200
 
 
@@ -26,12 +28,16 @@ class Outline:
 
     Args:
         xyz: Positions with z up, (N, 3).
+
+    Attributes:
+        level: The transform that lays the middle of its floor on the origin, untilted, (4, 4).
     """
 
     def __init__(self, xyz: np.ndarray) -> None:
         xyz = group_means(xyz.astype(float), number_cells(xyz, CELL))
-        self.floor, top = np.percentile(xyz[:, 2], (1, 99))
-        self.xyz = xyz[(xyz[:, 2] > self.floor + 0.15) & (xyz[:, 2] < top - 0.15)]
+        self.level = _level(xyz)
+        heights = move(xyz, self.level)[:, 2]
+        self.xyz = xyz[(heights > 0.15) & (heights < np.percentile(heights, 99) - 0.15)]
         self.sample = np.random.default_rng(0).permutation(self.xyz)[:SAMPLE]
         self.tree = KDTree(self.xyz)
 
@@ -40,7 +46,27 @@ class Outline:
         return self.tree.query(xyz, distance_upper_bound=radius)[0] < radius
 
 
-def register(source: Outline, target: Outline, guess: np.ndarray) -> tuple[np.ndarray | None, float]:
+def _level(xyz: np.ndarray) -> np.ndarray:
+    """Fit a plane to the lowest points of a grid, leaving out those that lie above it."""
+    middle, order = np.median(xyz, 0), np.argsort(xyz[:, 2])
+    cells = number_cells(xyz[order] * (1, 1, 0), 0.3)
+    low = xyz[order[np.unique(cells, return_index=True)[1]]] - middle
+    inputs = np.c_[low[:, :2], np.ones(len(low))]
+    flat = plane = np.array([0, 0, np.percentile(xyz[:, 2], 1) - middle[2]])
+    for slack in (0.3, 0.2, 0.12, 0.08, 0.05):
+        near = np.abs(low[:, 2] - inputs @ plane) < slack
+        plane = np.linalg.lstsq(inputs[near], low[near, 2], rcond=None)[0]
+    if near.sum() < MIN_FLOOR or np.hypot(*plane[:2]) > MAX_SLOPE:
+        plane = flat
+    matrix, up = np.eye(4), np.append(-plane[:2], 1)
+    matrix[:3, :3] = turn_up(up / np.linalg.norm(up))
+    matrix[:3, 3] = -matrix[:3, :3] @ (middle + np.array([0, 0, plane[2]]))
+    return matrix
+
+
+def register(
+    source: Outline, target: Outline, guess: np.ndarray
+) -> tuple[np.ndarray | None, float]:
     """Find the rigid transform from `source` to `target`.
 
     Floor plans at every turn about z give the start, and trimesh's ICP refines it.
@@ -72,8 +98,7 @@ def register(source: Outline, target: Outline, guess: np.ndarray) -> tuple[np.nd
 
 def _search(source: Outline, target: Outline) -> list[np.ndarray]:
     """Return the transforms at which the floor plans agree best."""
-    centres = [np.append(np.median(o.sample[:, :2], 0), o.floor) for o in (source, target)]
-    moving, fixed = source.xyz - centres[0], target.xyz - centres[1]
+    moving, fixed = (move(outline.xyz, outline.level) for outline in (source, target))
     reach = 2 * sum(np.percentile(np.hypot(*xyz[:, :2].T), 99) for xyz in (moving, fixed))
     cell = max(0.12, reach / 256)
     side = fft.next_fast_len(int(reach / cell) + 1)
@@ -92,11 +117,11 @@ def _search(source: Outline, target: Outline) -> list[np.ndarray]:
         spectrum = (wanted * fft.rfft2(plans(moving @ turn.T)).conj()).sum(0)
         agreement = fft.irfft2(spectrum, (side, side))
         shift = (np.array(divmod(agreement.argmax(), side)) + side // 2) % side - side // 2
-        matrix[:3, :3] = turn
-        matrix[:3, 3] = centres[1] + np.append(cell * shift, 0) - turn @ centres[0]
+        matrix[:3, :3], matrix[:2, 3] = turn, cell * shift
         scores[index] = agreement.max()
     peaks = np.flatnonzero((scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
-    return list(matrices[peaks[np.argsort(-scores[peaks])[:CANDIDATES]]])
+    best = matrices[peaks[np.argsort(-scores[peaks])[:CANDIDATES]]]
+    return list(np.linalg.inv(target.level) @ best @ source.level)
 
 
 def _refine(source: Outline, target: Outline, matrix: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.preparation.generated import split_sizes
+from msta3d.preparation.generated import plan_rooms
 from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
@@ -26,10 +26,11 @@ def plan_rescans(
         raise InputError(f"--scans {scans}: give 1 to {MAX_SCANS}")
     plan = Plan("synthetic", label_set("scannet"))
     generator = stamp(sorted(Path(rescans.__file__).parent.rglob("*.py")))
-    for number, (split, count) in enumerate(split_sizes(rooms, seed, val_rooms, test_rooms).items()):
-        for index in range(count):
+    names = plan_rooms(rooms, seed, val_rooms, test_rooms).splits
+    for number, split in enumerate(SENTENCES):
+        for index, room in enumerate(names.get(split, ())):
             for visit in range(scans + (split != "train")):
-                room, seeds = f"room_{split}_{index:05d}", [seed, number, index]
+                seeds = [seed, number, index]
                 job = Job(partial(_load, room, split, seeds, visit), stamp([], generator, seeds))
                 plan.add(f"{room}_{visit:02d}", job, [split])
     return plan

@@ -77,6 +77,7 @@ class DecoderOutput:
         boxes: Minimum and maximum corners in metres, (B, Q, 6), or None.
         box_scores: Predicted box IoU, unbounded, (B, Q), or None.
         seeds: Where the queries started, the same in all predictions; None for learned queries.
+        queries: What the heads read, (B, Q, D), or None.
     """
 
     cls_logits: Tensor
@@ -85,6 +86,7 @@ class DecoderOutput:
     boxes: Tensor | None = None
     box_scores: Tensor | None = None
     seeds: Seeds | None = None
+    queries: Tensor | None = None
 
     def _tensors(self) -> dict:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}

@@ -18,6 +18,8 @@ class Segmentation:
         masks: The objects' masks before each point went to one of them, (I, N) bool, or None.
         up: The unit vector that points up in the file's frame.
         unit: Metres per unit of the file.
+        track: After tracking, each object's id that lasts across the scans, (I,) int64.
+        changes: After tracking, the scan's entry in the change report.
     """
 
     instance: np.ndarray
@@ -29,6 +31,8 @@ class Segmentation:
     masks: csr_matrix | None = None
     up: tuple[float, float, float] = (0.0, 0.0, 1.0)
     unit: float = 1.0
+    track: np.ndarray | None = None
+    changes: dict | None = None
 
     def __len__(self) -> int:
         return len(self.label)

@@ -91,7 +91,11 @@ def _relocate(dice: Dice, rooms: list[Room], items: list[Item], k: int, away: se
 
 
 def _scan(
-    seed: list[int], paint_seed: list[int], rooms: list[Room], items: list[Item], present: np.ndarray
+    seed: list[int],
+    paint_seed: list[int],
+    rooms: list[Room],
+    items: list[Item],
+    present: np.ndarray,
 ) -> tuple[Scan, np.ndarray]:
     """Scan the items that are `present`, (I,). Also returns each point's row in that, (N,)."""
     dice, here = Dice(np.random.PCG64(seed)), [items[k] for k in present]

@@ -35,5 +35,7 @@ class LabelledScan:
             return ids.copy()
         table, own = dict(rescan["ids"]), UNLISTED * (1 + rescan["visit"])
         values, index = np.unique(ids, return_inverse=True)
-        lasting = [value if value < 0 else table.get(value, own + value) for value in values.tolist()]
+        lasting = [
+            value if value < 0 else table.get(value, own + value) for value in values.tolist()
+        ]
         return np.array(lasting, np.int64)[index]

@@ -67,13 +67,17 @@ class PromptDataset(Dataset):
     ) -> None:
         self.tasks, self.pairs, self.test_mode = dict(tasks or dict(all=1)), pairs, test_mode
         if self.tasks.keys() - set(KINDS) or (self.tasks.get("like") and not pairs):
-            raise InputError(f"tasks may name {', '.join(KINDS)}, and the last only with pairs=True")
+            raise InputError(
+                f"tasks may name {', '.join(KINDS)}, and the last only with pairs=True"
+            )
         if all_objects and kwargs.get("label_set", "scannet") != "scannet":
             raise InputError("all_objects=True goes only with label_set='scannet'")
         kind = _EveryObject if all_objects else SuperpointInstanceDataset
         self.scenes = kind(data_root, test_mode=test_mode, **kwargs)
         self.metainfo, labels = self.scenes.metainfo, self.scenes.labels
-        self.names = {raw: (name,) for raw, name in zip(labels.class_ids, labels.classes, strict=True)}
+        self.names = {
+            raw: (name,) for raw, name in zip(labels.class_ids, labels.classes, strict=True)
+        }
         if all_objects:
             self.names, self.metainfo["classes"] = NAMES, (*labels.classes[:-1], "object")
 

@@ -41,7 +41,9 @@ def draw_prompt(
         prompt = _sentences(rng, scan, count)
     elif kind != "all":
         prompt = _annotations(rng, kind, scan, other if kind == "like" else scan, count)
-    return prompt or Prompt(targets=torch.ones(1, len(scan.sample.gt_instances_3d), dtype=torch.bool))
+    return prompt or Prompt(
+        targets=torch.ones(1, len(scan.sample.gt_instances_3d), dtype=torch.bool)
+    )
 
 
 def _names(rng: Generator, names: dict, scan: LabelledScan, count: int) -> Prompt:
@@ -84,7 +86,9 @@ def _annotations(
         targets = objects.superpoint_masks[:, superpoints[points]].T
     elif kind == "box":  # People draw boxes a little loose.
         low, high = objects.corners[rows].chunk(2, 1)
-        slack = torch.from_numpy(rng.exponential(0.04, (2, *low.shape))).float() * (high - low + 0.3)
+        slack = torch.from_numpy(rng.exponential(0.04, (2, *low.shape))).float() * (
+            high - low + 0.3
+        )
         prompt = box_prompt(xyz, superpoints, torch.cat([low - slack[0], high + slack[1]], 1))
     else:
         prompt = mask_prompt(xyz, superpoints, masks, kind)

@@ -14,7 +14,7 @@ _MASKS = {"pts_instance_mask", "pts_semantic_mask"}
 
 
 def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
-    """Return each point's instance (N,), -1 for none, and their `labels_3d` and `corners`."""
+    """Return each point's instance (N,), -1 for none, and their labels, corners and ids."""
     labels, void = results["pts_semantic_mask"], results["seg_label_mapping"][-1]
     ids = results["pts_instance_mask"]
     scored = (labels != void) & (ids >= 0)
@@ -23,7 +23,10 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
     instance -= codes[0] < 0
     codes = codes[codes >= 0]
     corners = group_bounds(results["points"].coord, torch.from_numpy(instance), len(codes))
-    return instance, InstanceData(labels_3d=torch.from_numpy(codes % void), corners=corners)
+    given = np.zeros(len(codes) + 1, np.int64)
+    given[instance] = ids
+    labels, given = torch.from_numpy(codes % void), torch.from_numpy(given[:-1])
+    return instance, InstanceData(labels_3d=labels, corners=corners, ids=given)
 
 
 @TRANSFORMS.register_module()

@@ -28,7 +28,9 @@ def box_ious(objects: InstanceData, truth: dict) -> np.ndarray:
 def match(ious: np.ndarray, least: float) -> list[tuple[int, int]]:
     """Pair rows and columns one to one, where their IoU is `least` or more."""
     rows, columns = linear_sum_assignment(np.where(ious >= least, ious, 0), maximize=True)
-    return [(r, c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True) if ious[r, c] >= least]
+    return [
+        (r, c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True) if ious[r, c] >= least
+    ]
 
 
 def closeness(first: InstanceData, second: InstanceData) -> dict[str, np.ndarray]:

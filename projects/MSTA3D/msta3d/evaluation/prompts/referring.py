@@ -47,7 +47,9 @@ def score_sentences(answers: dict, truth: dict) -> Iterator[tuple[str, str, str,
                 yield "RES", name, SWAPPED, float(np.mean(others))
 
 
-def score_following(answers: list[dict], truths: list[dict]) -> Iterator[tuple[str, str, str, float]]:
+def score_following(
+    answers: list[dict], truths: list[dict]
+) -> Iterator[tuple[str, str, str, float]]:
     """Score the objects of a room's first scan in each later one.
 
     The baselines start from the model's first answer, and take the most alike of all objects.
@@ -63,7 +65,9 @@ def score_following(answers: list[dict], truths: list[dict]) -> Iterator[tuple[s
                 picks[method] = objects[int(alike.argmax())] if alike.size else objects[:0]
             for method, pick in picks.items():
                 if task == "VOS":
-                    case = "says present, where it is" if len(column) else "says absent, where it is"
+                    case = (
+                        "says present, where it is" if len(column) else "says absent, where it is"
+                    )
                     yield task, case, method, len(pick) == len(column)
                 if len(column):
                     iou = (box_ious if task == "SOT" else mask_ious)(pick, truth)[:, column].sum()

@@ -98,15 +98,22 @@ def room_overlaps(scans: list[InstanceData], ids: list[np.ndarray], truths: list
     members = torch.block_diag(*(objects.masks.members.float() for objects in scans))
     joined = torch.zeros(len(tracks), members.shape[1]).index_add_(0, torch.tensor(rows), members)
     starts = np.cumsum([0, *(objects.masks.members.shape[1] for objects in scans)])
-    superpoints = torch.cat([o.masks.superpoints + at for o, at in zip(scans, starts, strict=False)])
+    superpoints = torch.cat(
+        [o.masks.superpoints + at for o, at in zip(scans, starts, strict=False)]
+    )
     labels, scores = (torch.cat([o.get(key) for o in scans]) for key in ("labels_3d", "scores_3d"))
     votes = np.zeros((len(tracks), max(truths[0]["named"]) + 1), np.float32)
     np.add.at(votes, (rows, labels.numpy()), scores.numpy() / len(scans))
     semantic, instance = (
         np.concatenate(
-            [np.append(np.where(np.isin(t["labels"], t["named"]), t[key], -1), -1)[t["owner"]] for t in truths]
+            [
+                np.append(np.where(np.isin(t["labels"], t["named"]), t[key], -1), -1)[t["owner"]]
+                for t in truths
+            ]
         )
         for key in ("labels", "tracks")
     )
     masks = SuperpointMasks(joined > 0, superpoints)
-    return count_overlaps(masks, *map(torch.tensor, (votes.argmax(1), votes.max(1))), semantic, instance)
+    return count_overlaps(
+        masks, *map(torch.tensor, (votes.argmax(1), votes.max(1))), semantic, instance
+    )

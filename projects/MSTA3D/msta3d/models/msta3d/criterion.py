@@ -73,13 +73,16 @@ class InstanceCriterion(nn.Module):
         self.pair_losses = nn.ModuleDict({k: MODELS.build(v) for k, v in configs.items() if v})
         self.no_object_weight = no_object_weight
 
-    def forward(self, outputs: list[DecoderOutput], targets: list[InstanceData]) -> dict:
+    def forward(
+        self, outputs: list[DecoderOutput], targets: list[InstanceData], matches: list | None = None
+    ) -> dict:
         """Return each weighted term, summed over the predictions and averaged over the scenes.
 
         Args:
             outputs: The decoder's T predictions.
             targets: Per scene, `labels_3d` (I,), `superpoint_masks` (I, S) bool and `corners`
                 (I, 6). I may be 0.
+            matches: In place of what `match` would return.
         """
         # All predictions of a scene have equally many pairs, so one mean over all of them,
         # times T, is the sum of their means.
@@ -87,7 +90,7 @@ class InstanceCriterion(nn.Module):
         all_logits, all_labels = [], []
         with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
             scenes = DecoderOutput.by_scene(outputs, [t.superpoint_masks.shape[1] for t in targets])
-            matches = self.match(scenes, targets)
+            matches = matches or self.match(scenes, targets)
             for scene, target, (queries, objects) in zip(scenes, targets, matches, strict=True):
                 labels = queries.new_full(scene.mask_scores.shape, scene.cls_logits.shape[-1] - 1)
                 all_labels.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())

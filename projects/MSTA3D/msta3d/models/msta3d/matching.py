@@ -60,11 +60,11 @@ class HungarianMatcher:
         return self.match_batch([predictions], [targets])[0]
 
     def match_batch(
-        self, scenes: list[DecoderOutput], targets: list[InstanceData]
+        self, scenes: list[DecoderOutput], targets: list[InstanceData], extra: Tensor | float = 0
     ) -> list[tuple[Tensor, Tensor]]:
-        """Match each scene as a call does, with one wait for all."""
+        """Match each scene as a call does, with one wait for all. `extra` adds to the costs."""
         matches = []
-        for costs in to_host([self.cost(*scene) for scene in zip(scenes, targets, strict=True)]):
+        for costs in to_host([self.cost(*s) + extra for s in zip(scenes, targets, strict=True)]):
             # scipy refuses NaN. A diverged step has to finish, so that its loss names the scenes.
             finite = costs.nan_to_num(1e6, 1e6, -1e6).numpy()
             pairs = torch.from_numpy(np.array([linear_sum_assignment(cost) for cost in finite]))

@@ -137,6 +137,14 @@ class MSTA3D(InstanceHead, Base3DDetector):
         self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
     ) -> InstanceData:
         """Return the objects among M points, whose fine superpoints are numbered from 0."""
+        inputs, (sample,) = self.thinned(points, fine, coarse, scene)
+        last = self._forward(inputs, [sample])[-1].scene(0, sample.num_superpoints["fine"])
+        return self.post_processor(last, torch.from_numpy(fine).to(points.device))
+
+    def thinned(
+        self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
+    ) -> tuple[dict, list[Det3DDataSample]]:
+        """Return a batch of one scene, with no more of these points than one pass may take."""
         read = np.random.default_rng(0).random(len(fine)) < self.tiling.max_points / len(fine)
         if not read.all():
             read |= ~pd.Index(fine).duplicated()  # Every superpoint keeps a point.
@@ -144,9 +152,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
         sizes = {scale: int(values.max()) + 1 for scale, values in ids.items()}
         sample = Det3DDataSample(metainfo=dict(lidar_path=_name(scene), num_superpoints=sizes))
         sample.superpoints = PointData(**{k: torch.from_numpy(v) for k, v in ids.items()})
-        inputs = dict(points=[points[torch.from_numpy(read)]])
-        last = self._forward(inputs, [sample.to(points.device)])[-1].scene(0, sizes["fine"])
-        return self.post_processor(last, torch.from_numpy(fine).to(points.device))
+        return dict(points=[points[torch.from_numpy(read)]]), [sample.to(points.device)]
 
 
 def _check_ids(points: Tensor, sample: Det3DDataSample) -> None:

@@ -27,13 +27,17 @@ class ObjectPostProcessor(TopKPostProcessor):
         super().__init__(**kwargs)
         self.named, self.name_thr = list(named), name_thr
 
+    def name(self, cls_logits: Tensor) -> Tensor:
+        """Return each query's class, (Q,), where it is sure and may be given; else the last."""
+        shares, labels = cls_logits[:, :-1].softmax(1).max(1)
+        sure = (shares >= self.name_thr) & torch.isin(labels, labels.new_tensor(self.named))
+        return labels.where(sure, cls_logits.shape[1] - 2)
+
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
         """As `TopKPostProcessor`, with at most one object for each query."""
         classes, nothing = scene.cls_logits[:, :-1], scene.cls_logits[:, -1:]
-        shares, labels = classes.softmax(1).max(1, keepdim=True)
-        sure = (shares >= self.name_thr) & torch.isin(labels, labels.new_tensor(self.named))
         merged = torch.full_like(classes, -torch.inf).scatter_(
-            1, labels.where(sure, classes.shape[1] - 1), classes.logsumexp(1, keepdim=True)
+            1, self.name(scene.cls_logits)[:, None], classes.logsumexp(1, keepdim=True)
         )
         scene = replace(
             scene,

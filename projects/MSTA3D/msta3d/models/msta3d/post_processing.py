@@ -44,6 +44,14 @@ class TopKPostProcessor:
         if scene.box_scores is not None:
             quality = quality * scene.box_scores
         table = scene.cls_logits.softmax(-1)[:, :-1] * quality[:, None]
+        return self.select(scene, superpoints, table)
+
+    def name(self, cls_logits: Tensor) -> Tensor:
+        """Return one label, (Q,), for each query's class logits, (Q, K + 1)."""
+        return cls_logits[:, :-1].argmax(1)
+
+    def select(self, scene: DecoderOutput, superpoints: Tensor, table: Tensor) -> InstanceData:
+        """As a call, from the score of each query for each label, (Q, K)."""
         sizes = torch.bincount(superpoints, minlength=scene.mask_logits.shape[1])
         rows = torch.arange(len(table), device=table.device)
         if self.nms_iou is not None:

@@ -44,8 +44,11 @@ class SuperpointSeeder(nn.Module):
         self.cls_head = mlp(in_channels, embed_dims, num_classes + 1) if with_heads else None
         self.center_head = mlp(in_channels, embed_dims, 3) if with_heads else None
 
-    def forward(self, fine: Padded) -> tuple[Tensor, Seeds]:
-        """Return the queries (B, Q, D) and their seeds, from the fine superpoints (B, S, C)."""
+    def forward(self, fine: Padded, also: Tensor | None = None) -> tuple[Tensor, Seeds]:
+        """Return the queries (B, Q, D) and their seeds, from the fine superpoints (B, S, C).
+
+        The superpoints in `also`, (B, K), start the first K queries, whatever else is chosen.
+        """
         assert fine.xyz is not None
         centers, logits, weights = fine.xyz, None, torch.ones_like(fine.xyz[..., 0])
         if self.cls_head and self.center_head:
@@ -55,6 +58,8 @@ class SuperpointSeeder(nn.Module):
             weighted_farthest_points(xyz[:size], weight[:size], self._count(size))
             for xyz, weight, size in zip(*to_host([centers, weights]), fine.sizes, strict=True)
         ]
+        if also is not None:
+            rows = [torch.cat(pair) for pair in zip(also.cpu(), rows, strict=True)]
         chosen, counts = pad_sequence(rows, batch_first=True), [len(row) for row in rows]
         seeds = Seeds(to_device(chosen, centers.device), counts, centers, logits, chosen)
         return self.embed(seeds.pick(fine.values)), seeds

@@ -111,6 +111,7 @@ class TwinAttentionDecoder(StrictModule):
         pooled: dict[str, Padded],
         tokens: dict[str, Tensor] | None = None,
         last_only: bool = False,
+        also: Tensor | None = None,
     ) -> list[DecoderOutput]:
         """Decode a batch.
 
@@ -118,6 +119,7 @@ class TwinAttentionDecoder(StrictModule):
             pooled: The "fine" and "coarse" superpoints' features, each (B, S, C).
             tokens: What `project` returns, for a caller who changes it first.
             last_only: Return only the last prediction, and of the others compute only the masks.
+            also: Fine superpoints, (B, K), from which a seeder starts K more queries.
 
         Returns:
             The prediction of the initial queries, then that of each layer.
@@ -127,7 +129,7 @@ class TwinAttentionDecoder(StrictModule):
         if self.seeder is None:
             queries = self.queries.expand(len(fine.sizes), -1, -1)
         else:
-            queries, seeds = self.seeder(fine)
+            queries, seeds = self.seeder(fine) if also is None else self.seeder(fine, also)
             bias = self.query_bias(queries, seeds)
         keys = self.mask_proj(fine.values)
         if self.regularizer is not None:
@@ -177,6 +179,7 @@ class TwinAttentionDecoder(StrictModule):
             boxes=boxes,
             box_scores=self.box_score_head(queries)[..., 0] if self.box_score_head else None,
             seeds=seeds,
+            queries=queries,
         )
 
     def adapt_classes(

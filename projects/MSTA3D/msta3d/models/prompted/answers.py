@@ -1,10 +1,16 @@
-"""The one object that answers a sentence or an annotation."""
+"""From scored masks to the objects that answer a prompt."""
 
+from dataclasses import replace
+from typing import Any
+
+import torch
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from msta3d.ops.objects import resolve_overlaps
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.prompts import EncodedScan, Prompt
+from msta3d.structures.segmentation import Segmentation
 
 MIN_IOU = 0.5  # Queries whose masks agree so well with the best one vote with it.
 
@@ -30,3 +36,16 @@ def best_object(scan: EncodedScan, prompt: Prompt, logits: Tensor, scores: Tenso
         mask &= prompt.marks[0] >= prompt.marks[0].max() / 2
     masks = SuperpointMasks(mask[None], scan.superpoints)
     return InstanceData(masks=masks, scores_3d=scores[best], queries=best)[: int(mask.any())]
+
+
+def resolved(objects: InstanceData, *args: Any) -> tuple[Segmentation, InstanceData]:
+    """Call `resolve_overlaps` with `args`, and also return those of `objects` that it kept."""
+    rows = torch.arange(len(objects))
+    result = resolve_overlaps(objects.new(**dict(objects.items(), labels_3d=rows)), *args)
+    kept = objects[torch.from_numpy(result.label)]
+    return replace(result, label=kept.labels_3d.cpu().numpy()), kept
+
+
+def scoring(objects: InstanceData, least: float) -> InstanceData:
+    """Return the first of `objects`, which come by descending score, down to the score `least`."""
+    return objects[: int((objects.scores_3d >= least).sum())]

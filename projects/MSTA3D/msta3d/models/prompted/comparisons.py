@@ -28,7 +28,9 @@ def with_reference(prompt: Prompt, traits: MaskTraits) -> Tensor:
     assert prompt.marks is not None and prompt.reference is not None
     wanted = MaskTraits.of(prompt.reference, prompt.marks - 0.5)
     cosines = F.normalize(traits.feats, dim=1) @ F.normalize(wanted.feats, dim=1).T
-    return 3 * torch.cat([(traits.look[:, None] - wanted.look).abs(), 3 - 3 * cosines[..., None]], 2)
+    return 3 * torch.cat(
+        [(traits.look[:, None] - wanted.look).abs(), 3 - 3 * cosines[..., None]], 2
+    )
 
 
 def with_anchors(traits: MaskTraits, anchors: Tensor, rivals: Tensor) -> Tensor:

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.fileio.tensor_cache import cached_rows
 from msta3d.models.msta3d import MSTA3D, HungarianMatcher
 from msta3d.models.prompted.answers import best_object
-from msta3d.models.prompted.feature_cache import FeatureCache
+from msta3d.models.prompted.digest import digest
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.tasks import answer_tasks
 from msta3d.ops.pooling import group_bounds, mean_rows
@@ -22,7 +23,15 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import KINDS, EncodedScan, Prompt
 
 MAX_SUPERPOINTS, MAX_NAMES = 20_000, 1000
-_OWN = ("all_objects", "text_encoder", "annotation_encoder", "fusion", "retrieval", "embedding_head")
+_SCALES = ("fine", "coarse")
+_OWN = (
+    "all_objects",
+    "text_encoder",
+    "annotation_encoder",
+    "fusion",
+    "retrieval",
+    "embedding_head",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +92,11 @@ class PromptedMSTA3D(MSTA3D):
         super().__init__(**kwargs)
         dims, channels = self.decoder.out_norm.normalized_shape[0], self.pooling.out_channels
 
-        def build(config: dict, **widths: int) -> Any:
-            return MODELS.build(config, default_args=widths)
+        def build(config: dict, **defaults: Any) -> Any:
+            return MODELS.build(config, default_args=defaults)
 
         self.all_objects = nn.Parameter(torch.randn(1, 1, prompt_dims))
-        self.text_encoder = build(text_encoder, embed_dims=prompt_dims)
+        self.text_encoder = build(text_encoder, embed_dims=prompt_dims, cache=feature_cache)
         self.annotation_encoder = build(
             annotation_encoder, in_channels=channels, embed_dims=prompt_dims
         )
@@ -103,7 +112,7 @@ class PromptedMSTA3D(MSTA3D):
         if feature_cache and not {"backbone", "pooling"} <= set(frozen):
             raise ValueError("feature_cache needs 'backbone' and 'pooling' among the frozen parts")
         self.feature_cache, self._settings = feature_cache, str(kwargs["backbone"])
-        self._cache: FeatureCache | None = None
+        self._weights = b""
         self.train()
 
     def train(self, mode: bool = True) -> "PromptedMSTA3D":
@@ -111,7 +120,7 @@ class PromptedMSTA3D(MSTA3D):
         super().train(mode)
         for name in self.frozen:
             self.get_submodule(name).eval()
-        self._cache = None  # Weights may have been loaded since.
+        self._weights = b""  # Weights may have been loaded since.
         return self
 
     def adapt_classes(
@@ -140,25 +149,38 @@ class PromptedMSTA3D(MSTA3D):
             )
 
         def features() -> dict[str, Padded]:
-            ids = (sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse"))
+            ids = (sample.superpoints[scale].cpu().numpy() for scale in _SCALES)
             if self.training or len(points) <= self.tiling.max_points:
                 return self.extract_feat(dict(points=[points]), [sample])
             return self.extract_feat(*self.thinned(points, *ids, sample))
 
-        if self.feature_cache:
-            if self._cache is None:
-                weights = [*self.backbone.state_dict().values(), *self.pooling.parameters()]
-                self._cache = FeatureCache(self.feature_cache, self._settings, weights)
-            inputs = [points, *sample.superpoints.values(), sample.get("grid_xyz", points[:0])]
-            pooled = self._cache.get(inputs, features)
-        else:
-            pooled = features()
+        pooled = self._cached(points, sample, features) if self.feature_cache else features()
         xyz, values = points[:, :3].contiguous(), points[:, :6]
         values = nn.functional.pad(values, (0, 6 - values.shape[1]))  # A model may take no colour.
         means = mean_rows(torch.cat([values, values**2, xyz[:, :1] * xyz[:, 1:2]], 1), fine, size)
         floor = np.percentile(xyz[:: 1 + len(xyz) // 10_000, 2].cpu().numpy(), 1)
         sizes, bounds = torch.bincount(fine).float(), group_bounds(xyz, fine, size)
         return EncodedScan(pooled, xyz, fine, sizes, bounds, means, float(floor))
+
+    def _cached(self, points: Tensor, sample: Det3DDataSample, compute: Callable) -> dict:
+        """Return what `compute` would, from a file that is named by the weights and the input."""
+        if not self._weights:
+            frozen = [*self.backbone.state_dict().values(), *self.pooling.parameters()]
+            self._weights = self._settings.encode() + digest(frozen)
+        ids = (sample.superpoints[scale].int() for scale in _SCALES)
+        key = self._weights + digest([points, *ids, sample.get("grid_xyz", points[:0])])
+
+        def packed(_: list[int]) -> list[Tensor]:
+            return [torch.cat([torch.cat([p.xyz, p.values], 2) for p in compute().values()], 1)]
+
+        sizes = [sample.num_superpoints[scale] for scale in _SCALES]
+        parts = (
+            cached_rows(str(self.feature_cache), [key], packed)[0].to(points.device).split(sizes, 1)
+        )
+        return {
+            scale: Padded(part[..., 3:].contiguous(), [part.shape[1]], part[..., :3].contiguous())
+            for scale, part in zip(_SCALES, parts, strict=True)
+        }
 
     def decode(self, scan: EncodedScan, prompt: Prompt) -> Decoded:
         """Run the prompt encoder, fusion, the decoder and retrieval."""
@@ -169,7 +191,7 @@ class PromptedMSTA3D(MSTA3D):
             # One more query starts in the middle of what is marked, so none goes without.
             offsets = scan.means[:, :3] - prompt.boxes.view(-1, 2, 3).mean(1, keepdim=True)
             seeds = (prompt.marks**2 / (1 + offsets.norm(dim=2))).argmax(1)[None]
-        outputs = self.decoder(scan.pooled, visual, seeds)
+        outputs = self.decoder(scan.pooled, visual, last_only=not self.training, also=seeds)
         scene = outputs[-1].scene(0, len(scan.sizes))
         with torch.autocast("cuda" if scan.xyz.is_cuda else "cpu", enabled=False):
             traits = MaskTraits.of(scan, scene.mask_logits)
@@ -206,10 +228,10 @@ class PromptedMSTA3D(MSTA3D):
         if one and prompt.kind not in ("all", "names"):
             objects = best_object(scan, prompt, scene.mask_logits, table[:, 0])
         else:
-            objects = self.post_processor(scene, scan.superpoints, table)
+            objects = self.post_processor.select(scene, scan.superpoints, table)
         queries = objects.queries
         if prompt.kind != "names":
-            objects.labels_3d = scene.cls_logits[queries, :-1].argmax(1)
+            objects.labels_3d = self.post_processor.name(scene.cls_logits[queries])
         objects.embeddings = self.embedding_head(scene.queries, decoded.traits)[queries]
         return objects
 
@@ -247,7 +269,8 @@ class PromptedMSTA3D(MSTA3D):
         if prompt.kind == "names" and isinstance(matcher, HungarianMatcher):
             names = InstanceData(labels=prompt.targets.byte().argmax(0))
             cost = FocalLossCost(weight=2.0)(InstanceData(scores=decoded.logits.detach()), names)
-            queries, objects = matcher(layers, target, cost * prompt.targets.any(0))
+            extra = cost * prompt.targets.any(0)
+            ((queries, objects),) = matcher.match_batch([layers], [target], extra)
         else:
             queries, objects = matcher(layers, target)
         owns = decoded.logits.new_zeros(len(decoded.logits), len(target))

@@ -12,9 +12,9 @@ import torch
 from mmengine.structures import InstanceData
 from scipy.spatial import KDTree
 
+from msta3d.models.prompted.answers import resolved, scoring
 from msta3d.models.prompted.rescan_tracker import RescanTracker
 from msta3d.ops.annotations import mask_prompt
-from msta3d.ops.objects import resolve_overlaps
 from msta3d.ops.registration import Outline, move, register
 from msta3d.structures.prompts import EncodedScan, Prompt
 
@@ -109,11 +109,10 @@ class Follower:
             aligned. A change has `change`, `track`, `label`, and the centres `before`, `after`
             or both, in the first scan.
         """
-        objects, strong = self._candidates(visit)
         xyz, fine = (t.cpu().numpy() for t in (visit.scan.xyz, visit.scan.superpoints))
-        numbered = objects.new(labels_3d=torch.arange(len(objects)))
-        owned = resolve_overlaps(numbered, (), xyz[visit.rows], fine[visit.rows, None], 0)
-        objects, strong = objects[torch.from_numpy(owned.label)], strong[owned.label]
+        surface = xyz[visit.rows], fine[visit.rows, None]
+        owned, objects = resolved(self._candidates(visit), (), *surface, 0)
+        strong = (objects.scores_3d >= self.score_thr).cpu().numpy() & (self.target is None)
         embeddings = objects.embeddings.cpu().numpy()
         changes = None
         if visit.placement is None:
@@ -133,19 +132,16 @@ class Follower:
         objects.tracks = torch.from_numpy(ids)
         return objects[torch.from_numpy(np.flatnonzero(ids >= 0))], changes
 
-    def _candidates(self, visit: Visit) -> tuple[InstanceData, np.ndarray]:
-        """Return the objects that may continue a track, and which may also start one, (I,)."""
+    def _candidates(self, visit: Visit) -> InstanceData:
+        """Return the objects that may continue a track or start one."""
         scan, many = visit.scan, self.prompt.kind in ("all", "names")
         if many or self.earlier is None:
-            objects = self.model.answer(scan, self.prompt)
             least = self.score_thr * (WEAK if self.earlier else 1)
-            objects = objects[: int((objects.scores_3d >= least).sum())]
-            return objects, (objects.scores_3d >= self.score_thr).cpu().numpy()
+            return scoring(self.model.answer(scan, self.prompt), least)
         if self.target is None:  # The first scan had no answer, so there is nothing to follow.
-            return self.model.answer(scan, Prompt())[:0], np.zeros(0, bool)
+            return self.model.answer(scan, Prompt())[:0]
         objects = self.model.answer(scan, self.target, one=False)
-        objects = objects[: int((objects.scores_3d >= WEAK * self.model.score_thr["like"]).sum())]
-        place = self.places[0]
+        objects, place = scoring(objects, WEAK * self.model.score_thr["like"]), self.places[0]
         if visit.placement is not None and visit.shows(place.xyz) > GONE:
             reach = max(visit.radius, 2 * np.median(KDTree(place.xyz).query(place.xyz, [2])[0]))
             here = move(place.xyz, np.linalg.inv(visit.placement))
@@ -153,7 +149,7 @@ class Follower:
             marks = torch.from_numpy(gaps < np.inf).to(scan.xyz.device)[None]
             stayed = self.model.answer(scan, mask_prompt(scan.xyz, scan.superpoints, marks))
             objects = InstanceData.cat([stayed, objects])
-        return objects, np.zeros(len(objects), bool)
+        return objects
 
     def _compare(
         self,

@@ -66,12 +66,17 @@ class RetrievalHead(nn.Module):
         u = F.normalize((tokens.values * tokens.valid[..., None]).sum(1).float(), dim=1)
         classes = scene.cls_logits.detach().softmax(1) @ self.class_proj.weight
         q = self.query_proj(scene.queries) + 2 * classes + self.look_proj(traits.look)
-        logits, anchors = q @ self.prompt_proj(u / 2).T / self.log_scale.exp() + self.offset(u).T, None
+        logits, anchors = (
+            q @ self.prompt_proj(u / 2).T / self.log_scale.exp() + self.offset(u).T,
+            None,
+        )
         if prompt.kind not in self.gates:
             return logits, None
         if prompt.kind == "text":
             anchors = q @ self.anchor_proj(u).T
-            values = comparisons.with_anchors(traits, anchors.softmax(0), logits.detach().softmax(0))
+            values = comparisons.with_anchors(
+                traits, anchors.softmax(0), logits.detach().softmax(0)
+            )
         elif prompt.kind == "like":
             values = comparisons.with_reference(prompt, traits)
         else:

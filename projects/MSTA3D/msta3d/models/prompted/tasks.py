@@ -7,6 +7,7 @@ import torch
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
+from msta3d.models.prompted.answers import scoring
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.rescans import Follower, Visit
 from msta3d.ops.registration import move
@@ -28,8 +29,7 @@ def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSa
         visit = Visit(scan, frame, earlier)
         earlier = earlier if visit.placement is None else visit
         tracked, changes = everything.update(visit)
-        unprompted = model.answer(scan, Prompt())
-        unprompted = unprompted[: int((unprompted.scores_3d >= model.score_thr["all"]).sum())]
+        unprompted = scoring(model.answer(scan, Prompt()), model.score_thr["all"])
         answers.update(
             tracked=_described(_relabelled(tracked, tasks["names"]), scan, visit.placement),
             changes=changes,
@@ -40,7 +40,9 @@ def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSa
 
 def _answer_scan(model: Any, scan: EncodedScan, sample: Det3DDataSample) -> dict:
     tasks = sample.tasks
-    (plain,) = model.predict_by_feat(model.decoder(scan.pooled)[-1], [scan.xyz], [sample])
+    (plain,) = model.predict_by_feat(
+        model.decoder(scan.pooled, last_only=True)[-1], [scan.xyz], [sample]
+    )
     answers: dict = dict(plain=plain, score_thr=model.score_thr, sentences=[])
     for key in ("names", "subset"):
         objects = model.answer(scan, Prompt("names", tuple(tasks[key].values())))

@@ -6,7 +6,9 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.fileio.pretrained import load_pretrained
+from msta3d.fileio.tensor_cache import cached_rows
 from msta3d.models.msta3d.layers import mlp
+from msta3d.models.prompted.digest import digest
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.errors import InputError
 
@@ -26,6 +28,7 @@ class TextPromptEncoder(nn.Module):
         name: The text model's name on the hub, or its folder.
         text_dims: Its width.
         frozen: Whether it stays as it is. Then each text is encoded only once.
+        cache: A folder that keeps a frozen model's tokens for later runs, which the model fills in.
     """
 
     def __init__(
@@ -34,9 +37,10 @@ class TextPromptEncoder(nn.Module):
         name: str = "sentence-transformers/all-MiniLM-L6-v2",
         text_dims: int = 384,
         frozen: bool = True,
+        cache: str | None = None,
     ) -> None:
         super().__init__()
-        self.name, self.frozen = name, frozen
+        self.name, self.frozen, self.cache = name, frozen, cache
         self.name_proj = nn.Sequential(nn.LayerNorm(text_dims), mlp(text_dims, 256, embed_dims))
         self.token_proj = nn.Sequential(nn.LayerNorm(text_dims), nn.Linear(text_dims, embed_dims))
         # A frozen model's tokens hardly say which noun is the target and which the landmark.
@@ -45,7 +49,7 @@ class TextPromptEncoder(nn.Module):
             embed_dims, 4, 2 * embed_dims, dropout=0.0, batch_first=True, norm_first=True
         )
         self._loaded: dict[str, Any] = {}  # In a dict, a module is not registered.
-        self._cache: dict[str, Tensor] = {}
+        self._seen: dict[str, Tensor] = {}
         if not frozen:
             with torch.device("cpu"):
                 self.model = self._load()["model"].train()
@@ -64,23 +68,32 @@ class TextPromptEncoder(nn.Module):
 
     def _hidden(self, texts: Sequence[str]) -> list[Tensor]:
         """Return the text model's last layer for each text, (L, text_dims)."""
-        found = {text: self._cache[text] for text in texts if text in self._cache}
+        if not self.frozen:
+            return self._run(list(texts))
+        found = {text: self._seen[text] for text in texts if text in self._seen}
         if new := sorted(set(texts) - found.keys()):
-            parts = self._load()
-            batch = parts["tokenizer"](new, padding=True, return_tensors="pt")
-            real = batch["attention_mask"].bool()
-            for text, count in zip(new, real.sum(1).tolist(), strict=True):
-                if count > MAX_TOKENS:
-                    raise InputError(f"{text!r:.40}... has {count} tokens; the limit is {MAX_TOKENS}")
-            device = self.positions.device
-            if parts["model"].device != device:
-                parts["model"].to(device)
-            with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
-                hidden = parts["model"](**batch.to(device)).last_hidden_state.float()
-            found |= {text: hidden[row, real[row]] for row, text in enumerate(new)}
-            if self.frozen and len(self._cache) < CACHED_TEXTS:
-                self._cache |= found
+            with torch.no_grad():
+                if self.cache:
+                    keys = [self._load()["digest"] + text.encode() for text in new]
+                    rows = cached_rows(self.cache, keys, lambda at: self._run([new[i] for i in at]))
+                else:
+                    rows = self._run(new)
+            found |= zip(new, rows, strict=True)
+            if len(self._seen) < CACHED_TEXTS:
+                self._seen |= found
         return [found[text].to(self.positions.device) for text in texts]
+
+    def _run(self, texts: list[str]) -> list[Tensor]:
+        parts, device = self._load(), self.positions.device
+        batch = parts["tokenizer"](texts, padding=True, return_tensors="pt")
+        real = batch["attention_mask"].bool()
+        for text, count in zip(texts, real.sum(1).tolist(), strict=True):
+            if count > MAX_TOKENS:
+                raise InputError(f"{text!r:.40}... has {count} tokens; the limit is {MAX_TOKENS}")
+        if parts["model"].device != device:
+            parts["model"].to(device)
+        hidden = parts["model"](**batch.to(device)).last_hidden_state.float()
+        return [tokens[kept] for tokens, kept in zip(hidden, real, strict=True)]
 
     def _load(self) -> dict[str, Any]:
         if not self._loaded:
@@ -90,4 +103,6 @@ class TextPromptEncoder(nn.Module):
                     f"{self.name} is {model.config.hidden_size} wide, but text_dims is {width}"
                 )
             self._loaded = dict(model=model, tokenizer=load_pretrained(self.name, "AutoTokenizer"))
+            if self.cache:
+                self._loaded["digest"] = digest(model.parameters())
         return self._loaded

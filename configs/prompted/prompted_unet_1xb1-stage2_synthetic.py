@@ -1,0 +1,34 @@
+# Stage 2 of the shipped weights: names and sentences, on `msta3d generate-rescans data/rescans`.
+# Stage 1 is the starter, which stays frozen. See docs/prompt-training.md.
+_base_ = [
+    "../_base_/models/starter.py",
+    "../_base_/models/prompt-heads.py",
+    "../_base_/datasets/prompts.py",
+    "../_base_/schedules/warm-poly-256e.py",
+    "../_base_/default_runtime.py",
+]
+
+finetune_from = "starter"
+model = dict(
+    _base_.prompt_heads,
+    prompt_dims=96,
+    fusion=dict(type="PromptFusion", inner_dims=64, num_heads=2, dropout=0.0),
+    embedding_head=dict(type="EmbeddingHead", embed_dims=128),
+    frozen=("backbone", "pooling", "decoder"),
+    feature_cache="work_dirs/prompt_features",
+)
+
+# Nothing is random, so each scan passes the backbone once. Its rescan is its augmentation.
+pipeline = _base_.load + _base_.add_geometry + _base_.normalize
+pipeline[-1:-1] = _base_.add_shape
+dataset = dict(data_root="data/rescans", all_objects=True, pipeline=pipeline)
+train_dataloader = dict(
+    batch_size=1, num_workers=1, dataset=dict(dataset, tasks=_base_.stage2_tasks)
+)
+val_dataloader = dict(num_workers=0, dataset=dataset)
+test_dataloader = dict(num_workers=0, dataset=dict(dataset, ann_file="scannet_infos_test.pkl"))
+del dataset
+
+optim_wrapper = dict(optimizer=dict(lr=2e-3))
+train_cfg = dict(max_epochs=6, val_interval=6)
+default_hooks = dict(checkpoint=dict(save_best=None), logger=dict(interval=100))

@@ -198,3 +198,22 @@ def test_a_thinned_page_says_so_and_fits_a_phone(show, room, monkeypatch, reques
     page.get_by_text("Reset view").click()
     assert seen(page) == [0, 1, 2]
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_the_changes_since_the_last_scan_are_listed(show, room):
+    scan, found = room
+    changes = [
+        {"change": "moved", "track": 30, "id": 1, "class": "<b>desk", "metres": 1.25},
+        {"change": "removed", "track": 4, "id": None, "class": "bin", "here": [1, 1, 0]},
+    ]
+    tracked = replace(found, track=np.array([2, 30, 0]), changes=dict(changes=changes, first=False))
+    page = show(scan, tracked)
+    lines = ["<b>desk, track 30: moved by 1.25 m", "bin, track 4: removed"]
+    assert page.locator("#changes button").all_inner_texts() == lines
+    page.locator("#changes button").first.click()
+    assert "#1, track 30" in page.locator("#objects [aria-pressed=true]").inner_text()
+    page.locator("#changes button").last.click()
+    assert not page.locator("#objects [aria-pressed=true]").count()
+    page = show(scan, replace(tracked, changes=dict(changes=None, first=False)))
+    assert page.inner_text("#changed") == "Not aligned with the scan before"
+    assert not show(scan, found).locator("#changes").is_visible()

@@ -44,7 +44,7 @@ class PromptedInferencer(MSTA3DInferencer):
         weights: str | os.PathLike | None = None,
         device: str | None = None,
     ) -> None:
-        super().__init__(model, weights or SHIPPED, device)
+        super().__init__(model, SHIPPED if weights is None and model is None else weights, device)
         if not isinstance(self.model, PromptedMSTA3D):
             raise InputError(
                 f"{weights}: this checkpoint has no prompt heads; leave it out to use the shipped "
@@ -153,8 +153,8 @@ class PromptedInferencer(MSTA3DInferencer):
                 visit.overlap,
                 changes and [_in_file(change, to_first) for change in changes],
             )
-            result = replace(result, changes=entry)
-            report.add(entry, self.visualize([item], [result], folder, **writing)[0])
+            shown = replace(result, changes=report.for_viewer(entry))
+            report.add(entry, self.visualize([item], [shown], folder, **writing)[0])
             yield result, entry
 
     def _in_order(self, scans: Any) -> list:

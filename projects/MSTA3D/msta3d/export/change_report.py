@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.atomic import atomic_path
+from msta3d.ops.registration import move
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
@@ -57,6 +58,15 @@ class ChangeReport:
             transform=None if transform is None else (transform.round(12) + 0).tolist(),
             changes=None if changes is None else listed,
         )
+
+    def for_viewer(self, entry: dict) -> dict:
+        """Return the next scan's changes, each with its place `here`, in that scan's own frame."""
+        changes = entry["changes"]
+        if changes:
+            back = np.linalg.inv(entry["transform"])
+            places = (move(np.array(c.get("after") or c["before"]), back) for c in changes)
+            changes = [dict(c, here=at.tolist()) for c, at in zip(changes, places, strict=True)]
+        return dict(changes=changes, first=not self.scans)
 
     def add(self, entry: dict, files: list[Path]) -> None:
         """Add a scan's entry, if its `files` were written."""

@@ -81,7 +81,7 @@ def write_outputs(
         if source:
             _protect(source, [*paths, *stale, *(out_dir / file for file in files)])
         with staged(out_dir, stale) as new:
-            palette = instance_colours(np.append(np.arange(len(segmentation)), -1))
+            palette = instance_colours(np.append(segmentation.shades, -1))
             write_result(new / f"{stem}.npz", segmentation)
             name = source.name if source else None
             write_object_list(new / f"{stem}.json", segmentation, name, files)

@@ -32,6 +32,8 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
             masks = masks.copy()
             masks.eliminate_zeros()
         arrays.update(mask_indptr=masks.indptr, mask_indices=masks.indices)
+    if segmentation.track is not None:
+        arrays["track"] = np.asarray(segmentation.track, np.int64)
     np.savez(path, **arrays)
 
 
@@ -40,7 +42,8 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 
     Returns:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
-        `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
+        `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None. A
+        result of `msta3d track` also has `track` (I,).
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -57,6 +60,8 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None)
+    if "track" in arrays:
+        result["track"] = arrays["track"]
     if "mask_indptr" in arrays:
         indices, shape = arrays["mask_indices"], (len(result["label"]), len(result["instance"]))
         masks = csr_matrix((np.ones(len(indices), bool), indices, arrays["mask_indptr"]), shape)
@@ -97,6 +102,7 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
             "points": int(counts[index]),
             "box": segmentation.box[index].tolist(),
         }
+        | ({} if segmentation.track is None else {"track": int(segmentation.track[index])})
         for index, label in enumerate(segmentation.label)
     ]
 

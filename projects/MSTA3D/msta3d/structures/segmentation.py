@@ -19,7 +19,7 @@ class Segmentation:
         up: The unit vector that points up in the file's frame.
         unit: Metres per unit of the file.
         track: After tracking, each object's id that lasts across the scans, (I,) int64.
-        changes: After tracking, the scan's entry in the change report.
+        changes: After tracking, what the viewer lists as changed.
     """
 
     instance: np.ndarray
@@ -36,3 +36,8 @@ class Segmentation:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def shades(self) -> np.ndarray:
+        """What picks each object's colour, (I,): its track, so that it keeps that, or its id."""
+        return np.arange(len(self)) if self.track is None else self.track

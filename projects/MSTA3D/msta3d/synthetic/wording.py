@@ -37,7 +37,7 @@ NAMES: dict[int, tuple[str, ...]] = {
 }
 # What no room holds.
 _ABSENT = (
-    "airplane apple banana bicycle bird boat bridge bus car cat cloud cow dog elephant fish giraffe "
+    "airplane apple banana bicycle bird boat bridge bus car cat cloud cow dog elephant fish "
     "guitar horse house idea lion motorcycle mountain person piano pizza river road sheep "
     "skateboard snow spaceship street surfboard tent tractor train tree truck umbrella whale zebra"
 )

@@ -310,7 +310,7 @@ const buttons = objects.map((object) => {
   const parts = {
     i: "",
     span: object.class,
-    small: `#${object.id}`,
+    small: `#${object.id}${"track" in object ? `, track ${object.track}` : ""}`,
     data: object.score.toFixed(2),
   };
   for (const [tag, textContent] of Object.entries(parts)) {
@@ -320,6 +320,25 @@ const buttons = objects.map((object) => {
   button.onclick = () => isolate(object.id === isolated ? -1 : object.id);
   return button;
 });
+
+/** List what changed since the scan before. A click shows the object, or where it was. */
+function listChanges({ changes, first }) {
+  const count = `${changes?.length || "No"} change${changes?.length === 1 ? "" : "s"}`;
+  $("changes").hidden = first;
+  $("changed").textContent = changes ? count : "Not aligned with the scan before";
+  for (const change of changes ?? []) {
+    const button = $("changes").appendChild(document.createElement("button"));
+    const far = change.metres ? ` by ${change.metres.toFixed(2)} m` : "";
+    button.textContent = `${change.class}, track ${change.track}: ${change.change}${far}`;
+    button.onclick = () => {
+      if (change.id !== null) return isolate(change.id);
+      if (isolated >= 0) isolate(-1);
+      view.centre.copy(toScene(change.here).applyQuaternion(upright));
+      view.distance = 4 / data.unit;
+      redraw();
+    };
+  }
+}
 
 function describe(object) {
   const size = boxOf(object).getSize(new Vector3()).multiplyScalar(data.unit).toArray();
@@ -346,7 +365,7 @@ function showBoxes(shown, colourOf) {
 /** Bring the page and the GPU in line with the settings. */
 function update() {
   const mode = form.elements.mode.value;
-  const colourOf = (object) => palette[mode === "classes" ? object.label : object.id];
+  const colourOf = (object) => palette[mode === "classes" ? object.label : (object.track ?? object.id)];
   const passes = (object) => object.score >= $("score").valueAsNumber;
   if (isolated >= 0 && !passes(objects[isolated])) return isolate(-1);
   const shown = objects.filter(passes);
@@ -504,6 +523,7 @@ $("summary").textContent = [
 form.elements.mode[0].disabled = !data.coloured;
 if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coarse";
 $("cut").checked = room.ceiling;
+if (data.tracking) listChanges(data.tracking);
 scene.updateMatrixWorld();
 new ResizeObserver(resize).observe(canvas);
 resize();

@@ -28,7 +28,7 @@ def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation)
     # Relative to a point among them, map coordinates fit the GPU's float32.
     sample = scan.xyz[rows[:: 1 + len(rows) // 1000]]
     origin = np.median(sample, 0) if len(rows) else np.zeros(3)
-    shades = max(len(segmentation), len(segmentation.classes), _SHADES)
+    shades = max(segmentation.shades.max(initial=0) + 1, len(segmentation.classes), _SHADES)
     scene = dict(
         title=title,
         points=len(scan),
@@ -40,6 +40,7 @@ def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation)
         objects=describe_objects(segmentation),
         palette=instance_colours(np.arange(shades)).tolist(),
         grey=NO_INSTANCE,
+        tracking=segmentation.changes,
     )
     start, middle, end = _template()
     with path.open("wb") as stream:

@@ -70,7 +70,7 @@ def identity(
 def score_changes(
     answers: list[dict], ious: list[np.ndarray], truths: list[dict]
 ) -> Iterator[tuple[str, bool]]:
-    """Yield for each reported change whether it is true, and for each true one if it is reported."""
+    """Yield whether each reported change is true, and whether each true one is reported."""
     meant: dict[int, int] = {}  # The true object that each track last lay on.
     for visit, (answer, iou, truth) in enumerate(zip(answers, ious, truths, strict=True)):
         own = answer["tracked"].tracks.tolist()

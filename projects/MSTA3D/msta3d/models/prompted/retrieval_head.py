@@ -62,7 +62,7 @@ class RetrievalHead(nn.Module):
         prompt: Prompt,
         tokens: Padded,
     ) -> tuple[Tensor, Tensor | None]:
-        """Return the logits (Q, K) of one scene's queries and, for sentences, those of landmarks."""
+        """Return one scene's logits, (Q, K), and for sentences also those of landmarks."""
         u = F.normalize((tokens.values * tokens.valid[..., None]).sum(1).float(), dim=1)
         classes = scene.cls_logits.detach().softmax(1) @ self.class_proj.weight
         q = self.query_proj(scene.queries) + 2 * classes + self.look_proj(traits.look)

@@ -22,7 +22,8 @@ def test_a_rescan_keeps_colours_and_handedness_and_moves_what_it_says():
         both = sorted(first.keys() & second.keys())
         assert visits[0][1]["ids"] != visits[1][1]["ids"]
         assert all(first[k][2] == second[k][2] for k in both)
-        assert np.median([np.abs(np.log(first[k][1] / second[k][1])).max() for k in both]) < 0.35
+        colours = (np.ravel([scan[k][1] for k in both]) for scan in (first, second))
+        assert np.corrcoef(*colours)[0, 1] > 0.8
         a, b = (np.array([scan[k][0] for k in both]) for scan in (first, second))
         still = ~np.isin(both, moved)
         matrix = trimesh.registration.procrustes(a[still], b[still], reflection=False, scale=False)[

@@ -24,7 +24,9 @@ def text_model(tmp_path_factory):
     (folder / "vocab.txt").write_text("\n".join(words))
     torch.manual_seed(0)
     sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8)
-    transformers.BertModel(transformers.BertConfig(len(words), **sizes)).save_pretrained(folder)
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(
+        folder
+    )
     return str(folder)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from msta3d.ops.thinning import group_means, number_cells
@@ -14,6 +15,7 @@ NEAR = 0.1
 MIN_OVERLAP = 0.6
 SURE_OVERLAP = 0.85  # A guess that reaches this needs no search.
 SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
+STIFFNESS, BEND_SAMPLE = 1.0, 4000  # Drift changes over no less than so many metres.
 MIN_FLOOR, MAX_SLOPE = 15, 0.25  # Fewer cells, or a steeper plane, are no floor.
 TURNS, CANDIDATES, SAMPLE, MIN_POINTS = 120, 4, 1500, 200
 
@@ -94,6 +96,30 @@ def register(
     if overlap(best, NEAR / 2) < overlap(guess, NEAR / 2) + 0.02:
         best = guess
     return best if (share := overlap(best)) >= MIN_OVERLAP else None, share
+
+
+def bend(xyz: np.ndarray, target: KDTree) -> np.ndarray:
+    """Take out the slow drift that remains between two scans once one is laid on the other.
+
+    Args:
+        xyz: Points in random order, (N, 3), which are moved by a smooth field.
+        target: The other scan.
+    """
+    sample = xyz[:BEND_SAMPLE]
+    nodes = group_means(sample, number_cells(sample, STIFFNESS))
+
+    def weights(points: np.ndarray) -> np.ndarray:
+        closeness = np.exp(-cdist(points, nodes, "sqeuclidean") / STIFFNESS**2) + 1e-12
+        return closeness / closeness.sum(1, keepdims=True)
+
+    shares, shifts = weights(sample), np.zeros_like(nodes)
+    for radius in np.linspace(2.5 * NEAR, NEAR, 8):
+        moved = sample + shares @ shifts
+        gaps, rows = target.query(moved, distance_upper_bound=radius)
+        near = gaps < np.inf
+        pull = shares[near].T @ (target.data[rows[near]] - moved[near])
+        shifts += 1.5 * pull / (shares[near].sum(0)[:, None] + 2)
+    return xyz + np.concatenate([weights(part) @ shifts for part in np.array_split(xyz, 16)])
 
 
 def _search(source: Outline, target: Outline) -> list[np.ndarray]:

@@ -103,13 +103,13 @@ def _scan(
     solids, labels = Solids(here), np.array([item.label for item in here], np.int64)
     plain = np.isin(labels, _SHELL)[solids.item]
     thicken(dice, solids, plain)
-    surface = sensors.capture(dice, solids, rig, plain, dice.count(28_000, 48_000))
+    surface = sensors.capture(dice, solids, rig, plain, dice.count(31_000, 52_000))
     # With the absent items' materials at the end, every visit draws the same colours.
     materials = [(item.finish, part.material) for item in here + items for part in item.parts]
     rgb = paint(Dice(np.random.PCG64(paint_seed)), surface, np.array(materials), plain)
     light = dice.about(0.1) + 0.08 * smooth_noise(dice, surface.xyz, 3)
     rgb = rgb * np.exp(light[:, None] + dice.normal(0, 0.025, 3))
-    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain)
+    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)
     if np.linalg.det(np.cov(surface.xyz.T, xyz.T)[:3, 3:]) < 0:  # It mirrors half of all scans.
         xyz = xyz * (-1, 1, 1)
     owner = solids.item[surface.part]

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from msta3d.models.prompted.answers import resolved, scoring
 from msta3d.models.prompted.rescan_tracker import RescanTracker
 from msta3d.ops.annotations import mask_prompt
-from msta3d.ops.registration import Outline, move, register
+from msta3d.ops.registration import Outline, bend, move, register
 from msta3d.structures.prompts import EncodedScan, Prompt
 
 SURFACE_POINTS, OBJECT_POINTS = 200_000, 200
@@ -39,7 +39,7 @@ class Visit:
         placement: The transform from `scan` to the first scan, (4, 4); None if none was found.
         overlap: What `register` reached.
         rows: The points that stand for its surface, (M,).
-        xyz: Their positions in the first scan, (M, 3).
+        xyz: Their positions in the first scan, without the drift between the two, (M, 3).
     """
 
     def __init__(self, scan: EncodedScan, frame: np.ndarray, earlier: "Visit | None") -> None:
@@ -52,6 +52,8 @@ class Visit:
             self.placement = None if step is None else earlier.placement @ step
         self.rows = np.random.default_rng(0).permutation(len(xyz))[:SURFACE_POINTS]
         self.xyz = move(xyz[self.rows], np.eye(4) if self.placement is None else self.placement)
+        if earlier and self.placement is not None:
+            self.xyz = bend(self.xyz, earlier.tree)
         self.tree = KDTree(self.xyz)
         gaps = self.tree.query(self.xyz[:1000], [2])[0]
         self.radius = max(MIN_RADIUS, 3 * float(np.median(gaps)))
@@ -144,10 +146,12 @@ class Follower:
         objects, place = scoring(objects, WEAK * self.model.score_thr["like"]), self.places[0]
         if visit.placement is not None and visit.shows(place.xyz) > GONE:
             reach = max(visit.radius, 2 * np.median(KDTree(place.xyz).query(place.xyz, [2])[0]))
-            here = move(place.xyz, np.linalg.inv(visit.placement))
-            gaps = KDTree(here).query(scan.xyz.cpu().numpy(), distance_upper_bound=reach)[0]
-            marks = torch.from_numpy(gaps < np.inf).to(scan.xyz.device)[None]
-            stayed = self.model.answer(scan, mask_prompt(scan.xyz, scan.superpoints, marks))
+            marks = np.zeros((1, len(scan.xyz)), bool)
+            marks[0, visit.rows] = (
+                KDTree(place.xyz).query(visit.xyz, distance_upper_bound=reach)[0] < np.inf
+            )
+            where = torch.from_numpy(marks).to(scan.xyz.device)
+            stayed = self.model.answer(scan, mask_prompt(scan.xyz, scan.superpoints, where))
             objects = InstanceData.cat([stayed, objects])
         return objects
 

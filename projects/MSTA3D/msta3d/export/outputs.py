@@ -108,9 +108,11 @@ def _protect(source: Path, replaced: list[Path]) -> None:
 
 def _object_names(segmentation: Segmentation) -> list[str]:
     """Name files by id and class. With the id in front, no name is reserved, hidden or alike."""
-    digits = max(3, len(str(len(segmentation) - 1)))
+    ids, labels = segmentation.object_ids, segmentation.label
+    digits = max(3, len(str(ids.max(initial=0))))
     names = [re.sub(r"\W+", "_", name)[:50].strip("_") or "object" for name in segmentation.classes]
-    return [f"{i:0{digits}}_{names[label]}.ply" for i, label in enumerate(segmentation.label)]
+    names.append("unnamed")  # For the label -1.
+    return [f"{i:0{digits}}_{names[label]}.ply" for i, label in zip(ids, labels, strict=True)]
 
 
 def _object_files(folder: Path) -> list[Path]:

@@ -30,6 +30,7 @@ AVX512, BFLOAT16 = "+avx512f" in _FEATURES, "+avx512bf16" in _FEATURES
 ROWS, LANES = (8, 16) if AVX512 else (4, 8)
 PANEL = 3 * LANES
 
+_intrinsic: Any = intrinsic  # Its type hints count the typing context among the arguments.
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 
@@ -163,7 +164,7 @@ def _weight_tile(b: Any, x: Any, grad: Any, out: Any, pairs: Any, *integers: Any
     )
 
 
-@intrinsic
+@_intrinsic
 def _prefetch(_: Any, matrix: Any, first: Any, stop: Any, part: Any, parts: Any) -> Any:
     """Ask for one of `parts` of the rows from `first` to `stop`, which need not exist."""
 
@@ -182,7 +183,7 @@ def _prefetch(_: Any, matrix: Any, first: Any, stop: Any, part: Any, parts: Any)
     return types.void(matrix, *[types.int64] * 4), codegen
 
 
-@kernel()
+@kernel(_nrt=False)
 def list_pairs(
     table: np.ndarray, step: int, pairs: np.ndarray, starts: np.ndarray, reach: np.ndarray
 ) -> None:
@@ -199,7 +200,7 @@ def list_pairs(
     pairs[count, 0] = 0
 
 
-@kernel()
+@kernel(_nrt=False)
 def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np.ndarray) -> None:
     """Copy the bits of `weight` (K, C_in, C_out) into panels, (K, panels, C_in, PANEL) uint32.
 
@@ -225,7 +226,7 @@ def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np
                     both[c] = (low[c] + 0x8000) >> 16 | (high[c] + 0x8000) & 0xFFFF0000
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def convolve(
     begin: int,
     end: int,
@@ -285,7 +286,7 @@ def convolve(
                     target[c] = np.float32(0) if value < 0 else value
 
 
-@kernel()
+@kernel(_nrt=False)
 def weight_gradient(
     begin: int,
     end: int,

@@ -136,8 +136,8 @@ def read_example(
     """
     path = Path(os.path.expanduser(result)).with_suffix(".npz")
     arrays = read_result(path)
-    if not isinstance(number, int | np.integer) or not 0 <= number < len(arrays["box"]):
-        raise InputError(f"{path}: it has {len(arrays['box'])} objects, and none with id {number}")
+    if not isinstance(number, int | np.integer) or number < 0 or number not in arrays["instance"]:
+        raise InputError(f"{path}: it has no object with the id {number}")
     try:
         listed = json.loads(path.with_suffix(".json").read_bytes())
         name, frame = (

@@ -1,0 +1,200 @@
+"""`find` and `track` with the shipped weights, from Python and from the command line."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from msta3d import PromptedInferencer
+from msta3d.cli.main import main
+from msta3d.fileio.checkpoint import read_checkpoint, shipped_weights
+from msta3d.fileio.results import read_result
+from msta3d.ops.registration import move
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+from msta3d.synthetic.room import generate_room
+from msta3d.synthetic.shapes import turn
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return PromptedInferencer(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return generate_room(3)
+
+
+@pytest.fixture(scope="module")
+def room(finder, scan):
+    return finder.encode(scan)
+
+
+@pytest.fixture(scope="module")
+def chairs(finder, scan, room):
+    """The true masks of the chairs that the model finds without a prompt, the best first."""
+    found, ids = finder.find(room).instance, scan.fields["instance"]
+    masks = [ids == number for number in np.unique(ids[scan.fields["semantic"] == 5])]
+    ious = [max(iou(found == k, mask) for k in range(found.max() + 1)) for mask in masks]
+    return [masks[k] for k in np.argsort(ious)[::-1] if ious[k] > 0.7]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, scan):
+    monkeypatch.chdir(tmp_path)
+    np.save("room.npy", np.c_[scan.xyz, scan.rgb])
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, [*map(str, arguments), "--out", "out"])
+        assert isinstance(result.exception, SystemExit | None), result.exception
+        return result
+
+    return run
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
+
+
+def box_of(xyz):
+    return np.r_[xyz.max(0) + 0.02, xyz.min(0) - 0.02]
+
+
+def test_the_shipped_weights_hold_the_starter_and_stay_small():
+    starter, prompted = (read_checkpoint(name)["state_dict"] for name in ("starter", "prompted"))
+    assert all(value.equal(prompted[name]) for name, value in starter.items())
+    assert sum(path.stat().st_size for path in shipped_weights("").parent.iterdir()) < 25e6
+
+
+def test_a_click_a_box_and_a_mask_each_pick_their_own_chair(
+    finder, scan, room, chairs, monkeypatch
+):
+    monkeypatch.setattr(finder.model.backbone, "forward", None)  # The scan is encoded already.
+    monkeypatch.setattr(finder.model.text_encoder, "_load", None)
+    for mask in chairs[:2]:
+        xyz = scan.xyz[mask]
+        for prompt in (dict(click=xyz[0]), dict(box=box_of(xyz)), dict(mask=mask)):
+            found = finder.find(room, **prompt)
+            assert len(found) == 1 and iou(found.instance == 0, mask) > 0.5
+
+
+def test_prompts_are_in_the_files_own_frame_and_unit(finder, scan, chairs):
+    xyz = 1000 * scan.xyz[:, [1, 2, 0]] + (4e8, 2e5, -3e7)
+    room = finder.encode(Scan(xyz, scan.rgb), unit="mm", up="y")
+    for prompt in (dict(click=xyz[chairs[0]][0]), dict(box=box_of(xyz[chairs[0]]))):
+        assert iou(finder.find(room, **prompt).instance == 0, chairs[0]) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("prompt", "message"),
+    [
+        (dict(text=" .? "), "holds no words"),
+        (dict(text="a " * 9000), "give one short sentence"),
+        (dict(names=" , "), "there is no name"),
+        (dict(click=(0, 0, 40)), r"the click is 3\d.* m from the nearest point.* spans"),
+        (dict(click=(0, np.nan, 0)), "3 finite numbers"),
+        (dict(box=(0, 0, 20, 1, 1, 21)), "the box holds no point"),
+        (dict(box=(0, 0, 0, 1, 0, 1)), "no volume"),
+        (dict(mask=[True]), "a bool for each"),
+        (dict(text="bed", click=(0, 0, 0)), "give one prompt"),
+        (dict(click=(0, 0, 0), score_thr=2), "a score from 0 to 1"),
+    ],
+)
+def test_bad_prompts_name_their_cause(finder, room, prompt, message):
+    with pytest.raises(InputError, match=message):
+        finder.find(room, **prompt)
+
+
+@pytest.mark.pretrained
+def test_names_and_sentences(finder, scan, room):
+    pytest.importorskip("transformers")
+    found = finder.find(room, names="giraffe, chair")
+    assert len(found) > 1 and set(found.label) == {1} and found.classes == ("giraffe", "chair")
+    assert (scan.fields["semantic"][found.instance >= 0] == 5).mean() > 0.7
+    assert not len(finder.find(room, text="the elephant"))
+    bed = finder.find(room, text="the bed").instance == 0
+    assert iou(bed, scan.fields["semantic"] == 4) > 0.5
+
+
+def test_find_writes_what_segment_writes_and_takes_an_example(run, scan, chairs):
+    assert "1 object; open" in run("find", "room.npy", "--click", *scan.xyz[chairs[0]][0]).output
+    assert {p.name for p in Path("out").glob("room*")} == {
+        f"room.{e}" for e in ("npz", "json", "ply", "html")
+    }
+    np.save("turned.npy", np.c_[turn(scan.xyz, 1), scan.rgb])
+    assert not run("find", "turned.npy", "--like", "out/room.npz", 0).exit_code
+    assert (
+        scan.fields["semantic"][read_result("out/turned.npz")["instance"] == 0] == 5
+    ).mean() > 0.7
+    assert (
+        "no object with the id 1" in run("find", "turned.npy", "--like", "out/room.npz", 1).output
+    )
+    Path("room.npy").rename("elsewhere.npy")
+    like = "find", "turned.npy", "--like", "out/room.npz", 0
+    assert "name it with --like-scan" in run(*like).output
+    assert "is not the scan of" in run(*like, "--like-scan", "turned.npy").output
+
+
+def test_track_reports_a_move_and_a_removal_across_frames(run, scan, chairs):
+    moved, removed = chairs[:2]
+    floor, others = (
+        scan.xyz[(scan.fields["semantic"] == 2) == flag][::20] for flag in (True, False)
+    )
+    spot = floor[np.linalg.norm(floor[:, None, :2] - others[:, :2], axis=2).min(1).argmax()]
+    shift = (spot - scan.xyz[moved].mean(0)) * (1, 1, 0)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~removed))[: int(0.9 * len(scan))]
+    xyz = (scan.xyz + moved[:, None] * shift)[rows]
+    Path("scans").mkdir()
+    Path("room.npy").rename("scans/day9.npy")
+    np.save("scans/day10.npy", np.c_[turn(xyz, 2) + 5, scan.rgb[rows]])
+    output = run("track", "scans").output
+    first, second = json.loads(Path("out/changes.json").read_text())["scans"]
+    assert (first["result"], first["changes"], second["aligned"]) == ("day9.npz", [], True)
+    assert np.abs(move(turn(xyz, 2) + 5, np.array(second["transform"])) - xyz).max() < 0.03
+    before, after = (read_result(f"out/day{day}.npz") for day in (9, 10))
+    tracks = [
+        before["track"][np.bincount(before["instance"][m] + 1).argmax() - 1] for m in chairs[:2]
+    ]
+    changes = {change["change"]: change for change in second["changes"]}
+    assert (
+        len(second["changes"]) == 2
+        and [changes[k]["track"] for k in ("moved", "removed")] == tracks
+    )
+    assert changes["moved"]["metres"] == pytest.approx(np.linalg.norm(shift), abs=0.1)
+    assert iou(after["instance"] == changes["moved"]["id"], moved[rows]) > 0.5
+    assert f"track {tracks[1]}: removed" in output
+
+
+def test_another_room_is_reported_as_not_aligned(finder, room):
+    with pytest.warns(UserWarning, match="could not be aligned.*another room"):
+        (first, _), (second, entry) = finder.track([room, generate_room(4)])
+    assert not entry["aligned"] and entry["changes"] is None
+    assert len(second) and not set(first.track) & set(second.track)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("track room.npy", "two or more scans"),
+        ("track room.npy ./room.npy", "given twice"),
+        ("track room.npy missing.ply", "missing.ply: no such file"),
+        ("find room.npy", "give one of --names"),
+        ("find room.npy --text bed --names bed", "give one prompt"),
+        (
+            "find room.npy --text bed --checkpoint starter",
+            "starter: this checkpoint has no prompt heads",
+        ),
+    ],
+)
+def test_bad_commands_name_their_cause_and_write_nothing(run, line, message):
+    result = run(*line.split())
+    assert result.exit_code == 1 and message in result.output and not Path("out").exists()
+
+
+def test_a_users_own_changes_file_is_not_replaced(finder, room, tmp_path):
+    (tmp_path / "changes.json").write_text("mine")
+    with pytest.raises(InputError, match="in the way"):
+        next(finder.track([room, room], tmp_path))

@@ -12,18 +12,8 @@ train() { # A stage, a work dir, and overrides.
 stages() { # A name, and overrides.
     train 2 "$work/$1_2" finetune_from=starter "${@:2}"
     train 3 "$work/$1_3" finetune_from="$(cat "$work/$1_2/last_checkpoint")" "${@:2}"
-    python - "$(cat "$work/$1_3/last_checkpoint")" "$work/$1.safetensors" <<'END'
-import sys
-
-from msta3d.fileio.checkpoint import description, read_checkpoint, write_safetensors
-
-checkpoint = read_checkpoint(sys.argv[1])
-full = description(checkpoint)["config"]
-pipeline = full["test_dataloader"]["dataset"]["pipeline"]
-model = dict(full["model"], feature_cache=None)
-config = dict(model=model, test_dataloader=dict(dataset=dict(pipeline=pipeline)))
-write_safetensors(sys.argv[2], checkpoint, half=True, config=config)
-END
+    python "$tools/export_weights.py" "$work/$1_3/prompted_unet_1xb1-stage3_synthetic.py" \
+        "$(cat "$work/$1_3/last_checkpoint")" "$work/$1.safetensors"
 }
 
 msta3d generate-rescans data/rescans

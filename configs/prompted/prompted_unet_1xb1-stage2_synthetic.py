@@ -14,6 +14,7 @@ model = dict(
     prompt_dims=96,
     fusion=dict(type="PromptFusion", inner_dims=64, num_heads=2, dropout=0.0),
     embedding_head=dict(type="EmbeddingHead", embed_dims=128),
+    post_processor=dict(type="ObjectPostProcessor"),
     frozen=("backbone", "pooling", "decoder"),
     feature_cache="work_dirs/prompt_features",
 )
@@ -23,7 +24,12 @@ pipeline = _base_.load + _base_.add_geometry + _base_.normalize
 pipeline[-1:-1] = _base_.add_shape
 dataset = dict(data_root="data/rescans", all_objects=True, pipeline=pipeline)
 train_dataloader = dict(
-    batch_size=1, num_workers=1, dataset=dict(dataset, tasks=_base_.stage2_tasks)
+    batch_size=1,
+    num_workers=1,
+    persistent_workers=True,
+    dataset=dict(
+        dataset, tasks=_base_.stage2_tasks, pipeline=[*pipeline, dict(type="WeighSuperpoints")]
+    ),
 )
 val_dataloader = dict(num_workers=0, dataset=dataset)
 test_dataloader = dict(num_workers=0, dataset=dict(dataset, ann_file="scannet_infos_test.pkl"))
@@ -31,4 +37,4 @@ del dataset
 
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_epochs=6, val_interval=6)
-default_hooks = dict(checkpoint=dict(save_best=None), logger=dict(interval=100))
+default_hooks = dict(checkpoint=dict(interval=5, save_best=None), logger=dict(interval=100))

@@ -7,6 +7,7 @@ import torch
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
+from msta3d.models.msta3d import TopKPostProcessor
 from msta3d.models.prompted.answers import scoring
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.rescans import Follower, Visit
@@ -40,9 +41,10 @@ def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSa
 
 def _answer_scan(model: Any, scan: EncodedScan, sample: Det3DDataSample) -> dict:
     tasks = sample.tasks
-    (plain,) = model.predict_by_feat(
-        model.decoder(scan.pooled, last_only=True)[-1], [scan.xyz], [sample]
-    )
+    last = model.decoder(scan.pooled, last_only=True)[-1].scene(0, len(scan.sizes))
+    # The baseline gives every class, even where the model's own post-processor withholds names.
+    plain = TopKPostProcessor.__call__(model.post_processor, last, scan.superpoints)
+    model.add_boxes(plain, scan.xyz, sample)
     answers: dict = dict(plain=plain, score_thr=model.score_thr, sentences=[])
     for key in ("names", "subset"):
         objects = model.answer(scan, Prompt("names", tuple(tasks[key].values())))

@@ -22,6 +22,7 @@ STOCK |= {"BN", "BN1d", "SyncBN", "naiveSyncBN1d", "GN", "LN", "ReLU", "GELU"}
 TRAINING_ONLY = {"ElasticDistortion"}
 # These say where files and initial weights come from, and neither is read.
 IGNORED_KEYS = {"init_cfg", "pretrained", "backend_args", "file_client_args", "device"}
+IGNORED_KEYS |= {"backend"}  # The one that trained the weights may not run here.
 # These matter only in training, and the first two name a folder to write to.
 IGNORED_KEYS |= {"feature_cache", "cache", "loss_retrieval", "loss_contrast", "loss_cosine"}
 MAX_VALUES, MAX_DEPTH, MAX_INTEGER, MAX_QUERIES = 2000, 12, 10**7, 5000

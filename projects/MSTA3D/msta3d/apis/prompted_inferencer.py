@@ -94,7 +94,7 @@ class PromptedInferencer(MSTA3DInferencer):
         """As `find`, and also return the files that were written."""
         request, reading, writing = _split(options, out_dir, score_thr)
         encoded = self.encode(scan, **reading)
-        prompt, used = self._prompt(request, encoded)
+        prompt, used = self._prompt(request, encoded, reading.get("columns"))
         objects = self.model.answer(encoded.scan, prompt)
         least = self.model.score_thr[prompt.kind] if score_thr is None else score_thr
         result, item = self._result(encoded, prompt, objects, least, masks), encoded.item
@@ -128,14 +128,15 @@ class PromptedInferencer(MSTA3DInferencer):
         for index, given in enumerate(inputs):
             encoded = self.encode(given, **reading)
             if not index:
-                (prompt, used), to_first = (
-                    self._prompt(request, encoded),
-                    np.linalg.inv(encoded.frame),
-                )
+                prompt, used = self._prompt(request, encoded, reading.get("columns"))
+                to_first = np.linalg.inv(encoded.frame)
                 follower = Follower(self.model, prompt, score_thr)
                 folder = ResultFolder(out_dir, [*files, *used, report.path]) if out_dir else None
             visit, item = Visit(encoded.scan, encoded.frame, earlier), encoded.item
             objects, changes = follower.update(visit)
+            if not (index or len(objects) or prompt.kind in ("all", "names")):
+                message = "nothing matches the prompt, so there is nothing to follow"
+                warnings.warn(f"{item.name}: {message}", stacklevel=2)
             result = self._result(encoded, prompt, objects, 0, masks)
             if visit.placement is None:
                 warnings.warn(
@@ -176,14 +177,17 @@ class PromptedInferencer(MSTA3DInferencer):
             seen.add(path.resolve())
         return inputs
 
-    def _prompt(self, request: Request, encoded: Encoded) -> tuple[Prompt, list[Path]]:
+    def _prompt(
+        self, request: Request, encoded: Encoded, columns: Any
+    ) -> tuple[Prompt, list[Path]]:
         """Return the prompt, and the files that it was read from."""
         if request.like is None:
             return request.prompt(encoded), []
-        (other, mask, scan), used = (*request.like, None)[:3], []
+        other, mask, *named = request.like
+        scan, used = next(iter(named), None), []
         if not isinstance(other, Encoded):
             source, frame, mask, box = read_example(other, mask, scan, encoded.item.source)
-            used, other = [source], self.encode(source, **frame)
+            used, other = [source], self.encode(source, columns=columns, **frame)
             xyz = other.item.scan.xyz
             if len(xyz) != len(mask) or not np.allclose(xyz[mask].min(0), box[:3], 0, 1e-6):
                 raise InputError(

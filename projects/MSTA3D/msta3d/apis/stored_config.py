@@ -12,8 +12,12 @@ from mmdet3d.registry import MODELS, TASK_UTILS, TRANSFORMS
 
 from msta3d.structures.errors import InputError
 
-OURS = ("msta3d.models.backbones.", "msta3d.models.msta3d.", "msta3d.datasets.transforms.")
-OURS += ("msta3d.models.prompted.",)
+OURS = (
+    "msta3d.models.backbones.",
+    "msta3d.models.msta3d.",
+    "msta3d.models.prompted.",
+    "msta3d.datasets.transforms.",
+)
 # The rest of these packages, and of all others of OpenMMLab, is not ours to vouch for.
 LIBRARIES = ("msta3d.", "mm", "torch", "spconv.", "builtins")
 STOCK = {"Det3DDataPreprocessor", "LoadPointsFromDict", "NormalizePointsColor"}

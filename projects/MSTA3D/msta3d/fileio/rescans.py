@@ -27,7 +27,7 @@ def read_rescans(path: str | os.PathLike) -> dict[str, dict]:
             raise InputError(f"format version {version!r}, but this msta3d reads {FORMAT_VERSION}")
         for room, visits in enumerate(_list(stored["rooms"])):
             for visit, given in enumerate(_list(visits)):
-                entry = dict(scan=given) if isinstance(given, str) else given
+                entry: dict = dict(scan=given) if isinstance(given, str) else given
                 if unknown := sorted(entry.keys() - {"scan", "ids", "moved", "twins"}):
                     raise InputError(f"a scan has the unknown key {unknown[0]!r}")
                 if entry["scan"] in scans:

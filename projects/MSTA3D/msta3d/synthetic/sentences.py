@@ -40,7 +40,7 @@ class Thing:
     low: np.ndarray
     high: np.ndarray
     size: float
-    hsv: tuple[float, float, float]
+    hsv: tuple[float, ...]
 
     def has(self, colour: str, roughly: bool = False) -> bool:
         """Tell whether it has a colour plainly, or even `roughly`."""
@@ -150,6 +150,7 @@ def _tell(dice: Dice, fact: Fact, new_template: bool) -> dict:
         names = wording.NAMES.get(label)
         return dice.pick(*names[:1], *names) if names else dice.pick(*wording.ABSENT)
 
+    templates: tuple[str, ...]
     words, templates, kind = dict(n=name(fact.label)), wording.PLAIN, "only of its class"
     if fact.landmark:
         words.update(r=dice.pick(*wording.RELATIONS[fact.word]), l=name(fact.landmark.label))

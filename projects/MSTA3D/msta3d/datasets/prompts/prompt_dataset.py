@@ -75,7 +75,7 @@ class PromptDataset(Dataset):
         kind = _EveryObject if all_objects else SuperpointInstanceDataset
         self.scenes = kind(data_root, test_mode=test_mode, **kwargs)
         self.metainfo, labels = self.scenes.metainfo, self.scenes.labels
-        self.names = {
+        self.names: dict = {
             raw: (name,) for raw, name in zip(labels.class_ids, labels.classes, strict=True)
         }
         if all_objects:

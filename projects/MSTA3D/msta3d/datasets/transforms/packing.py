@@ -25,8 +25,8 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
     corners = group_bounds(results["points"].coord, torch.from_numpy(instance), len(codes))
     given = np.zeros(len(codes) + 1, np.int64)
     given[instance] = ids
-    labels, given = torch.from_numpy(codes % void), torch.from_numpy(given[:-1])
-    return instance, InstanceData(labels_3d=labels, corners=corners, ids=given)
+    labels, numbers = torch.from_numpy(codes % void), torch.from_numpy(given[:-1])
+    return instance, InstanceData(labels_3d=labels, corners=corners, ids=numbers)
 
 
 @TRANSFORMS.register_module()

@@ -75,7 +75,7 @@ class PromptMetric(BaseMetric):
             found = answer[key].to("cpu")
             labels, scores = found.labels_3d, found.scores_3d.float()
             overlaps = count_overlaps(found.masks, labels, scores, semantic, instance)
-            arrays = (values.numpy() for values in (found.bboxes_3d.tensor, labels, scores))
+            arrays = found.bboxes_3d.tensor.numpy(), labels.numpy(), scores.numpy()
             yield "segmentation", "masks", method, overlaps
             yield "detection", "boxes", method, SceneBoxes(*arrays, true_boxes, true_labels[named])
         # The control: of the objects that a few names find, the share that has one of them.
@@ -87,7 +87,8 @@ class PromptMetric(BaseMetric):
 
     def compute_metrics(self, results: list[dict]) -> dict[str, float]:
         """Log the table and return its values: shares from 0 to 1, and numbers of id switches."""
-        pooled, num_classes = defaultdict(list), len(self.dataset_meta["classes"])
+        pooled: dict = defaultdict(list)
+        num_classes = len(self.dataset_meta["classes"])
         for room in results:
             for key, values in room.items():
                 pooled[key] += values

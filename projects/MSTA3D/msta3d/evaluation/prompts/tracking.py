@@ -51,7 +51,8 @@ def identity(
         again, its group and whether it has the same id as last time; if not, that is an id switch.
     """
     together: Counter = Counter()
-    last, again = {}, []
+    last: dict = {}
+    again = []
     for visit, (own, iou, truth) in enumerate(zip(ids, ious, truths, strict=True)):
         iou, tracks = iou * scored(truth), truth["tracks"]
         together.update((own[r], tracks[c]) for r, c in np.argwhere(iou >= least))
@@ -114,6 +115,5 @@ def room_overlaps(scans: list[InstanceData], ids: list[np.ndarray], truths: list
         for key in ("labels", "tracks")
     )
     masks = SuperpointMasks(joined > 0, superpoints)
-    return count_overlaps(
-        masks, *map(torch.tensor, (votes.argmax(1), votes.max(1))), semantic, instance
-    )
+    best, score = torch.tensor(votes.argmax(1)), torch.tensor(votes.max(1))
+    return count_overlaps(masks, best, score, semantic, instance)

@@ -30,9 +30,9 @@ def best_object(scan: EncodedScan, prompt: Prompt, logits: Tensor, scores: Tenso
     shared, sizes = (members & members[best]).float() @ scan.sizes, members.float() @ scan.sizes
     votes = scores**2 * (shared >= MIN_IOU * (sizes + sizes[best] - shared))
     mask = votes @ logits.sigmoid() > votes.sum() / 2
-    if prompt.kind == "click":
+    if prompt.marks is not None and prompt.kind == "click":
         mask |= prompt.marks[0] > 0
-    elif prompt.kind in ("box", "mask"):
+    elif prompt.marks is not None and prompt.kind in ("box", "mask"):
         mask &= prompt.marks[0] >= prompt.marks[0].max() / 2
     masks = SuperpointMasks(mask[None], scan.superpoints)
     return InstanceData(masks=masks, scores_3d=scores[best], queries=best)[: int(mask.any())]

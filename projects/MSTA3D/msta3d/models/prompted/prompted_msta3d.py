@@ -149,9 +149,9 @@ class PromptedMSTA3D(MSTA3D):
             )
 
         def features() -> dict[str, Padded]:
-            ids = (sample.superpoints[scale].cpu().numpy() for scale in _SCALES)
             if self.training or len(points) <= self.tiling.max_points:
                 return self.extract_feat(dict(points=[points]), [sample])
+            ids = fine.cpu().numpy(), sample.superpoints.coarse.cpu().numpy()
             return self.extract_feat(*self.thinned(points, *ids, sample))
 
         pooled = self._cached(points, sample, features) if self.feature_cache else features()

@@ -54,7 +54,7 @@ class Visit:
         self.xyz = move(xyz[self.rows], np.eye(4) if self.placement is None else self.placement)
         if earlier and self.placement is not None:
             self.xyz = bend(self.xyz, earlier.tree)
-        self.tree = KDTree(self.xyz)
+        self.tree: KDTree = KDTree(self.xyz)
         gaps = self.tree.query(self.xyz[:1000], [2])[0]
         self.radius = max(MIN_RADIUS, 3 * float(np.median(gaps)))
 

@@ -35,6 +35,6 @@ val_dataloader = dict(num_workers=0, dataset=dataset)
 test_dataloader = dict(num_workers=0, dataset=dict(dataset, ann_file="scannet_infos_test.pkl"))
 del dataset
 
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
+optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=3e-3))
 train_cfg = dict(max_epochs=6, val_interval=6)
 default_hooks = dict(checkpoint=dict(interval=5, save_best=None), logger=dict(interval=100))

@@ -52,6 +52,7 @@ class Prompt:
         reference: For "like", the scan that `marks` and `boxes` lie on.
         targets: In training, which of the scene's I objects each request picks out, (K, I) bool.
         anchors: In training, the objects that each sentence relates its target to, (K, I) bool.
+        labels: In training, the class of each text's target and landmark, (K, 2); -1 if unknown.
     """
 
     kind: str = "all"
@@ -61,6 +62,7 @@ class Prompt:
     reference: EncodedScan | None = None
     targets: Tensor | None = None
     anchors: Tensor | None = None
+    labels: Tensor | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:

@@ -54,7 +54,10 @@ def _names(rng: Generator, names: dict, scan: LabelledScan, count: int) -> Promp
     known = {name for wordings in names.values() for name in wordings}
     absent = [name for name in rng.choice(ABSENT, count // 4, False).tolist() if name not in known]
     targets = torch.tensor(raws + [-1] * len(absent))[:, None] == kinds
-    return Prompt("names", (*texts, *absent), targets=targets)
+    # The table's last entry is void, which is "none of the classes" to the model.
+    table = scan.info["seg_label_mapping"]
+    labels = torch.tensor([(table[raw], -1) for raw in raws + [-1] * len(absent)])
+    return Prompt("names", (*texts, *absent), targets=targets, labels=labels)
 
 
 def _sentences(rng: Generator, scan: LabelledScan, count: int) -> Prompt | None:
@@ -62,11 +65,14 @@ def _sentences(rng: Generator, scan: LabelledScan, count: int) -> Prompt | None:
     usable = [s for s in scan.info.get("sentences", ()) if s["target"] in (None, *ids)]
     if not (chosen := [usable[row] for row in rng.permutation(len(usable))[:count]]):
         return None
+    label = dict(zip(ids, scan.sample.gt_instances_3d.labels_3d.tolist(), strict=True))
+    named = [(s["target"], next(iter(s["anchors"]), None)) for s in chosen]
     return Prompt(
         "text",
         tuple(s["text"] for s in chosen),
         targets=torch.tensor([[i == s["target"] for i in ids] for s in chosen], dtype=torch.bool),
         anchors=torch.tensor([[i in s["anchors"] for i in ids] for s in chosen], dtype=torch.bool),
+        labels=torch.tensor([[label.get(i, -1) for i in pair] for pair in named]),
     )
 
 

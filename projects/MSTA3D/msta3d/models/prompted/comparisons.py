@@ -9,7 +9,7 @@ from msta3d.models.prompted.mask_traits import LOOK_DIMS, MaskTraits
 from msta3d.ops.distances import pairwise_distances
 from msta3d.structures.prompts import EncodedScan, Prompt
 
-WIDTHS = dict(text=8, click=5, box=5, mask=5, like=LOOK_DIMS + 1)
+WIDTHS = dict(text=14, click=5, box=5, mask=5, like=LOOK_DIMS + 1)
 
 
 def with_marks(scan: EncodedScan, prompt: Prompt, traits: MaskTraits, logits: Tensor) -> Tensor:
@@ -50,4 +50,5 @@ def with_anchors(traits: MaskTraits, anchors: Tensor, rivals: Tensor) -> Tensor:
     values = [pair @ anchors for pair in pairs]
     for value in (values[0], traits.look[:, :3].sum(1, keepdim=True), 2 * high[:, 2:]):
         values.append(2 * torch.tanh(value - (value * rivals).sum(0)))
-    return torch.stack(values, 2)
+    colours = traits.look[:, 6:12]
+    return torch.cat([torch.stack(values, 2), colours[:, None] - rivals.T @ colours], 2)

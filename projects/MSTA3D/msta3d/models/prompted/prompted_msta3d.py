@@ -16,6 +16,7 @@ from msta3d.models.msta3d import MSTA3D, HungarianMatcher
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.digest import digest
 from msta3d.models.prompted.mask_traits import MaskTraits
+from msta3d.models.prompted.retrieval_head import Retrieved
 from msta3d.models.prompted.tasks import answer_tasks
 from msta3d.ops.pooling import group_bounds, mean_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
@@ -42,15 +43,18 @@ class Decoded:
         outputs: Every prediction of the decoder, as batches of one scene.
         scene: The last, without the batch axis.
         traits: What its Q masks are like.
-        logits: Retrieval's logits, (Q, K).
-        anchors: For sentences, the logits of their landmarks, (Q, K).
+        scores: What retrieval makes of them.
     """
 
     outputs: list[DecoderOutput]
     scene: DecoderOutput
     traits: MaskTraits
-    logits: Tensor
-    anchors: Tensor | None
+    scores: Retrieved
+
+    @property
+    def logits(self) -> Tensor:
+        """Whether each query is what each request asks for, (Q, K)."""
+        return self.scores.logits
 
 
 @MODELS.register_module()
@@ -133,7 +137,7 @@ class PromptedMSTA3D(MSTA3D):
             for key, value in own.items()
             if key not in weights and key.removeprefix(prefix).startswith(_OWN)
         }
-        if (key := f"{prefix}retrieval.class_proj.weight") in weights:
+        if (key := f"{prefix}retrieval.named") in weights:
             rows = {k: saved.index(name) for k, name in enumerate(classes) if name in saved}
             new[key] = own[key].cpu().clone()
             new[key][[*rows, -1]] = weights[key][[*rows.values(), -1]]
@@ -195,8 +199,8 @@ class PromptedMSTA3D(MSTA3D):
         scene = outputs[-1].scene(0, len(scan.sizes))
         with torch.autocast("cuda" if scan.xyz.is_cuda else "cpu", enabled=False):
             traits = MaskTraits.of(scan, scene.mask_logits)
-            logits, anchors = self.retrieval(scan, scene, traits, prompt, tokens)
-        return Decoded(outputs, scene, traits, logits, anchors)
+            scores = self.retrieval(scan, scene, traits, prompt, tokens)
+        return Decoded(outputs, scene, traits, scores)
 
     def _tokens(self, scan: EncodedScan, prompt: Prompt) -> Padded:
         if prompt.kind == "all":
@@ -275,7 +279,7 @@ class PromptedMSTA3D(MSTA3D):
             queries, objects = matcher(layers, target)
         owns = decoded.logits.new_zeros(len(decoded.logits), len(target))
         owns[queries[-1], objects[-1]] = 1
-        losses = self.retrieval.loss(decoded.logits, decoded.anchors, prompt, owns)
+        losses = self.retrieval.loss(decoded.scores, prompt, owns)
         if layers.mask_logits.requires_grad:  # Not with a frozen decoder and no fusion.
             losses |= self.criterion(decoded.outputs, [target], [(queries, objects)])
         return losses, owns

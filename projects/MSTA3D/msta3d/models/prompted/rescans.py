@@ -23,6 +23,7 @@ MIN_RADIUS = 0.06  # Metres within which a point counts as seen again.
 AROUND = 0.4  # Metres around an object that show whether a scan covers its place.
 # Shares of an object's points that the other scan shows too.
 STAYED, GONE, COVERED = 0.8, 0.6, 0.4
+LOOKALIKES = 8  # The best answers to one object that the tracker chooses from.
 MIN_SHIFT = 0.1  # Metres.
 WEAK = 0.5  # Objects with this part of the threshold's score continue a track, but start none.
 
@@ -142,7 +143,7 @@ class Follower:
             return scoring(self.model.answer(scan, self.prompt), least)
         if self.target is None:  # The first scan had no answer, so there is nothing to follow.
             return self.model.answer(scan, Prompt())[:0]
-        objects = self.model.answer(scan, self.target, one=False)
+        objects = self.model.answer(scan, self.target, one=False)[:LOOKALIKES]
         objects, place = scoring(objects, WEAK * self.model.score_thr["like"]), self.places[0]
         if visit.placement is not None and visit.shows(place.xyz) > GONE:
             reach = max(visit.radius, 2 * np.median(KDTree(place.xyz).query(place.xyz, [2])[0]))

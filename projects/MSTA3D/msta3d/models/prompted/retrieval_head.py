@@ -1,4 +1,5 @@
 import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +14,22 @@ from msta3d.structures.prompts import EncodedScan, Prompt
 
 _FOCAL = dict(type="mmdet.FocalLoss", loss_weight=2.0)
 _HIDDEN = 32
+_START = -math.log(99)
+
+
+class Retrieved(NamedTuple):
+    """Q queries scored against K requests.
+
+    Attributes:
+        logits: Whether each query is what each request asks for, (Q, K).
+        anchors: For sentences, whether each query is the landmark, (Q, K).
+        classes: For text, the class logits of what is named, (K, 2, classes + 1): of the target,
+            then of the landmark. The last class is "none of them".
+    """
+
+    logits: Tensor
+    anchors: Tensor | None = None
+    classes: Tensor | None = None
 
 
 @MODELS.register_module()
@@ -20,16 +37,18 @@ class RetrievalHead(nn.Module):
     """Scores each query against each request of a prompt.
 
     UNINEXT's logit is `q . Linear(u / 2) / exp(s) + w . u + b`, where u is the mean of the
-    request's tokens at unit length. Here q also holds the colour, size and class of the query's
-    mask. Sentences and annotations add a term `Linear(u) . MLP(comparisons)`.
+    request's tokens at unit length. Three additions let it learn in minutes. q also holds the
+    colour and size of the query's mask. Text predicts which of the decoder's classes it names,
+    and the logit starts from the query's odds of that class. Sentences and annotations add a term
+    `Linear(u) . MLP(comparisons)`.
 
     Args:
         query_dims: The width of the queries, which the model fills in.
         embed_dims: The width of the prompt tokens, which the model fills in.
         num_classes: The decoder's, which the model fills in.
         loss_retrieval: On all logits, against 1 where a request picks out the query's object.
-        rank_weight: Of a cross-entropy over the queries and "nothing", for requests of one
-            object and for the landmarks of sentences. It is not in UNINEXT.
+        aux_weight: Of the cross-entropies that UNINEXT lacks: over the queries and "nothing", for
+            one object and for a landmark; and over the classes that text names.
     """
 
     def __init__(
@@ -38,21 +57,21 @@ class RetrievalHead(nn.Module):
         embed_dims: int,
         num_classes: int,
         loss_retrieval: dict = _FOCAL,
-        rank_weight: float = 1.0,
+        aux_weight: float = 1.0,
     ) -> None:
         super().__init__()
         self.query_proj = nn.Linear(query_dims, embed_dims)
-        self.class_proj = nn.Embedding(num_classes + 1, embed_dims)
         self.look_proj = mlp(LOOK_DIMS, embed_dims, embed_dims)
         self.prompt_proj, self.anchor_proj = (nn.Linear(embed_dims, embed_dims) for _ in range(2))
+        self.named = nn.Parameter(torch.zeros(num_classes + 1, 2 * embed_dims))
         self.log_scale = nn.Parameter(torch.zeros(()))
         self.offset = nn.Linear(embed_dims, 1)
         nn.init.zeros_(self.offset.weight)
-        nn.init.constant_(self.offset.bias, -math.log(99))
+        nn.init.constant_(self.offset.bias, _START)
         widths = comparisons.WIDTHS.items()
         self.hidden = nn.ModuleDict({kind: nn.Linear(n, _HIDDEN) for kind, n in widths})
         self.gates = nn.ModuleDict({kind: nn.Linear(embed_dims, n + _HIDDEN) for kind, n in widths})
-        self.loss_retrieval, self.rank_weight = MODELS.build(loss_retrieval), rank_weight
+        self.loss_retrieval, self.aux_weight = MODELS.build(loss_retrieval), aux_weight
 
     def forward(
         self,
@@ -61,45 +80,50 @@ class RetrievalHead(nn.Module):
         traits: MaskTraits,
         prompt: Prompt,
         tokens: Padded,
-    ) -> tuple[Tensor, Tensor | None]:
-        """Return one scene's logits, (Q, K), and for sentences also those of landmarks."""
+    ) -> Retrieved:
+        """Score one scene's queries, whose masks have these `traits`."""
         u = F.normalize((tokens.values * tokens.valid[..., None]).sum(1).float(), dim=1)
-        classes = scene.cls_logits.detach().softmax(1) @ self.class_proj.weight
-        q = self.query_proj(scene.queries) + 2 * classes + self.look_proj(traits.look)
-        logits, anchors = (
-            q @ self.prompt_proj(u / 2).T / self.log_scale.exp() + self.offset(u).T,
-            None,
-        )
-        if prompt.kind not in self.gates:
-            return logits, None
+        q = self.query_proj(scene.queries) + self.look_proj(traits.look)
+        logits = q @ self.prompt_proj(u / 2).T / self.log_scale.exp() + self.offset(u).T
+        probs, anchors, classes = scene.cls_logits.detach().softmax(1)[:, :-1], None, None
+        if prompt.kind == "all":
+            return Retrieved(logits + probs.sum(1, keepdim=True).logit(1e-4) - _START)
+        if prompt.texts:
+            classes = 16 * torch.einsum("kd,crd->krc", u, self.named.unflatten(1, (2, -1)))
+            shares = torch.einsum("qc,krc->rqk", probs, classes.softmax(2)[..., :-1])
+            target, landmark = (1e-4 + 0.998 * shares).logit()
+            logits = logits + target - _START
+        if prompt.kind == "names":
+            return Retrieved(logits, None, classes)
         if prompt.kind == "text":
-            anchors = q @ self.anchor_proj(u).T
-            values = comparisons.with_anchors(
-                traits, anchors.softmax(0), logits.detach().softmax(0)
-            )
+            anchors = q @ self.anchor_proj(u).T + landmark
+            rivals = logits.detach().softmax(0)
+            values = comparisons.with_anchors(traits, anchors.softmax(0), rivals)
         elif prompt.kind == "like":
             values = comparisons.with_reference(prompt, traits)
         else:
             values = comparisons.with_marks(scan, prompt, traits, scene.mask_logits)
         values = torch.cat([values, self.hidden[prompt.kind](values).relu()], 2)
-        return logits + (values * self.gates[prompt.kind](u)).sum(2), anchors
+        return Retrieved(
+            logits + (values * self.gates[prompt.kind](2 * u)).sum(2), anchors, classes
+        )
 
-    def loss(
-        self, logits: Tensor, anchors: Tensor | None, prompt: Prompt, owns: Tensor
-    ) -> dict[str, Tensor]:
-        """Return the losses of what `forward` gave. `owns` (Q, I) is 1 for each matched pair."""
+    def loss(self, scores: Retrieved, prompt: Prompt, owns: Tensor) -> dict[str, Tensor]:
+        """Return the weighted losses. `owns` (Q, I) is 1 for each matched query and object."""
         assert prompt.targets is not None
-        wanted = owns @ prompt.targets.T.float()
-        focal = self.loss_retrieval(logits, wanted, avg_factor=wanted.sum().clamp(min=1))
-        losses = dict(loss_retrieval=focal)
+        wanted, extra = owns @ prompt.targets.T.float(), {}
+        focal = self.loss_retrieval(scores.logits, wanted, avg_factor=wanted.sum().clamp(min=1))
         if prompt.kind in self.gates:
             # An object that no query found is no lesson in answering "nothing".
             known = wanted.any(0) | ~prompt.targets.any(1)
-            losses["loss_rank"] = self.rank_weight * _rank_loss(logits, wanted > 0, known)
-        if anchors is not None and prompt.anchors is not None:
+            extra["loss_rank"] = _rank_loss(scores.logits, wanted > 0, known)
+        if scores.anchors is not None and prompt.anchors is not None:
             near = owns @ prompt.anchors.T.float() > 0
-            losses["loss_anchor"] = self.rank_weight * _rank_loss(anchors, near, near.any(0))
-        return losses
+            extra["loss_anchor"] = _rank_loss(scores.anchors, near, near.any(0))
+        if scores.classes is not None and (named := prompt.labels) is not None:
+            total = F.cross_entropy(scores.classes.mT, named, ignore_index=-1, reduction="sum")
+            extra["loss_named"] = total / (named >= 0).sum().clamp(min=1)
+        return dict(loss_retrieval=focal) | {k: self.aux_weight * v for k, v in extra.items()}
 
 
 def _rank_loss(logits: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:

@@ -74,7 +74,8 @@ class TextPromptEncoder(nn.Module):
         if new := sorted(set(texts) - found.keys()):
             with torch.no_grad():
                 if self.cache:
-                    keys = [self._load()["digest"] + text.encode() for text in new]
+                    ids = self._load()["tokenizer"](new)["input_ids"]
+                    keys = [self._loaded["digest"] + str(tokens).encode() for tokens in ids]
                     rows = cached_rows(self.cache, keys, lambda at: self._run([new[i] for i in at]))
                 else:
                     rows = self._run(new)

@@ -13,6 +13,10 @@ from msta3d.structures.prompts import EncodedScan, Prompt
 from msta3d.structures.segmentation import Segmentation
 
 MIN_IOU = 0.5  # Queries whose masks agree so well with the best one vote with it.
+MAJORITY = 0.6
+# The share of a superpoint that has to be marked. On real scans, the superpoints inside a box
+# make a better mask than any query's, so there the query gives only score, class and embedding.
+INSIDE = dict(box=0.9, mask=0.6)
 
 
 def best_object(scan: EncodedScan, prompt: Prompt, logits: Tensor, scores: Tensor) -> InstanceData:
@@ -20,20 +24,21 @@ def best_object(scan: EncodedScan, prompt: Prompt, logits: Tensor, scores: Tenso
 
     Args:
         scan: The scan that was searched.
-        prompt: One request. A click lies in its answer, and an answer lies in its box or mask.
+        prompt: One request. A click lies in its answer.
         logits: The masks, (Q, S).
         scores: How well each answers, (Q,).
     """
     members = logits > 0
     scores = scores * members.any(1)
     best = scores.argmax()[None]
-    shared, sizes = (members & members[best]).float() @ scan.sizes, members.float() @ scan.sizes
-    votes = scores**2 * (shared >= MIN_IOU * (sizes + sizes[best] - shared))
-    mask = votes @ logits.sigmoid() > votes.sum() / 2
-    if prompt.marks is not None and prompt.kind == "click":
-        mask |= prompt.marks[0] > 0
-    elif prompt.marks is not None and prompt.kind in ("box", "mask"):
-        mask &= prompt.marks[0] >= prompt.marks[0].max() / 2
+    if prompt.marks is not None and prompt.kind in INSIDE:
+        mask = prompt.marks[0] >= INSIDE[prompt.kind] * prompt.marks.max()
+    else:
+        shared, sizes = (members & members[best]).float() @ scan.sizes, members.float() @ scan.sizes
+        votes = scores**2 * (shared >= MIN_IOU * (sizes + sizes[best] - shared))
+        mask = votes @ logits.sigmoid() > MAJORITY * votes.sum()
+        if prompt.marks is not None and prompt.kind == "click":
+            mask |= prompt.marks[0] > 0
     masks = SuperpointMasks(mask[None], scan.superpoints)
     return InstanceData(masks=masks, scores_3d=scores[best], queries=best)[: int(mask.any())]
 

@@ -19,7 +19,8 @@ from msta3d.ops.registration import Outline, bend, move, register
 from msta3d.structures.prompts import EncodedScan, Prompt
 
 SURFACE_POINTS, OBJECT_POINTS = 200_000, 200
-MIN_RADIUS = 0.06  # Metres within which a point counts as seen again.
+# A point is seen again within so many metres, or so many times the scan's spacing.
+MIN_RADIUS, SPACINGS = 0.06, 2.5
 AROUND = 0.4  # Metres around an object that show whether a scan covers its place.
 # Shares of an object's points that the other scan shows too.
 STAYED, GONE, COVERED = 0.8, 0.6, 0.4
@@ -41,6 +42,7 @@ class Visit:
         overlap: What `register` reached.
         rows: The points that stand for its surface, (M,).
         xyz: Their positions in the first scan, without the drift between the two, (M, 3).
+        heights: How far they lie above the floor, (M,).
     """
 
     def __init__(self, scan: EncodedScan, frame: np.ndarray, earlier: "Visit | None") -> None:
@@ -53,11 +55,12 @@ class Visit:
             self.placement = None if step is None else earlier.placement @ step
         self.rows = np.random.default_rng(0).permutation(len(xyz))[:SURFACE_POINTS]
         self.xyz = move(xyz[self.rows], np.eye(4) if self.placement is None else self.placement)
+        self.heights = move(xyz[self.rows], self.outline.level)[:, 2]
         if earlier and self.placement is not None:
             self.xyz = bend(self.xyz, earlier.tree)
         self.tree: KDTree = KDTree(self.xyz)
         gaps = self.tree.query(self.xyz[:1000], [2])[0]
-        self.radius = max(MIN_RADIUS, 3 * float(np.median(gaps)))
+        self.radius = max(MIN_RADIUS, SPACINGS * float(np.median(gaps)))
 
     def nearest(self, xyz: np.ndarray) -> np.ndarray:
         """Return the surface point at each of `xyz`, (P, 3), or M where there is none, (P,)."""
@@ -168,16 +171,20 @@ class Follower:
         earlier, shape = self.earlier or visit, (len(found), len(self.tracker.tracks))
         overlaps, distances, remains = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape[1])
         centres = np.array([place.centre for place in found]).reshape(-1, 3)
-        owner = np.append(owner + 1, 0)
+        owner, is_seen = np.append(owner + 1, 0), np.zeros(shape[1], bool)
         for track, place in self.places.items():
             rows = visit.nearest(place.xyz)
             remains[track] = place.present * (rows < len(visit.xyz)).mean()
+            is_seen[track] = visit.shows(place.around) > COVERED
             overlaps[:, track] = np.bincount(owner[rows], minlength=len(found) + 1)[1:] / len(rows)
             distances[:, track] = np.linalg.norm(centres - place.centre, axis=1)
         known = np.array([earlier.shows(place.xyz) for place in found])
-        # What took the place of an object that left is not that object, for lying there.
-        overlaps *= np.maximum(known[:, None], remains) > GONE
-        movable = (known[:, None] < STAYED) & (remains < STAYED)
+        was_seen = np.array([earlier.shows(place.around) > COVERED for place in found], bool)
+        added, gone = was_seen & (known < GONE), is_seen & (remains < GONE)
+        movable = (known[:, None] < STAYED) & (remains < STAYED) & (was_seen[:, None] | is_seen)
+        # A mask may have held more than its object, so what lies in its place may be a leftover.
+        elsewhere = self.tracker.match(embeddings, distances, movable=movable & added[:, None])
+        overlaps *= ~gone & ~np.isin(np.arange(shape[1]), elsewhere)
         ids = self.tracker.update(embeddings, distances, overlaps, movable, strong)
 
         changes = []
@@ -189,11 +196,11 @@ class Follower:
             if before and before.present:
                 if movable[row, track] and distances[row, track] > MIN_SHIFT:
                     changes.append(dict(change, change="moved", before=before.centre))
-            elif known[row] < GONE and earlier.shows(now.around) > COVERED:
+            elif added[row]:
                 changes.append(dict(change, change="added"))
         for track in sorted(self.places.keys() - set(ids.tolist())):
             place = self.places[track]
-            if place.present and remains[track] < GONE and visit.shows(place.around) > COVERED:
+            if place.present and gone[track]:
                 self.places[track] = replace(place, present=False)
                 changes.append(
                     dict(change="removed", track=track, label=place.label, before=place.centre)
@@ -205,5 +212,8 @@ def _place(visit: Visit, own: np.ndarray, label: int) -> Place:
     """Describe the object that owns some of the surface's points, (M,) bool."""
     xyz, others = visit.xyz[own], visit.xyz[:10_000][~own[:10_000]]
     beside = ((others > xyz.min(0) - AROUND) & (others < xyz.max(0) + AROUND)).all(1)
+    # The floor stays when an object goes, and masks often take some of it.
+    raised = xyz[visit.heights[own] > 1.5 * visit.radius]
+    xyz = raised if 4 * len(raised) > len(xyz) else xyz
     samples = (points[:OBJECT_POINTS].astype(np.float32) for points in (xyz, others[beside]))
     return Place(next(samples), next(samples), xyz.mean(0), label)

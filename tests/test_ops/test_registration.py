@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from msta3d.ops.registration import Outline, move, register
+from msta3d.ops.registration import Outline, bend, move, register
 from msta3d.synthetic.room import generate_room
 
 
@@ -18,6 +19,13 @@ def test_a_turned_tilted_and_partial_scan_is_laid_back(xyz, yaw):
     part = xyz[1::2][xyz[1::2, 0] < np.percentile(xyz[:, 0], 70)]
     found, overlap = register(Outline(move(part, matrix)), Outline(xyz[::2]), np.eye(4))
     assert overlap > 0.9 and np.abs(move(part, found @ matrix) - part).max() < 0.04
+
+
+def test_drift_is_taken_out_and_a_scans_edge_pulls_nothing(xyz):
+    true, target = xyz[1::2], KDTree(xyz[::2])
+    drifted = true + (0, 0, 0.1) * np.sin(true[:, :1])
+    assert np.abs(bend(drifted, target) - true)[:, 2].mean() < 0.02
+    assert np.abs(bend(true, KDTree(xyz[::2][xyz[::2, 0] < 0])) - true).mean() < 0.02
 
 
 def test_a_shared_frame_is_kept_exactly(xyz):

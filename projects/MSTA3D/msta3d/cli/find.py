@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from msta3d.cli import segment
+from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError
 
 _SHARED = ("out", "unit", "up", "columns", "masks", "objects", "png", "las", "config", "device")
@@ -63,6 +64,7 @@ def checked(like_scan: str | None, **options: Any) -> dict[str, Any]:
 def command(**options: Any) -> None:
     """Find the objects in SCAN that match a prompt, and write them as `segment` does."""
     options = checked(**options)
-    from msta3d.apis.find import find_in_file
+    with QuickImports():
+        from msta3d.apis.find import find_in_file
 
     find_in_file(**options)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from msta3d.cli.find import OPTIONS, checked
+from msta3d.compat import QuickImports
 
 
 @click.command("track", params=list(OPTIONS))
@@ -14,6 +15,7 @@ def command(**options: Any) -> None:
     in the first scan.
     """
     options = checked(**options)
-    from msta3d.apis.find import track_files
+    with QuickImports():
+        from msta3d.apis.find import track_files
 
     track_files(**options)

@@ -112,13 +112,22 @@ def bend(xyz: np.ndarray, target: KDTree) -> np.ndarray:
         closeness = np.exp(-cdist(points, nodes, "sqeuclidean") / STIFFNESS**2) + 1e-12
         return closeness / closeness.sum(1, keepdims=True)
 
+    # Only gaps across a surface count. Along it, the edge of a partial scan would draw points in.
+    patches = xyz[KDTree(xyz).query(sample, 16)[1]]
+    patches -= patches.mean(1, keepdims=True)
+    normals = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][..., 0]
+    across = (normals[:, :, None] * normals[:, None]).reshape(-1, 9)
     shares, shifts = weights(sample), np.zeros_like(nodes)
-    for radius in np.linspace(2.5 * NEAR, NEAR, 8):
+    for radius in np.linspace(2.5 * NEAR, NEAR, 6):
         moved = sample + shares @ shifts
         gaps, rows = target.query(moved, distance_upper_bound=radius)
         near = gaps < np.inf
-        pull = shares[near].T @ (target.data[rows[near]] - moved[near])
-        shifts += 1.5 * pull / (shares[near].sum(0)[:, None] + 2)
+        depths = ((target.data[rows[near]] - moved[near]) * normals[near]).sum(1, keepdims=True)
+        pull, hold = (shares[near].T @ v for v in (depths * normals[near], across[near]))
+        stiffness = 0.1 * shares[near].sum(0)[:, None, None] + 2
+        shifts += np.linalg.solve(hold.reshape(-1, 3, 3) + stiffness * np.eye(3), pull[..., None])[
+            ..., 0
+        ]
     return xyz + np.concatenate([weights(part) @ shifts for part in np.array_split(xyz, 16)])
 
 

@@ -1,6 +1,6 @@
 """Time a first and a further prompt, and compare the memory of tracking 5 and 50 scans.
 
-    python tools/benchmark_prompts.py [--checkpoint FILE] [--scan FILE]
+    python tools/benchmark_prompts.py time memory [--checkpoint FILE] [--scan FILE]
 
 Without a scan it generates one. The memory is the peak of a whole `msta3d track` process.
 """
@@ -50,29 +50,32 @@ def time_prompts(checkpoint: str, path: Path) -> None:
 
 def measure_tracking(checkpoint: str, scans: list[Path], out: Path) -> None:
     command = [sys.executable, "-m", "msta3d", "track", *scans, "--checkpoint", checkpoint]
-    start = time.perf_counter()
     process = subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert not status, "msta3d track failed"
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{len(scans)} scans: {megabytes:.0f} MB, {time.perf_counter() - start:.1f} s")
+    print(f"{len(scans)} scans: {megabytes:.0f} MB, {usage.ru_utime + usage.ru_stime:.1f} s of CPU")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--checkpoint", default="prompted")
     parser.add_argument("--scan", type=Path, help="the scan to time")
+    parser.add_argument("parts", nargs="+", choices=("time", "memory"))
     args = parser.parse_args()
     from msta3d.synthetic.rescans import generate_rescan
 
     with TemporaryDirectory() as folder:
-        scans = [Path(folder, f"scan_{visit}.npy") for visit in range(50)]
+        count = 50 if "memory" in args.parts else 1
+        scans = [Path(folder, f"scan_{visit}.npy") for visit in range(count)]
         for visit, path in enumerate(scans):
             scan = generate_rescan([0, 2, 0], visit)[0]
             np.save(path, np.c_[scan.xyz, scan.rgb])
-        for count in (5, 50):  # First, since a child's peak starts at its parent's size.
-            measure_tracking(args.checkpoint, scans[:count], Path(folder, f"out_{count}"))
-        time_prompts(args.checkpoint, args.scan or scans[0])
+        if "memory" in args.parts:  # First, since a child's peak starts at its parent's size.
+            for count in (5, 50):
+                measure_tracking(args.checkpoint, scans[:count], Path(folder, f"out_{count}"))
+        if "time" in args.parts:
+            time_prompts(args.checkpoint, args.scan or scans[0])
 
 
 if __name__ == "__main__":

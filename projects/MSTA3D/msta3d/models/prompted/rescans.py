@@ -191,13 +191,16 @@ class Follower:
         for row, (track, now) in enumerate(zip(ids.tolist(), found, strict=True)):
             if track < 0:
                 continue
-            before, self.places[track] = self.places.get(track), now
+            before = self.places.get(track)
             change = dict(track=track, label=now.label, after=now.centre)
             if before and before.present:
                 if movable[row, track] and distances[row, track] > MIN_SHIFT:
                     changes.append(dict(change, change="moved", before=before.centre))
+                elif not strong[row]:
+                    continue  # A doubtful mask would blur what is known of the place.
             elif added[row]:
                 changes.append(dict(change, change="added"))
+            self.places[track] = now
         for track in sorted(self.places.keys() - set(ids.tolist())):
             place = self.places[track]
             if place.present and gone[track]:

@@ -134,13 +134,14 @@ class PromptedInferencer(MSTA3DInferencer):
                 folder = ResultFolder(out_dir, [*files, *used, report.path]) if out_dir else None
             visit, item = Visit(encoded.scan, encoded.frame, earlier), encoded.item
             objects, changes = follower.update(visit)
+            name = item.source or f"input {index}"
             if not (index or len(objects) or prompt.kind in ("all", "names")):
                 message = "nothing matches the prompt, so there is nothing to follow"
-                warnings.warn(f"{item.name}: {message}", stacklevel=2)
+                warnings.warn(f"{name}: {message}", stacklevel=2)
             result = self._result(encoded, prompt, objects, 0, masks)
             if visit.placement is None:
                 warnings.warn(
-                    f"{item.name}: it could not be aligned with the scans before it, as only "
+                    f"{name}: it could not be aligned with the scans before it, as only "
                     f"{visit.overlap:.0%} fits and {MIN_OVERLAP:.0%} must. Is it another room? "
                     "No changes are reported for it",
                     stacklevel=2,

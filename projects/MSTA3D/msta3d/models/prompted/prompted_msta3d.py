@@ -40,7 +40,7 @@ class Decoded:
     """One scan under one prompt of K requests.
 
     Attributes:
-        outputs: Every prediction of the decoder, as batches of one scene.
+        outputs: The decoder's predictions, as batches of one scene. All, if it is in training.
         scene: The last, without the batch axis.
         traits: What its Q masks are like.
         scores: What retrieval makes of them.
@@ -195,7 +195,8 @@ class PromptedMSTA3D(MSTA3D):
             # One more query starts in the middle of what is marked, so none goes without.
             offsets = scan.means[:, :3] - prompt.boxes.view(-1, 2, 3).mean(1, keepdim=True)
             seeds = (prompt.marks**2 / (1 + offsets.norm(dim=2))).argmax(1)[None]
-        outputs = self.decoder(scan.pooled, visual, last_only=not self.training, also=seeds)
+        last_only = not self.training or "decoder" in self.frozen
+        outputs = self.decoder(scan.pooled, visual, last_only, seeds)
         scene = outputs[-1].scene(0, len(scan.sizes))
         with torch.autocast("cuda" if scan.xyz.is_cuda else "cpu", enabled=False):
             traits = MaskTraits.of(scan, scene.mask_logits)

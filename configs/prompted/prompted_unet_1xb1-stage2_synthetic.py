@@ -15,6 +15,9 @@ model = dict(
     fusion=dict(type="PromptFusion", inner_dims=64, num_heads=2, dropout=0.0),
     embedding_head=dict(type="EmbeddingHead", embed_dims=128),
     post_processor=dict(type="ObjectPostProcessor"),
+    # Chosen on the validation rooms, and checked on real scans.
+    score_thr=dict(all=0.55, names=0.45, text=0.4, click=0.4, box=0.3, mask=0.0, like=0.4),
+    tracker=dict(min_cosine=0.5),
     frozen=("backbone", "pooling", "decoder"),
     feature_cache="work_dirs/prompt_features",
 )

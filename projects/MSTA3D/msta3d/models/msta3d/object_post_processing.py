@@ -20,12 +20,20 @@ class ObjectPostProcessor(TopKPostProcessor):
     Args:
         named: The labels that may be given at all.
         name_thr: The least share of the classes' probability at which one is given.
+        background_thr: A superpoint that the seeder takes for no object with a greater
+            probability joins no mask. This keeps masks off walls and floors.
         **kwargs: As for `TopKPostProcessor`.
     """
 
-    def __init__(self, named: Sequence[int] = (), name_thr: float = 0.9, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        named: Sequence[int] = (),
+        name_thr: float = 0.9,
+        background_thr: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.named, self.name_thr = list(named), name_thr
+        self.named, self.name_thr, self.background_thr = list(named), name_thr, background_thr
 
     def name(self, cls_logits: Tensor) -> Tensor:
         """Return each query's class, (Q,), where it is sure and may be given; else the last."""
@@ -39,8 +47,13 @@ class ObjectPostProcessor(TopKPostProcessor):
         merged = torch.full_like(classes, -torch.inf).scatter_(
             1, self.name(scene.cls_logits)[:, None], classes.logsumexp(1, keepdim=True)
         )
+        logits = scene.mask_logits
+        if scene.seeds is not None and scene.seeds.cls_logits is not None:
+            background = scene.seeds.cls_logits.softmax(1)[:, -1] > self.background_thr
+            logits = logits.masked_fill(background, -torch.inf)
         scene = replace(
             scene,
+            mask_logits=logits,
             cls_logits=torch.cat([merged, nothing], 1),
             mask_scores=scene.mask_scores.clamp(0, 1),
         )

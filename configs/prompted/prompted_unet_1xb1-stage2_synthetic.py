@@ -39,5 +39,5 @@ test_dataloader = dict(num_workers=0, dataset=dict(dataset, ann_file="scannet_in
 del dataset
 
 optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=3e-3))
-train_cfg = dict(max_epochs=5, val_interval=5)
-default_hooks = dict(checkpoint=dict(interval=5, save_best=None), logger=dict(interval=100))
+train_cfg = dict(max_epochs=4, val_interval=4)
+default_hooks = dict(checkpoint=dict(interval=4, save_best=None), logger=dict(interval=100))

@@ -93,6 +93,7 @@ def test_prompts_are_in_the_files_own_frame_and_unit(finder, scan, chairs):
     [
         (dict(text=" .? "), "holds no words"),
         (dict(text="a " * 9000), "give one short sentence"),
+        (dict(text="椅子"), "reads only English"),
         (dict(names=" , "), "there is no name"),
         (dict(click=(0, 0, 40)), r"the click is 3\d.* m from the nearest point.* spans"),
         (dict(click=(0, np.nan, 0)), "3 finite numbers"),
@@ -136,6 +137,31 @@ def test_find_writes_what_segment_writes_and_takes_an_example(run, scan, chairs)
     like = "find", "turned.npy", "--like", "out/room.npz", 0
     assert "name it with --like-scan" in run(*like).output
     assert "is not the scan of" in run(*like, "--like-scan", "turned.npy").output
+
+
+def test_no_command_replaces_anothers_result_or_its_own_example(run, scan, chairs):
+    run("segment", "room.npy")
+    segmented = Path("out/room.npz").read_bytes()
+    for _ in range(2):
+        assert "room_found.html" in run("find", "room.npy", "--like", "out/room.npz", 0).output
+    found = Path("out/room_found.npz").read_bytes()
+    assert not run("find", "room.npy", "--like", "out/room_found.npz", 0).exit_code
+    assert [Path(f"out/room{s}.npz").read_bytes() for s in ("", "_found")] == [segmented, found]
+
+
+def test_walls_floors_and_whole_rooms_match_nothing(finder, scan, room):
+    assert not len(finder.find(room, box=box_of(scan.xyz)))
+    bare = scan.xyz[scan.fields["semantic"] == 2][:10]
+    assert sum(len(finder.find(room, click=point)) for point in bare) <= 1
+    with pytest.raises(InputError, match="nothing to follow"):
+        next(finder.track([room, room], box=box_of(scan.xyz)))
+
+
+def test_no_mask_holds_what_the_starter_takes_for_background(finder, room):
+    seeds = finder.model.decoder(room.scan.pooled)[-1].seeds
+    background = seeds.cls_logits[0].softmax(1)[:, -1] > finder.model.post_processor.background_thr
+    found = finder.find(room)
+    assert background.any() and not background[found.superpoints[found.instance >= 0, 0]].any()
 
 
 def test_track_reports_a_move_and_a_removal_across_frames(run, scan, chairs):

@@ -28,7 +28,8 @@ def find_in_file(
     console, inferencer = Console(**_PLAIN), PromptedInferencer(config, checkpoint, device)
     result, files = inferencer.find_and_write(scan, out, score_thr, masks, **options)
     if not len(result):
-        console.print(printable(f"{scan}: nothing matches. --score-thr 0 gives the best guess."))
+        advice = " --score-thr 0 gives the best guess." * (score_thr != 0)
+        console.print(printable(f"{scan}: nothing matches.{advice}"))
         return
     page = next(file for file in files if file.suffix == ".html")
     console.print(printable(f"{scan}: {_objects(len(result))}; open {page}"))

@@ -1,6 +1,7 @@
 """Segmenting files and arrays from Python."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from msta3d.apis.load_model import load_model, one_line
 from msta3d.export.result_folder import ResultFolder, find_scans
 from msta3d.fileio.readers.arrays import scan_from_arrays
 from msta3d.fileio.readers.options import ReadOptions
+from msta3d.fileio.result_las import SUFFIXES as LAS_SUFFIXES
 from msta3d.fileio.scans import read_scan
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.objects import SCORE_THR, resolve_overlaps
@@ -182,6 +184,9 @@ class MSTA3DInferencer(BaseInferencer):
         **options: bool,
     ) -> list[list[Path]]:
         """Write each result's files, if there is a folder. `options` are `write_outputs`'s."""
+        for source in (item.source for item in inputs if options.get("las")):
+            if source and source.suffix.lower() not in LAS_SUFFIXES:
+                warnings.warn(f"{source}: --las copies only LAS and LAZ files", stacklevel=1)
         return [
             out_dir.write(item.scan, result, item.source, **options) if out_dir else []
             for item, result in zip(inputs, preds, strict=True)

@@ -124,7 +124,7 @@ def _read_objects(path: Path, scan: Scan) -> Segmentation:
         stored.get("ids", range(len(stored["score"]))), ids
     ):
         return found
-    kept = {key: stored[key] for key in ("masks", "naming", "unit", "up") if key in stored}
+    kept = {key: stored[key] for key in ("masks", "naming", "unit", "up", "track") if key in stored}
     return replace(found, score=stored["score"][ids], **kept)
 
 

@@ -98,7 +98,8 @@ class PromptedInferencer(MSTA3DInferencer):
         objects = self.model.answer(encoded.scan, prompt)
         least = self.model.score_thr[prompt.kind] if score_thr is None else score_thr
         result, item = self._result(encoded, prompt, objects, least, masks), encoded.item
-        folder = ResultFolder(out_dir, filter(None, [item.source, *used])) if out_dir else None
+        inputs = filter(None, [item.source, *used])
+        folder = ResultFolder(out_dir, inputs, "found") if out_dir else None
         return result, self.visualize([item], [result], folder, **writing)[0]
 
     def track(
@@ -123,7 +124,9 @@ class PromptedInferencer(MSTA3DInferencer):
         """
         request, reading, writing = _split(options, out_dir, score_thr)
         inputs = self._in_order(scans)
-        files = [given for given in inputs if isinstance(given, Path)]
+        sources = (given.item.source if isinstance(given, Encoded) else given for given in inputs)
+        files = [source for source in sources if isinstance(source, Path)]
+        top = os.path.commonpath([file.resolve().parent for file in files] or ["."])
         report, earlier, folder = ChangeReport(out_dir), None, None
         for index, given in enumerate(inputs):
             encoded = self.encode(given, **reading)
@@ -131,13 +134,16 @@ class PromptedInferencer(MSTA3DInferencer):
                 prompt, used = self._prompt(request, encoded, reading.get("columns"))
                 to_first = np.linalg.inv(encoded.frame)
                 follower = Follower(self.model, prompt, score_thr)
-                folder = ResultFolder(out_dir, [*files, *used, report.path]) if out_dir else None
+                kept = [*files, *used, report.path]
+                folder = ResultFolder(out_dir, kept, "tracked") if out_dir else None
             visit, item = Visit(encoded.scan, encoded.frame, earlier), encoded.item
             objects, changes = follower.update(visit)
             name = item.source or f"input {index}"
             if not (index or len(objects) or prompt.kind in ("all", "names")):
-                message = "nothing matches the prompt, so there is nothing to follow"
-                warnings.warn(f"{name}: {message}", stacklevel=2)
+                raise InputError(
+                    f"{name}: nothing matches the prompt, so there is nothing to follow; "
+                    "--score-thr 0 takes the best guess"
+                )
             result = self._result(encoded, prompt, objects, 0, masks)
             if visit.placement is None:
                 warnings.warn(
@@ -150,7 +156,7 @@ class PromptedInferencer(MSTA3DInferencer):
                 earlier = visit
             entry = report.describe(
                 result,
-                item.source,
+                item.source and item.source.resolve().relative_to(top).as_posix(),
                 None if visit.placement is None else to_first @ visit.placement @ encoded.frame,
                 visit.overlap,
                 changes and [_in_file(change, to_first) for change in changes],
@@ -185,15 +191,11 @@ class PromptedInferencer(MSTA3DInferencer):
         if request.like is None:
             return request.prompt(encoded), []
         other, mask, *named = request.like
-        scan, used = next(iter(named), None), []
+        used: list[Path] = []
         if not isinstance(other, Encoded):
-            source, frame, mask, box = read_example(other, mask, scan, encoded.item.source)
-            used, other = [source], self.encode(source, columns=columns, **frame)
-            xyz = other.item.scan.xyz
-            if len(xyz) != len(mask) or not np.allclose(xyz[mask].min(0), box[:3], 0, 1e-6):
-                raise InputError(
-                    f"{source}: it is not the scan of {request.like[0]}; name that with --like-scan"
-                )
+            scan = next(iter(named), None)
+            used, frame, mask = read_example(other, mask, scan, encoded.item.source, columns)
+            other = self.encode(used[0], columns=columns, **frame)
         return replace(marked(other, mask, "like"), reference=other.scan), used
 
     def _result(

@@ -13,6 +13,7 @@ import torch
 from msta3d.apis.inferencer import Item
 from msta3d.fileio.names import read_names
 from msta3d.fileio.results import read_result
+from msta3d.fileio.scans import read_scan
 from msta3d.ops.annotations import click_prompt, mask_prompt
 from msta3d.ops.registration import move
 from msta3d.structures.errors import InputError
@@ -121,18 +122,23 @@ def marked(encoded: Encoded, mask: Any, kind: str) -> Prompt:
 
 
 def read_example(
-    result: str | os.PathLike, number: int, scan: str | os.PathLike | None, beside: Path | None
-) -> tuple[Path, dict, np.ndarray, np.ndarray]:
+    result: str | os.PathLike,
+    number: int,
+    scan: str | os.PathLike | None,
+    beside: Path | None,
+    columns: Any,
+) -> tuple[list[Path], dict, np.ndarray]:
     """Look up an object of an earlier result, which holds ids but not the scan's own colours.
 
     Args:
         result: The result's .npz file, or another of its files.
         number: The object's id.
         scan: The result's scan. By default it is looked for by its name: in the current folder,
-            `beside` the scan being searched, and in and above the result's folder.
+            `beside` the scan being searched, and above the result's folder.
+        columns: As `read_scan` takes them.
 
     Returns:
-        That scan's path, its `unit` and `up`, the object's mask (N,) and its box (6,).
+        The paths of that scan and of the result, its `unit` and `up`, and the object's mask (N,).
     """
     path = Path(os.path.expanduser(result)).with_suffix(".npz")
     arrays = read_result(path)
@@ -147,10 +153,15 @@ def read_example(
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path.with_suffix('.json')}: it is missing or damaged") from error
     folders = [Path(), *([beside.parent] if beside else []), path.parent.absolute().parent]
-    found = [Path(os.path.expanduser(scan))] if scan else [f / name for f in folders]
-    if not (source := next((file for file in found if scan or file.is_file()), None)):
-        raise InputError(f"{path}: its scan '{name}' is not found; name it with --like-scan")
-    return source, frame, arrays["instance"] == number, arrays["box"][number]
+    named = [Path(os.path.expanduser(scan))] if scan else [f / name for f in folders]
+    mask, low = arrays["instance"] == number, arrays["box"][number, :3]
+    for source in (file for file in named if scan or file.is_file()):
+        xyz = read_scan(source, columns=columns).xyz  # Rescans often share their file's name.
+        if len(xyz) == len(mask) and np.allclose(xyz[mask].min(0), low, 0, 1e-6):
+            return [source, path], frame, mask
+    if scan:
+        raise InputError(f"{scan}: it is not the scan of {path}")
+    raise InputError(f"{path}: its scan '{name}' is not found; name it with --like-scan")
 
 
 def _numbers(name: str, value: Any, count: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Segmenting many files, past those that fail, with a report on the terminal."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from rich.table import Table
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import one_line, printable
 from msta3d.export.result_folder import ResultFolder, find_scans
-from msta3d.fileio.result_las import SUFFIXES as LAS_SUFFIXES
 from msta3d.ops.objects import SCORE_THR
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
@@ -63,8 +61,6 @@ def segment_files(
         result = inferencer.forward(item, score_thr, masks)
         progress.update(task, description=printable(f"{path.name}: writing"))
         (files,) = inferencer.visualize([item], [result], folder, objects=objects, png=png, las=las)
-        if las and path.suffix.lower() not in LAS_SUFFIXES:
-            warnings.warn(f"{path}: --las copies only LAS and LAZ files", stacklevel=1)
         progress.stop()
         page = next(file for file in files if file.suffix == ".html")
         count = f"{len(result)} object{'s' * (len(result) != 1)}"

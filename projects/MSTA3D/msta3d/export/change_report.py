@@ -29,7 +29,7 @@ class ChangeReport:
     @staticmethod
     def describe(
         result: Segmentation,
-        source: Path | None,
+        source: str | None,
         transform: np.ndarray | None,
         overlap: float,
         changes: list[dict] | None,
@@ -38,7 +38,7 @@ class ChangeReport:
 
         Args:
             result: Its objects, with `track`.
-            source: Its file.
+            source: Its file, from the folder that holds all the scans.
             transform: From that file's frame to the first scan's, (4, 4); None if not aligned.
             overlap: The share of it that fits the scan before.
             changes: Each with `change`, `track` and `label`, and with its places.
@@ -52,7 +52,7 @@ class ChangeReport:
             for change in changes or ()
         ]
         return dict(
-            source=source and source.name,
+            source=source,
             aligned=transform is not None,
             overlap=round(overlap, 3),
             transform=None if transform is None else (transform.round(12) + 0).tolist(),

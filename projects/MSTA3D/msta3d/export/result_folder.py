@@ -41,10 +41,13 @@ def find_scans(path: Path) -> list[Path]:
 
 
 class ResultFolder:
-    """Writes results to `folder`, where they replace none of the files `inputs`."""
+    """Writes results to `folder`, where they replace none of the files `inputs`.
 
-    def __init__(self, folder: str | os.PathLike, inputs: Iterable[Path]) -> None:
-        self.folder = Path(os.path.expanduser(folder))
+    Results with a `tag` replace only those with that tag, and else take it into their name.
+    """
+
+    def __init__(self, folder: str | os.PathLike, inputs: Iterable[Path], tag: str = "") -> None:
+        self.folder, self.tag = Path(os.path.expanduser(folder)), tag
         self.inputs = {_fold(os.path.realpath(path)) for path in inputs}
         nearest = next(p for p in (self.folder, *self.folder.absolute().parents) if p.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -68,9 +71,9 @@ class ResultFolder:
         self, source: Path, identity: bytes, outputs: Callable[[str], list[Path]]
     ) -> Iterator[str]:
         """Yield a stem whose `outputs` are free or `identity`'s own, and then record them as so."""
-        owner = hashlib.sha256(identity).hexdigest()
+        owner = hashlib.sha256(identity + self.tag.encode()).hexdigest()
         present = {_fold(p.name) for p in self.folder.iterdir()} if self.folder.exists() else set()
-        for stem in _stems(source, owner):
+        for stem in _stems(source, owner, self.tag):
             paths = outputs(stem)
             file = self.folder / RECORDS / f"{_fold(paths[0].stem)}.json"
             record = _record(file)
@@ -91,11 +94,11 @@ class ResultFolder:
             warnings.warn(f"{self.folder}: {message}", stacklevel=1)
 
 
-def _stems(source: Path, owner: str) -> Iterator[str]:
+def _stems(source: Path, owner: str, tag: str) -> Iterator[str]:
     """Yield names for a scan's results, the plainest first."""
     stem = os.fsencode(source.stem)[:_STEM_BYTES].decode(errors="ignore").lstrip(".") or "scan"
     yield stem
-    stem += source.suffix.replace(".", "_")
+    stem += f"_{tag}" if tag else source.suffix.replace(".", "_")
     yield stem
     yield f"{stem}_{owner[:6]}"
     yield from (f"{stem}_{owner[:6]}_{number}" for number in count(2))

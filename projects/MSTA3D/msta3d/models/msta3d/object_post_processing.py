@@ -35,6 +35,13 @@ class ObjectPostProcessor(TopKPostProcessor):
         super().__init__(**kwargs)
         self.named, self.name_thr, self.background_thr = list(named), name_thr, background_thr
 
+    def trimmed(self, scene: DecoderOutput) -> DecoderOutput:
+        """Return a prediction whose masks leave out the likely background."""
+        if scene.seeds is None or scene.seeds.cls_logits is None:
+            return scene
+        background = scene.seeds.cls_logits.softmax(1)[:, -1] > self.background_thr
+        return replace(scene, mask_logits=scene.mask_logits.masked_fill(background, -torch.inf))
+
     def name(self, cls_logits: Tensor) -> Tensor:
         """Return each query's class, (Q,), where it is sure and may be given; else the last."""
         shares, labels = cls_logits[:, :-1].softmax(1).max(1)
@@ -47,13 +54,8 @@ class ObjectPostProcessor(TopKPostProcessor):
         merged = torch.full_like(classes, -torch.inf).scatter_(
             1, self.name(scene.cls_logits)[:, None], classes.logsumexp(1, keepdim=True)
         )
-        logits = scene.mask_logits
-        if scene.seeds is not None and scene.seeds.cls_logits is not None:
-            background = scene.seeds.cls_logits.softmax(1)[:, -1] > self.background_thr
-            logits = logits.masked_fill(background, -torch.inf)
         scene = replace(
-            scene,
-            mask_logits=logits,
+            self.trimmed(scene),
             cls_logits=torch.cat([merged, nothing], 1),
             mask_scores=scene.mask_scores.clamp(0, 1),
         )

@@ -46,6 +46,10 @@ class TopKPostProcessor:
         table = scene.cls_logits.softmax(-1)[:, :-1] * quality[:, None]
         return self.select(scene, superpoints, table)
 
+    def trimmed(self, scene: DecoderOutput) -> DecoderOutput:
+        """Return a prediction without what may join no mask. Here that is nothing."""
+        return scene
+
     def name(self, cls_logits: Tensor) -> Tensor:
         """Return one label, (Q,), for each query's class logits, (Q, K + 1)."""
         return cls_logits[:, :-1].argmax(1)

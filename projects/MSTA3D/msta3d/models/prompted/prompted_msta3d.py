@@ -221,18 +221,20 @@ class PromptedMSTA3D(MSTA3D):
         Args:
             scan: What `encode` returned.
             prompt: Names, or one request of another kind.
-            one: Whether a sentence or annotation gets only its best object.
+            one: Whether a sentence or annotation gets only its best object, and an object only
+                its best name.
 
         Returns:
             `masks`, `scores_3d`, `embeddings`, and `labels_3d`, which index the names if there
             are any, and else the model's classes.
         """
         decoded = self.decode(scan, prompt)
-        scene = decoded.scene
+        scene = self.post_processor.trimmed(decoded.scene)
         table = (decoded.logits.sigmoid() * scene.mask_scores.clamp(1e-3, 1)[:, None]).sqrt()
         if one and prompt.kind not in ("all", "names"):
-            objects = best_object(scan, prompt, scene.mask_logits, table[:, 0])
+            objects = best_object(scan, prompt, scene, table[:, 0])
         else:
+            table = table * (table == table.amax(1, keepdim=True)) if one else table
             objects = self.post_processor.select(scene, scan.superpoints, table)
         queries = objects.queries
         if prompt.kind != "names":

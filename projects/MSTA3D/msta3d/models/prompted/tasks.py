@@ -43,11 +43,12 @@ def _answer_scan(model: Any, scan: EncodedScan, sample: Det3DDataSample) -> dict
     tasks = sample.tasks
     last = model.decoder(scan.pooled, last_only=True)[-1].scene(0, len(scan.sizes))
     # The baseline gives every class, even where the model's own post-processor withholds names.
+    last = model.post_processor.trimmed(last)
     plain = TopKPostProcessor.__call__(model.post_processor, last, scan.superpoints)
     model.add_boxes(plain, scan.xyz, sample)
     answers: dict = dict(plain=plain, score_thr=model.score_thr, sentences=[])
     for key in ("names", "subset"):
-        objects = model.answer(scan, Prompt("names", tuple(tasks[key].values())))
+        objects = model.answer(scan, Prompt("names", tuple(tasks[key].values())), key == "subset")
         answers[key] = model.add_boxes(_relabelled(objects, tasks[key]), scan.xyz, sample)
     for text in tasks["sentences"]:
         answers["sentences"].append(_described(model.answer(scan, Prompt("text", (text,))), scan))

@@ -1,3 +1,4 @@
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ class TextPromptEncoder(nn.Module):
         name: The text model's name on the hub, or its folder.
         text_dims: Its width.
         frozen: Whether it stays as it is. Then each text is encoded only once.
+        latin: Whether it reads only Latin script. Other text is then refused.
         cache: A folder that keeps a frozen model's tokens for later runs, which the model fills in.
     """
 
@@ -37,10 +39,12 @@ class TextPromptEncoder(nn.Module):
         name: str = "sentence-transformers/all-MiniLM-L6-v2",
         text_dims: int = 384,
         frozen: bool = True,
+        latin: bool = True,
         cache: str | None = None,
     ) -> None:
         super().__init__()
         self.name, self.frozen, self.cache = name, frozen, cache
+        self.latin = latin
         self.name_proj = nn.Sequential(nn.LayerNorm(text_dims), mlp(text_dims, 256, embed_dims))
         self.token_proj = nn.Sequential(nn.LayerNorm(text_dims), nn.Linear(text_dims, embed_dims))
         # A frozen model's tokens hardly say which noun is the target and which the landmark.
@@ -68,6 +72,10 @@ class TextPromptEncoder(nn.Module):
 
     def _hidden(self, texts: Sequence[str]) -> list[Tensor]:
         """Return the text model's last layer for each text, (L, text_dims)."""
+        for text in (text for text in texts if self.latin and not text.isascii()):
+            latin = ["LATIN" in unicodedata.name(c, "") for c in text if c.isalpha()]
+            if 2 * sum(latin) <= len(latin):
+                raise InputError(f"{text!r:.40}: the text model reads only English")
         if not self.frozen:
             return self._run(list(texts))
         found = {text: self._seen[text] for text in texts if text in self._seen}

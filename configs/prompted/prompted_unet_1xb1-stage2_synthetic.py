@@ -14,7 +14,9 @@ model = dict(
     prompt_dims=96,
     fusion=dict(type="PromptFusion", inner_dims=64, num_heads=2, dropout=0.0),
     embedding_head=dict(type="EmbeddingHead", embed_dims=128),
-    post_processor=dict(type="ObjectPostProcessor"),
+    post_processor=dict(  # The starter's.
+        type="ObjectPostProcessor", named=(0, 1, 2, 3, 4, 14, 15), name_thr=0.9, background_thr=0.2
+    ),
     # Chosen on the validation rooms, and checked on real scans.
     score_thr=dict(all=0.55, names=0.45, text=0.4, click=0.4, box=0.3, mask=0.0, like=0.4),
     tracker=dict(min_cosine=0.5),

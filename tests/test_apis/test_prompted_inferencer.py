@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from msta3d import PromptedInferencer
 from msta3d.cli.main import main
-from msta3d.fileio.checkpoint import read_checkpoint, shipped_weights
+from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights
 from msta3d.fileio.results import read_result
 from msta3d.ops.registration import move
 from msta3d.structures.errors import InputError
@@ -64,8 +64,10 @@ def box_of(xyz):
 
 
 def test_the_shipped_weights_hold_the_starter_and_stay_small():
-    starter, prompted = (read_checkpoint(name)["state_dict"] for name in ("starter", "prompted"))
-    assert all(value.equal(prompted[name]) for name, value in starter.items())
+    starter, prompted = map(read_checkpoint, ("starter", "prompted"))
+    assert all(v.equal(prompted["state_dict"][name]) for name, v in starter["state_dict"].items())
+    first, second = (description(c)["config"]["model"] for c in (starter, prompted))
+    assert first["post_processor"] == second["post_processor"]
     assert sum(path.stat().st_size for path in shipped_weights("").parent.iterdir()) < 25e6
 
 

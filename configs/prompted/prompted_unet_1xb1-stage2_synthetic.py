@@ -18,8 +18,8 @@ model = dict(
         type="ObjectPostProcessor", named=(0, 1, 2, 3, 4, 14, 15), name_thr=0.9, background_thr=0.2
     ),
     # Chosen on the validation rooms, and checked on real scans.
-    score_thr=dict(all=0.55, names=0.45, text=0.4, click=0.4, box=0.3, mask=0.0, like=0.4),
-    tracker=dict(min_cosine=0.5),
+    score_thr=dict(all=0.5, names=0.45, text=0.4, click=0.3, box=0.3, mask=0.0, like=0.45),
+    tracker=dict(min_cosine=0.35),
     frozen=("backbone", "pooling", "decoder"),
     feature_cache="work_dirs/prompt_features",
 )

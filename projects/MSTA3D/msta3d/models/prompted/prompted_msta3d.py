@@ -229,7 +229,9 @@ class PromptedMSTA3D(MSTA3D):
             are any, and else the model's classes.
         """
         decoded = self.decode(scan, prompt)
-        scene = self.post_processor.trimmed(decoded.scene)
+        scene = decoded.scene
+        if prompt.kind not in ("click", "box", "mask"):  # Marks say better what is no background.
+            scene = self.post_processor.trimmed(scene)
         table = (decoded.logits.sigmoid() * scene.mask_scores.clamp(1e-3, 1)[:, None]).sqrt()
         if one and prompt.kind not in ("all", "names"):
             objects = best_object(scan, prompt, scene, table[:, 0])

@@ -61,8 +61,9 @@ class RescanTracker:
         distances: np.ndarray | None = None,
         overlaps: np.ndarray | None = None,
         movable: np.ndarray | None = None,
+        least: float = 0.0,
     ) -> np.ndarray:
-        """As `update`, but remember nothing and start no track."""
+        """As `update`, but remember nothing and start no track. `least` raises `min_cosine`."""
         ids = np.full(len(embeddings), -1)
         if not len(embeddings) or not self.tracks:
             return ids
@@ -71,7 +72,7 @@ class RescanTracker:
         if overlaps is not None:
             in_place = (overlaps > MIN_OVERLAP) & (cosines > self.min_cosine_in_place)
             _assign(ids, overlaps + 0.25 * cosines, in_place)
-        allowed = (cosines > self.min_cosine) & (True if movable is None else movable)
+        allowed = (cosines > max(self.min_cosine, least)) & (True if movable is None else movable)
         allowed[ids >= 0] = allowed[:, ids[ids >= 0]] = False
         logits = SHARPNESS * cosines
         if distances is not None:

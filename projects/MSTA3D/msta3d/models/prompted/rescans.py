@@ -25,6 +25,7 @@ AROUND = 0.4  # Metres around an object that show whether a scan covers its plac
 # Shares of an object's points that the other scan shows too.
 STAYED, GONE, COVERED = 0.8, 0.6, 0.4
 LOOKALIKES = 8  # The best answers to one object that the tracker chooses from.
+SURE_COSINE = 0.7  # Among all the objects of another room, some always look a little alike.
 MIN_SHIFT = 0.1  # Metres.
 WEAK = 0.5  # Objects with this part of the threshold's score continue a track, but start none.
 
@@ -123,7 +124,7 @@ class Follower:
         changes = None
         if visit.placement is None:
             # Only their look can link the objects. If most find no match, it is another room.
-            known = self.tracker.match(embeddings[strong]) >= 0
+            known = self.tracker.match(embeddings[strong], least=SURE_COSINE) >= 0
             linked = np.array(self.target is not None or 2 * known.sum() > len(known))
             ids = self.tracker.update(embeddings, movable=linked, starts=strong)
         else:

@@ -126,7 +126,7 @@ class PromptedInferencer(MSTA3DInferencer):
         inputs = self._in_order(scans)
         sources = (given.item.source if isinstance(given, Encoded) else given for given in inputs)
         files = [source for source in sources if isinstance(source, Path)]
-        top = os.path.commonpath([file.resolve().parent for file in files] or ["."])
+        top = os.path.commonpath([file.resolve().parent for file in files] or [Path()])
         report, earlier, folder = ChangeReport(out_dir), None, None
         for index, given in enumerate(inputs):
             encoded = self.encode(given, **reading)
@@ -156,7 +156,7 @@ class PromptedInferencer(MSTA3DInferencer):
                 earlier = visit
             entry = report.describe(
                 result,
-                item.source and item.source.resolve().relative_to(top).as_posix(),
+                item.source.resolve().relative_to(top).as_posix() if item.source else None,
                 None if visit.placement is None else to_first @ visit.placement @ encoded.frame,
                 visit.overlap,
                 changes and [_in_file(change, to_first) for change in changes],

@@ -10,6 +10,7 @@ _PUBLIC = {
     "MSTA3DInferencer": "msta3d.apis.inferencer",
     "ObjectNamer": "msta3d.apis.object_namer",
     "load_model": "msta3d.apis.load_model",
+    "PromptedInferencer": "msta3d.apis.prompted_inferencer",
 }
 
 

@@ -48,6 +48,8 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
             masks = masks.copy()
             masks.eliminate_zeros()
         arrays.update(mask_indptr=masks.indptr, mask_indices=masks.indices)
+    if segmentation.track is not None:
+        arrays["track"] = np.asarray(segmentation.track, np.int64)
     np.savez(path, **arrays)
 
 
@@ -70,7 +72,8 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
         `naming` is a `Naming` or None. A named result also has `unit`, `up`, and the `ids` that
-        have points, in the order of the rows of `naming`.
+        have points, in the order of the rows of `naming`. A result of `msta3d track` has
+        `track` (I,).
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -94,6 +97,8 @@ def _unpack(arrays: NpzFile) -> dict[str, Any]:
         values: dict = {key: array if array.ndim else str(array) for key, array in stored.items()}
         result.update(ids=ids, unit=float(arrays["unit"]), up=tuple(arrays["up"].tolist()))
         result["naming"] = Naming(label=result["label"][ids], **values)
+    if "track" in arrays:
+        result["track"] = arrays["track"]
     if "mask_indptr" in arrays:
         indices, shape = arrays["mask_indices"], (len(result["label"]), len(result["instance"]))
         masks = csr_matrix((np.ones(len(indices), bool), indices, arrays["mask_indptr"]), shape)
@@ -138,6 +143,7 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
             "points": int(counts[index]),
             "box": segmentation.box[index].tolist(),
         }
+        | ({} if segmentation.track is None else {"track": int(segmentation.track[index])})
         for index, label in enumerate(segmentation.label)
     ]
     if naming := segmentation.naming:

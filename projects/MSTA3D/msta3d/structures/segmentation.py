@@ -22,6 +22,8 @@ class Segmentation:
         unit: Metres per unit of the file.
         ids: The id under which each object is written, (I,), ascending. None numbers them from 0.
         naming: What an image-text model made of them, if one named them.
+        track: After tracking, each object's id that lasts across the scans, (I,) int64.
+        changes: After tracking, what the viewer lists as changed.
     """
 
     instance: np.ndarray
@@ -35,6 +37,8 @@ class Segmentation:
     unit: float = 1.0
     ids: np.ndarray | None = None
     naming: Naming | None = None
+    track: np.ndarray | None = None
+    changes: dict | None = None
 
     def __len__(self) -> int:
         return len(self.label)
@@ -47,3 +51,8 @@ class Segmentation:
     def class_name(self, index: int) -> str | None:
         """Return the name of an object's class, if it has one."""
         return self.classes[self.label[index]] if self.label[index] >= 0 else None
+
+    @property
+    def shades(self) -> np.ndarray:
+        """What picks each object's colour, (I,): its track, so that it keeps that, or its id."""
+        return self.object_ids if self.track is None else self.track

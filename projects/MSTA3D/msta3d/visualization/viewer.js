@@ -316,7 +316,7 @@ const buttons = objects.map((object) => {
   const parts = {
     i: "",
     span: object.class,
-    small: `#${object.id}`,
+    small: `#${object.id}${"track" in object ? `, track ${object.track}` : ""}`,
     data: object.score.toFixed(2),
   };
   for (const [tag, textContent] of Object.entries(parts)) {
@@ -326,6 +326,25 @@ const buttons = objects.map((object) => {
   button.onclick = () => isolate(object.row === isolated ? -1 : object.row);
   return button;
 });
+
+/** List what changed since the scan before. A click shows the object, or where it was. */
+function listChanges({ changes, first }) {
+  const count = `${changes?.length || "No"} change${changes?.length === 1 ? "" : "s"}`;
+  $("changes").hidden = first;
+  $("changed").textContent = changes ? count : "Not aligned with the scan before";
+  for (const change of changes ?? []) {
+    const button = $("changes").appendChild(document.createElement("button"));
+    const far = change.metres ? ` by ${change.metres.toFixed(2)} m` : "";
+    button.textContent = `${change.class}, track ${change.track}: ${change.change}${far}`;
+    button.onclick = () => {
+      if (change.id !== null) return isolate(change.id);
+      if (isolated >= 0) isolate(-1);
+      view.centre.copy(toScene(change.here).applyQuaternion(upright));
+      view.distance = 4 / data.unit;
+      redraw();
+    };
+  }
+}
 
 function runnersUp({ runners_up = [] }) {
   const names = runners_up.map((name) => `${name.class} ${Math.round(100 * name.probability)}%`);
@@ -518,6 +537,7 @@ form.elements.mode[0].disabled = !data.coloured;
 form.elements.mode[3].disabled = form.elements.mode[4].disabled = !data.superpoints;
 if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coarse";
 $("cut").checked = room.ceiling;
+if (data.tracking) listChanges(data.tracking);
 scene.updateMatrixWorld();
 new ResizeObserver(resize).observe(canvas);
 resize();

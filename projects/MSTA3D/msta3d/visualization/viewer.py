@@ -40,8 +40,9 @@ def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation)
         unit=float(segmentation.unit),
         objects=describe_objects(segmentation),
         palette=instance_colours(np.arange(shades)).tolist(),
-        colours=instance_colours(segmentation.object_ids).tolist(),
+        colours=instance_colours(segmentation.shades).tolist(),
         grey=NO_INSTANCE,
+        tracking=segmentation.changes,
     )
     start, middle, end = _template()
     with path.open("wb") as stream:

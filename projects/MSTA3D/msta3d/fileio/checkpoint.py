@@ -44,6 +44,8 @@ def read_checkpoint(path: str | os.PathLike, map_location: Any = "cpu") -> dict:
                 checkpoint = _read_safetensors(file.name)
             else:
                 checkpoint = torch.load(file, map_location=map_location, weights_only=True)
+        except ImportError:
+            raise
         except Exception as error:  # A damaged file can raise nearly anything.
             found = re.search(r"Unsupported (?:global: GLOBAL|class) (\S+)", str(error))
             if isinstance(error, pickle.UnpicklingError) and found:

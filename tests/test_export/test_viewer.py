@@ -194,7 +194,7 @@ def test_no_objects(show, room, segmentation_of, count):
     scan = Scan(room[0].xyz[:count], room[0].rgb[:count])
     page = show(scan, segmentation_of(scan.xyz, np.full(count, -1)))
     assert where(screen(page), FLOOR).any() == (count > 0)
-    assert page.inner_text("h2") == "No objects"
+    assert page.inner_text("#count") == "No objects"
 
 
 def test_thousands_of_objects_keep_their_ids(show, room, segmentation_of):

@@ -82,6 +82,17 @@ def test_overlapping_masks_come_back(tmp_path, result):
     np.testing.assert_array_equal(read_result(path)["masks"].toarray(), dense, strict=True)
 
 
+def test_stored_named_and_tracked_results_open():
+    named = read_result(Path(__file__).parents[1] / "stored/result-v2.npz")
+    assert named["instance"].tolist() == [2, 2, 5, -1] and named["ids"].tolist() == [2, 5]
+    naming = named["naming"]
+    assert naming.label.tolist() == [1, -1] and naming.seen.tolist() == [True, False]
+    assert naming.probs[0].tolist() == [0.25, 0.75] and naming.vectors[0].tolist() == [0, 1, 0]
+    assert (naming.encoder, naming.scan, named["unit"]) == ("tiny", "room.ply", 0.01)
+    tracked = read_result(Path(__file__).parents[1] / "stored/result-v1-tracked.npz")
+    assert tracked["track"].tolist() == [7, 3] and tracked["instance"].tolist() == [0, 0, 1, -1]
+
+
 def test_a_result_of_the_first_release_opens():
     result = read_result(Path(__file__).parents[1] / "stored/result-v1.npz")
     assert result["instance"].tolist() == [0, 0, 1, -1, 1, 0] and result["naming"] is None

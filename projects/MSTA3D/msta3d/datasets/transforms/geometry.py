@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
+from torch import Tensor
 
 from msta3d.ops.elastic import elastic_distortion
 from msta3d.ops.jit import kernel
@@ -30,6 +31,19 @@ def _covariances(
     return spread / counts.reshape(-1, 1, 1)
 
 
+def superpoint_axes(results: dict) -> tuple[np.ndarray, Tensor, Tensor]:
+    """Return each point's fine superpoint (N,), and their variances (S, 3) and axes (S, 3, 3).
+
+    The axes are columns, by rising variance, so the first is the normal.
+    """
+    ids, old_ids = renumber(results["superpoints"][:, 0])
+    xyz = results["points"].coord.numpy()
+    spread = _covariances(*map(np.ascontiguousarray, xyz.T), ids, len(old_ids))
+    spread[:, 2, 2] += 1e-6  # Else rounding would decide the normal of one or two points.
+    variances, axes = torch.linalg.eigh(torch.from_numpy(spread).float())
+    return ids, variances, axes
+
+
 @TRANSFORMS.register_module()
 class AddHeightAndSlope(BaseTransform):
     """Appends two values to each point that no turn about z changes.
@@ -40,11 +54,8 @@ class AddHeightAndSlope(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         points = results["points"]
-        ids, old_ids = renumber(results["superpoints"][:, 0])
-        xyz = points.coord.numpy()
-        spread = _covariances(*map(np.ascontiguousarray, xyz.T), ids, len(old_ids))
-        spread[:, 2, 2] += 1e-6  # Else rounding would decide the normal of one or two points.
-        slopes = torch.linalg.eigh(torch.from_numpy(spread).float()).eigenvectors[:, 2, 0].abs()
+        ids, _, axes = superpoint_axes(results)
+        xyz, slopes = points.coord.numpy(), axes[:, 2, 0].abs()
         height = xyz[:, 2] - np.percentile(xyz[:, 2], 1).item()
         # Column by column, as the loader lays them out: the later steps are faster on that.
         columns = np.vstack([points.tensor.numpy().T, height, slopes.numpy()[ids]])

@@ -1,8 +1,8 @@
-import pandas as pd
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
+from msta3d.datasets.transforms.geometry import superpoint_axes
 from msta3d.ops.pooling import mean_rows
 
 
@@ -17,12 +17,9 @@ class AddSurfaceShape(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         points = results["points"]
-        ids, old_ids = pd.factorize(results["superpoints"][:, 0])
-        xyz, index, size = points.coord, torch.from_numpy(ids), len(old_ids)
+        ids, variances, axes = superpoint_axes(results)
+        xyz, index, size = points.coord, torch.from_numpy(ids), len(axes)
         local = xyz - mean_rows(xyz, index, size)[index]
-        spread = mean_rows((local[:, :, None] * local[:, None]).flatten(1), index, size)
-        spread[:, 8] += 1e-6
-        variances, axes = torch.linalg.eigh(spread.view(-1, 3, 3))
         x, y, z = axes[..., 0].T
         extents = (variances.clamp(min=0).sqrt() + 0.01).log() + torch.tensor([4.0, 2.5, 2.0])
         shape = torch.column_stack([extents, x * x - y * y, 2 * x * y, 2 * x * z, 2 * y * z])

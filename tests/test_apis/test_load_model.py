@@ -9,6 +9,7 @@ from mmdet3d.registry import TASK_UTILS
 from msta3d import load_model
 from msta3d.models.msta3d import TopKPostProcessor
 from msta3d.structures.errors import InputError
+from msta3d.structures.trust import trusted
 
 
 class Payload:
@@ -162,3 +163,18 @@ def test_a_module_that_the_user_registered_is_usable(load):
 def test_weights_from_a_gpu_back_end_load_with_this_machine_s(load, backend):
     model = load({"model.backbone.backend": backend, "model.pooling.backend": "torch_scatter"})
     assert {m.backend for m in model.modules() if hasattr(m, "backend")} == {"auto"}
+
+
+def test_trust_goes_by_the_mark_and_not_by_the_folder(load):
+    class Unmarked(TopKPostProcessor):
+        __module__ = TopKPostProcessor.__module__
+
+    TASK_UTILS.register_module(module=Unmarked)
+    try:
+        with refused("may not use"):
+            load({"model.post_processor": dict(type="Unmarked")})
+        trusted("topk")(Unmarked)
+        model = load({"model.post_processor": dict(type="Unmarked", topk=7, min_points=3)})
+        assert (model.post_processor.topk, model.post_processor.min_points) == (100, 3)
+    finally:
+        del TASK_UTILS.module_dict["Unmarked"]

@@ -1,8 +1,8 @@
 """The config inside a checkpoint, treated as data from a stranger.
 
 A registry imports and calls any dotted `type`, and many registered classes read or write files.
-So a stored config may name only our models and transforms, a few stock classes, and classes
-that the user's own code has registered.
+So a stored config may name only those of our classes that are marked `trusted`, a few stock
+classes, and classes that the user's own code has registered.
 """
 
 from collections.abc import Iterator
@@ -12,24 +12,15 @@ from mmdet3d.registry import MODELS, TASK_UTILS, TRANSFORMS
 from mmengine import Config
 
 from msta3d.structures.errors import InputError
+from msta3d.structures.trust import TRUSTED
 
-OURS = (
-    "msta3d.models.backbones.",
-    "msta3d.models.msta3d.",
-    "msta3d.models.prompted.",
-    "msta3d.datasets.transforms.",
-)
-# The rest of these packages, and of all others of OpenMMLab, is not ours to vouch for.
+# A class of these packages needs the mark, or a place in `STOCK`.
 LIBRARIES = ("msta3d.", "mm", "torch", "spconv.", "builtins")
 STOCK = {"Det3DDataPreprocessor", "LoadPointsFromDict", "NormalizePointsColor"}
 STOCK |= {"BN", "BN1d", "SyncBN", "naiveSyncBN1d", "GN", "LN", "ReLU", "GELU"}
-# Its memory follows its settings, not the points.
-TRAINING_ONLY = {"ElasticDistortion"}
 # These say where files and initial weights come from, and neither is read.
 IGNORED_KEYS = {"init_cfg", "pretrained", "backend_args", "file_client_args", "device"}
 IGNORED_KEYS |= {"backend"}  # The one that trained the weights may not run here.
-# These matter only in training, and the first two name a folder to write to.
-IGNORED_KEYS |= {"feature_cache", "cache", "loss_retrieval", "loss_contrast", "loss_cosine"}
 MAX_VALUES, MAX_DEPTH, MAX_INTEGER, MAX_QUERIES = 2000, 12, 10**7, 5000
 ADVICE = "if you trust it, pass a config with --config"
 
@@ -51,12 +42,11 @@ def check_instance_model(config: Any) -> None:
 def _vet(value: Any, key: str, depth: int, budget: Iterator[int]) -> Any:
     if depth > MAX_DEPTH or not next(budget, 0):
         raise InputError("its config is absurdly large")
-    if key == "type":
-        return _vet_type(value)
     if isinstance(value, dict) and all(isinstance(name, str) for name in value):
         if value.get("_scope_", "mmdet3d") != "mmdet3d":
             raise InputError(f"its config asks for the scope {value['_scope_']!r:.80}; {ADVICE}")
-        names = [name for name in value if name not in {"_scope_", *IGNORED_KEYS}]
+        ignored = {"_scope_", *IGNORED_KEYS, *(_ignored(value["type"]) if "type" in value else ())}
+        names = [name for name in value if name not in ignored]
         return {name: _vet(value[name], name, depth + 1, budget) for name in names}
     if type(value) in (list, tuple):
         return type(value)(_vet(item, key, depth + 1, budget) for item in value)
@@ -67,17 +57,18 @@ def _vet(value: Any, key: str, depth: int, budget: Iterator[int]) -> Any:
     raise InputError(f"its config holds a {type(value).__name__} under {key!r:.80}")
 
 
-def _vet_type(value: Any) -> str:
-    name = value.removeprefix("mmdet3d.") if isinstance(value, str) else ""
+def _ignored(given: Any) -> set[str]:
+    """Return the arguments that a checkpoint may not give a class, if it may name that at all."""
+    name = given.removeprefix("mmdet3d.") if isinstance(given, str) else ""
     # Not `Registry.get`, which would import a module of that name.
-    modules = [
-        getattr(registry.module_dict[name], "__module__", "builtins")
+    classes = [
+        registry.module_dict[name]
         for own in (MODELS, TASK_UTILS, TRANSFORMS)
         for registry in (own, own.parent)
         if name in registry.module_dict
     ]
-    trusted = all(module.startswith(OURS) or not module.startswith(LIBRARIES) for module in modules)
-    if not modules or name in TRAINING_ONLY or not (trusted or name in STOCK):
-        fault = "a checkpoint may not use" if modules else "is not registered"
-        raise InputError(f"its config names {value!r:.80}, which {fault}; {ADVICE}")
-    return name
+    unmarked = (getattr(cls, "__module__", "builtins") for cls in classes if cls not in TRUSTED)
+    if not classes or (name not in STOCK and any(m.startswith(LIBRARIES) for m in unmarked)):
+        fault = "a checkpoint may not use" if classes else "is not registered"
+        raise InputError(f"its config names {given!r:.80}, which {fault}; {ADVICE}")
+    return {key for cls in classes for key in TRUSTED.get(cls, ())}

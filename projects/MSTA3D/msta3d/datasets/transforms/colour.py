@@ -2,8 +2,11 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
+from msta3d.structures.trust import trusted
+
 
 @TRANSFORMS.register_module()
+@trusted()
 class RandomBrightness(BaseTransform):
     """Adds one normal draw to each colour channel, then scales all three by one uniform draw.
 
@@ -23,6 +26,7 @@ class RandomBrightness(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class SymmetricColor(BaseTransform):
     """Maps colours from 0..255 to -1..1. mmdet3d's `NormalizePointsColor` gives half that range."""
 

@@ -10,6 +10,7 @@ from msta3d.ops.elastic import elastic_distortion
 from msta3d.ops.jit import kernel
 from msta3d.ops.numbering import renumber
 from msta3d.ops.thinning import median_point
+from msta3d.structures.trust import trusted
 
 
 @kernel()
@@ -45,6 +46,7 @@ def superpoint_axes(results: dict) -> tuple[np.ndarray, Tensor, Tensor]:
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class AddHeightAndSlope(BaseTransform):
     """Appends two values to each point that no turn about z changes.
 
@@ -65,6 +67,7 @@ class AddHeightAndSlope(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class RandomLinearMap(BaseTransform):
     """Shears and scales a little, flips x half the time, and turns about z by any angle.
 
@@ -87,6 +90,7 @@ class RandomLinearMap(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class CenterPoints(BaseTransform):
     """Moves the points' mean to the origin, and records where it was as `center`."""
 

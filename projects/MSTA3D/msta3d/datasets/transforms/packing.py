@@ -9,6 +9,7 @@ from msta3d.datasets.transforms.per_point import check_points
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.numbering import renumber
 from msta3d.ops.pooling import group_bounds
+from msta3d.structures.trust import trusted
 
 _MASKS = {"pts_instance_mask", "pts_semantic_mask"}
 
@@ -30,6 +31,7 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class PackSuperpointInputs(Pack3DDetInputs):
     """Packs the points with their superpoints, and makes the targets.
 

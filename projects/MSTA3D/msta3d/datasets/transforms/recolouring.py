@@ -3,9 +3,11 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.preparation.scenes import GREY
+from msta3d.structures.trust import trusted
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class RandomRecolouring(BaseTransform):
     """Changes colours in 0..255 as another camera would, or drops them as some scanners do.
 

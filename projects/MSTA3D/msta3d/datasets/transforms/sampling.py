@@ -7,6 +7,7 @@ from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.per_point import select_points
 from msta3d.ops.jit import kernel
+from msta3d.structures.trust import trusted
 
 
 @kernel()
@@ -25,6 +26,7 @@ def _rows_inside(axes: np.ndarray, low: np.ndarray, high: np.ndarray, limit: int
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class SuperpointSample(PointSample):
     """Keeps at most `num_points` random points, in their order. It never repeats one."""
 
@@ -39,6 +41,7 @@ class SuperpointSample(PointSample):
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class SuperpointCrop(BaseTransform):
     """Cuts a scene of too many points to a random window, narrowing it until few enough remain.
 

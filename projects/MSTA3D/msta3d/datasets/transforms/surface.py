@@ -4,9 +4,11 @@ from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.geometry import superpoint_axes
 from msta3d.ops.pooling import mean_rows
+from msta3d.structures.trust import trusted
 
 
 @TRANSFORMS.register_module()
+@trusted()
 class AddSurfaceShape(BaseTransform):
     """Appends ten values to each point that describe its fine superpoint, which voxels blur.
 

@@ -2,8 +2,11 @@ import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
+from msta3d.structures.trust import trusted
+
 
 @TRANSFORMS.register_module()
+@trusted()
 class WeighSuperpoints(BaseTransform):
     """Makes large superpoints count for more in the mask losses, as they do in the metrics.
 

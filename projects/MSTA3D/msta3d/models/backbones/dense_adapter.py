@@ -3,9 +3,11 @@ from mmengine.model import BaseModule
 from torch import Tensor
 
 from msta3d.structures.point_batch import PointBatch
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class DenseBackboneAdapter(BaseModule):
     """Lets one of our backbones serve mmdet3d's `EncoderDecoder3D`, whose scenes are of one size.
 

@@ -12,11 +12,13 @@ from msta3d.models.checkpointing import call_module
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import interpolate
 from msta3d.ops.pooling import mean_rows
+from msta3d.structures.trust import trusted
 
 Stages = list[tuple[Tensor, Neighbourhoods]]
 
 
 @MODELS.register_module()
+@trusted()
 class PointTransformerBackbone(PointBackbone):
     """Point Transformer (Zhao et al., 2021): vector attention, with transitions down and up.
 

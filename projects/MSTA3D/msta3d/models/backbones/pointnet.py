@@ -9,6 +9,7 @@ from msta3d.models.backbones.point_backbone import PointBackbone
 from msta3d.models.backbones.point_layers import BATCH_NORM, SharedMLP
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import max_groups, max_scenes
+from msta3d.structures.trust import trusted
 
 CHUNK = 4096  # Rows.
 
@@ -56,6 +57,7 @@ class TNet(nn.Module):
 
 
 @MODELS.register_module()
+@trusted()
 class TNetPenalty(nn.Module):
     """PointNet's ½‖AAᵀ - I‖² on the feature T-Net, summed over the batch: a `loss_regularization`.
 
@@ -79,6 +81,7 @@ class TNetPenalty(nn.Module):
 
 
 @MODELS.register_module()
+@trusted()
 class PointNetBackbone(PointBackbone):
     """PointNet (Qi et al., 2017): each point's local feature, joined with its scene's maximum.
 

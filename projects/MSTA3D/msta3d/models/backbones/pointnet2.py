@@ -9,11 +9,13 @@ from msta3d.models.backbones.point_backbone import PointBackbone
 from msta3d.models.backbones.point_layers import BATCH_NORM, GroupPooling, SharedMLP
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import interpolate, max_scenes
+from msta3d.structures.trust import trusted
 
 Levels = list[tuple[Tensor, Cloud]]
 
 
 @MODELS.register_module()
+@trusted()
 class PointNet2Backbone(PointBackbone):
     """PointNet++ (Qi et al., 2017): set abstraction, then feature propagation.
 

@@ -10,9 +10,11 @@ from msta3d.ops.linear import Linear
 from msta3d.ops.pooling import take_rows
 from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.point_batch import PointBatch
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class SparsePyramidUNet(SparseResUNet):
     """A `SparseResUNet` whose output sums projections of the upward levels and the point.
 

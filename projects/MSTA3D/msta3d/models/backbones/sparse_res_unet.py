@@ -13,9 +13,11 @@ from msta3d.ops.pooling import mean_rows, take_rows
 from msta3d.ops.precision import cpu_bfloat16
 from msta3d.ops.voxel_grid import SHIFTS, Rules, VoxelGrid, voxelize
 from msta3d.structures.point_batch import PointBatch
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class SparseResUNet(StrictModule):
     """The sparse residual U-Net of SSTNet, SPFormer and MSTA3D.
 

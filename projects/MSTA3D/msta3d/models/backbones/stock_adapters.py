@@ -14,9 +14,11 @@ from msta3d.ops.grouping import interpolate_dense
 from msta3d.ops.pooling import mean_rows, take_rows
 from msta3d.ops.voxel_grid import unpack_keys, voxelize
 from msta3d.structures.point_batch import PointBatch
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class PointNet2SASSGAdapter(PointBackbone):
     """mmdet3d's `PointNet2SASSG` on scenes of unequal size. It needs CUDA and compiled mmcv.
 
@@ -59,6 +61,7 @@ class PointNet2SASSGAdapter(PointBackbone):
 
 
 @MODELS.register_module()
+@trusted()
 class MinkUNetAdapter(StrictModule):
     """mmdet3d's `MinkUNetBackbone` on the voxels' mean [xyz, feats]. Training it needs CUDA.
 

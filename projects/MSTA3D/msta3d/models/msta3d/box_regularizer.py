@@ -5,9 +5,11 @@ from torch import Tensor, nn
 from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.linear import linear, row_products
 from msta3d.structures.decoder_io import Padded, Seeds
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class BoxRegularizer(nn.Module):
     """Mask logits from mask features and the gap between a query's box and a superpoint's.
 

@@ -18,9 +18,11 @@ from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.sparse_masks import SparseMasks
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class MSTA3D(InstanceHead, Base3DDetector):
     """Multi-scale twin attention for 3D instance segmentation (Tran et al., 2024).
 

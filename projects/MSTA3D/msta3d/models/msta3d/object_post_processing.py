@@ -9,9 +9,11 @@ from torch import Tensor
 
 from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.structures.decoder_io import DecoderOutput
+from msta3d.structures.trust import trusted
 
 
 @TASK_UTILS.register_module()
+@trusted()
 class ObjectPostProcessor(TopKPostProcessor):
     """Scores a query by how surely it is any object, for a model whose last class is "object".
 

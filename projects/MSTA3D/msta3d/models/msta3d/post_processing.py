@@ -6,9 +6,11 @@ from torch import Tensor
 from msta3d.ops.selection import mask_nms
 from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
+from msta3d.structures.trust import trusted
 
 
 @TASK_UTILS.register_module()
+@trusted()
 class TopKPostProcessor:
     """Keeps the best (query, class) pairs. Their masks may overlap.
 

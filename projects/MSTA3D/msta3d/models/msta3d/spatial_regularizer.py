@@ -5,9 +5,11 @@ from torch import Tensor, nn
 from msta3d.ops.distances import pairwise_distances
 from msta3d.ops.linear import row_products
 from msta3d.structures.decoder_io import Padded, Seeds
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class SpatialRegularizer(nn.Module):
     """Mask logits that fall with a superpoint's distance from the query's seed.
 

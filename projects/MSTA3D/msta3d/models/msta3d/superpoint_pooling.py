@@ -3,9 +3,11 @@ from torch import Tensor, nn
 
 from msta3d.ops.pooling import mean_rows
 from msta3d.ops.softmax_pooling import softmax_mean_rows
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class SuperpointPooling(nn.Module):
     """Averages point features over each superpoint.
 
@@ -24,6 +26,7 @@ class SuperpointPooling(nn.Module):
 
 
 @MODELS.register_module()
+@trusted()
 class WeightedSuperpointPooling(SuperpointPooling):
     """Averages with a learned weight per point: a softmax over each superpoint, even at first."""
 

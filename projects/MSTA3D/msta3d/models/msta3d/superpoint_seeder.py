@@ -9,9 +9,11 @@ from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.selection import weighted_farthest_points
 from msta3d.ops.transfer import to_device, to_host
 from msta3d.structures.decoder_io import Padded, Seeds
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class SuperpointSeeder(nn.Module):
     """Starts queries from fine superpoints, as many as the scene's size calls for.
 

@@ -12,11 +12,13 @@ from msta3d.ops.distances import pairwise_distances
 from msta3d.ops.linear import row_products
 from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
+from msta3d.structures.trust import trusted
 
 _BOX_REGULARIZER = dict(type="BoxRegularizer")
 
 
 @MODELS.register_module()
+@trusted()
 class TwinAttentionDecoder(StrictModule):
     """Learned queries that attend to two superpoint scales and predict one object each.
 

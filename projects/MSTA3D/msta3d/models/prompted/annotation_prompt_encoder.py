@@ -6,9 +6,11 @@ from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.selection import weighted_farthest_points
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.prompts import ANNOTATIONS, EncodedScan, Prompt
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class AnnotationPromptEncoder(nn.Module):
     """Turns a click, box or mask into a token for each superpoint around it.
 

@@ -6,12 +6,14 @@ from torch import Tensor, nn
 from msta3d.models.msta3d.layers import mlp
 from msta3d.models.prompted.mask_traits import LOOK_DIMS, MaskTraits
 from msta3d.models.prompted.rescan_tracker import SHARPNESS
+from msta3d.structures.trust import trusted
 
 _CONTRAST = dict(type="mmdet.MultiPosCrossEntropyLoss", loss_weight=2.0)
 _COSINE = dict(type="mmdet.L2Loss", neg_pos_ub=10, hard_mining=True, loss_weight=3.0)
 
 
 @MODELS.register_module()
+@trusted("loss_contrast", "loss_cosine")
 class EmbeddingHead(nn.Module):
     """Gives each query a unit vector that stays the same for one object from scan to scan.
 

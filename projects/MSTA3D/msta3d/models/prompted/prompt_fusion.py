@@ -7,11 +7,13 @@ from torch import Tensor, nn
 
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.prompts import ANNOTATIONS, EncodedScan, Prompt
+from msta3d.structures.trust import trusted
 
 WAVELENGTHS = (2.0, 5.0, 12.0, 30.0)  # Metres.
 
 
 @MODELS.register_module()
+@trusted()
 class PromptFusion(nn.Module):
     """UNINEXT's two-way attention between a scan's tokens, at both scales, and a prompt's.
 

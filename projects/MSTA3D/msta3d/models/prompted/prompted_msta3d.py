@@ -22,6 +22,7 @@ from msta3d.ops.pooling import group_bounds, mean_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import KINDS, EncodedScan, Prompt
+from msta3d.structures.trust import trusted
 
 MAX_SUPERPOINTS, MAX_NAMES = 20_000, 1000
 _SCALES = ("fine", "coarse")
@@ -58,6 +59,7 @@ class Decoded:
 
 
 @MODELS.register_module()
+@trusted("feature_cache")
 class PromptedMSTA3D(MSTA3D):
     """MSTA3D or MSTA3D+ that finds objects by prompt and embeds them, after UNINEXT (Yan, 2023).
 

@@ -11,6 +11,7 @@ from msta3d.models.prompted import comparisons
 from msta3d.models.prompted.mask_traits import LOOK_DIMS, MaskTraits
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.prompts import EncodedScan, Prompt
+from msta3d.structures.trust import trusted
 
 _FOCAL = dict(type="mmdet.FocalLoss", loss_weight=2.0)
 _HIDDEN = 32
@@ -33,6 +34,7 @@ class Retrieved(NamedTuple):
 
 
 @MODELS.register_module()
+@trusted("loss_retrieval")
 class RetrievalHead(nn.Module):
     """Scores each query against each request of a prompt.
 

@@ -12,6 +12,7 @@ from msta3d.models.msta3d.layers import mlp
 from msta3d.models.prompted.digest import digest
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.errors import InputError
+from msta3d.structures.trust import trusted
 
 MAX_TOKENS = 256
 POSITIONS = 32  # Later tokens share the last one.
@@ -19,6 +20,7 @@ CACHED_TEXTS = 20_000
 
 
 @MODELS.register_module()
+@trusted("cache")
 class TextPromptEncoder(nn.Module):
     """Turns names and sentences into prompt tokens, with a BERT-like model from Hugging Face.
 

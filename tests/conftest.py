@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytest_plugins = ["fixtures.naming", "fixtures.prompts", "fixtures.results"]
+
 
 def pytest_generate_tests(metafunc):
     """Give `evaluation_case` every file that the golden folder holds."""

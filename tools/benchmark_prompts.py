@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--scan", type=Path, help="the scan to time")
     parser.add_argument("parts", nargs="+", choices=("time", "memory"))
     args = parser.parse_args()
-    from msta3d.synthetic.rescans import generate_rescan
+    from msta3d.synthetic.varied.rescans import generate_rescan
 
     with TemporaryDirectory() as folder:
         count = 50 if "memory" in args.parts else 1

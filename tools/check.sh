@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is needed, then runs ruff, mypy and pytest. Arguments go to pytest.
+# Installs what is needed, then runs ruff, import-linter, mypy and pytest. Arguments go to pytest.
 source "$(dirname "$0")/install.sh"
 
 install dev
@@ -8,5 +8,6 @@ has spconv || command -v nvidia-smi >/dev/null || install spconv-cpu
 
 ruff check .
 ruff format --check .
+lint-imports
 mypy
 pytest "$@"

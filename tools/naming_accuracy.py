@@ -21,8 +21,8 @@ import torch
 from msta3d.apis.object_namer import ObjectNamer
 from msta3d.evaluation.naming.naming_accuracy_metric import naming_accuracy
 from msta3d.fileio.scans import read_scan
-from msta3d.ops.splatting import fit_surfels, render
-from msta3d.ops.viewpoints import aim
+from msta3d.rendering.splatting import fit_surfels, render
+from msta3d.rendering.viewpoints import aim
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.scan import Scan
 from msta3d.structures.views import Camera

@@ -29,7 +29,7 @@ from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.preparation.writer import write_dataset
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.scan import Scan
-from msta3d.synthetic.shapes import turn
+from msta3d.synthetic.core.shapes import turn
 
 MIN_POINTS, CLICKS, COPIES = 100, 3, 4
 Scores = Iterator[tuple[str, float]]

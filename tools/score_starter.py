@@ -22,7 +22,7 @@ from msta3d.evaluation.average_precision import average_precision
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.fileio.scans import read_scan
 from msta3d.models.msta3d import ObjectPostProcessor
-from msta3d.preparation.scannet import load_scene
+from msta3d.preparation.sources.scannet import load_scene
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.masks import SuperpointMasks
 

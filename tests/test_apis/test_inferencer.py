@@ -12,7 +12,7 @@ from pye57 import E57
 from pypcd4 import Encoding, PointCloud
 from scipy.spatial.transform import Rotation
 
-from msta3d.apis import conditioning
+from msta3d.geometry import conditioning
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 

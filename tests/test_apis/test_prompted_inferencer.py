@@ -11,11 +11,11 @@ from msta3d import PromptedInferencer
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights
 from msta3d.fileio.results import read_result
-from msta3d.ops.registration import move
+from msta3d.geometry.registration import move
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
+from msta3d.synthetic.core.shapes import turn
 from msta3d.synthetic.room import generate_room
-from msta3d.synthetic.shapes import turn
 
 
 @pytest.fixture(scope="module")

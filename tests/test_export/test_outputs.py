@@ -13,9 +13,10 @@ from PIL import Image
 from plyfile import PlyData
 from scipy.sparse import csr_matrix
 
+from msta3d.export import las as result_las
 from msta3d.export import outputs
+from msta3d.export import ply as result_ply
 from msta3d.export.outputs import output_paths, write_outputs
-from msta3d.fileio import result_las, result_ply
 from msta3d.fileio.results import read_result
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError

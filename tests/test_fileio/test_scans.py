@@ -14,8 +14,8 @@ from plyfile import PlyData, PlyElement
 from pye57 import E57, libe57
 from pypcd4 import Encoding, PointCloud
 
-from msta3d.fileio.readers import limits
 from msta3d.fileio.scans import read_scan
+from msta3d.structures import limits
 from msta3d.structures.errors import InputError
 
 RNG = np.random.default_rng(0)

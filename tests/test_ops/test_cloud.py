@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+from msta3d.kernels.voxel_grid import SceneError
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import blend_rows, interpolate, max_groups, max_scenes
-from msta3d.ops.voxel_grid import SceneError
 
 SIZES = [900, 1, 5, 40]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from benchmarks import recipes
 from benchmarks.harness import Case, Comparison, Side
 from benchmarks.scenes import PAPER, PLUS, ROOM_POINTS
-from msta3d.ops.sparse_conv.dispatch import sparse_conv
-from msta3d.ops.voxel_grid import Rules, voxelize
+from msta3d.kernels.sparse_conv.dispatch import sparse_conv
+from msta3d.kernels.voxel_grid import Rules, voxelize
 from msta3d.structures.point_batch import PointBatch
 
 WIDTHS = 32, 64, 96, 128, 160

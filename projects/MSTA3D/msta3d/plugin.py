@@ -14,6 +14,7 @@ import msta3d.evaluation.shapes
 import msta3d.models.backbones
 import msta3d.models.catseg
 import msta3d.models.msta3d
+import msta3d.models.naming
 import msta3d.models.point_tasks
 import msta3d.models.prompted
 

@@ -1,10 +1,10 @@
 import numpy as np
 from shapely import Point, Polygon, affinity, box
 
-from msta3d.synthetic.furniture import Label
-from msta3d.synthetic.shapes import Item, Solids
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.shapes import Item, Solids
 from msta3d.synthetic.varied import kitchen
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.layout import furnish_rooms
 from msta3d.synthetic.varied.parts import rod
 from msta3d.synthetic.varied.space import SLACK, fits

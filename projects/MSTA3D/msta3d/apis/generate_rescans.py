@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from msta3d.apis.configs import config_path
-from msta3d.preparation.generated_rescans import plan_rescans
+from msta3d.preparation.sources.generated_rescans import plan_rescans
 from msta3d.preparation.writer import write_dataset
 
 BASE = "prompted_unet_1xb1-stage3_synthetic"

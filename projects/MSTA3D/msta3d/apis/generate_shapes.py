@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from msta3d.preparation.generated_shapes import write_shapes
+from msta3d.preparation.sources.generated_shapes import write_shapes
 
 
 def generate_shapes(

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from msta3d.preparation.generated_views import write_views
+from msta3d.preparation.sources.generated_views import write_views
 
 
 def generate_views(

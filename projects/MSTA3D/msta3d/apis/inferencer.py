@@ -18,20 +18,19 @@ from rich.console import Console
 from rich.progress import track
 from scipy.sparse import csr_matrix
 
-from msta3d.apis.conditioning import condition
 from msta3d.apis.load_model import load_model, one_line
+from msta3d.export.las import SUFFIXES as LAS_SUFFIXES
 from msta3d.export.result_folder import ResultFolder, find_scans
 from msta3d.fileio.readers.arrays import scan_from_arrays
 from msta3d.fileio.readers.options import ReadOptions
-from msta3d.fileio.result_las import SUFFIXES as LAS_SUFFIXES
 from msta3d.fileio.scans import read_scan
+from msta3d.geometry.conditioning import condition
+from msta3d.geometry.upright import turn_up
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.objects import SCORE_THR, resolve_overlaps
-from msta3d.ops.upright import turn_up
-from msta3d.preparation.own_scans import FAR
-from msta3d.preparation.scenes import GREY
+from msta3d.preparation.sources.own_scans import FAR
 from msta3d.structures.errors import InputError
-from msta3d.structures.scan import Scan
+from msta3d.structures.scan import GREY, Scan
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
 

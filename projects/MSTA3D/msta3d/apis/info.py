@@ -6,9 +6,9 @@ from importlib.metadata import distributions
 import torch
 
 from msta3d import __version__
-from msta3d.ops.pooling import pooling_backend
-from msta3d.ops.sparse_conv.cpu_kernels import AVX512
-from msta3d.ops.sparse_conv.dispatch import conv_backend
+from msta3d.kernels.pooling import pooling_backend
+from msta3d.kernels.sparse_conv.cpu_kernels import AVX512
+from msta3d.kernels.sparse_conv.dispatch import conv_backend
 
 _PACKAGES = ("torch", "numpy", "numba", "mmengine", "mmcv", "mmdet", "mmdet3d", "openmim", "spconv")
 

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-from msta3d.apis.given_objects import objects_from_ids
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import usable_device
 from msta3d.apis.object_namer import Names, ObjectNamer
@@ -24,6 +23,7 @@ from msta3d.fileio.instances import read_instances
 from msta3d.fileio.names import read_names
 from msta3d.fileio.results import read_result
 from msta3d.fileio.scans import read_scan
+from msta3d.geometry.given_objects import objects_from_ids
 from msta3d.models.catseg.loading import load_catseg
 from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming

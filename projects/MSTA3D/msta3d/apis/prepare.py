@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msta3d.apis.configs import config_path
-from msta3d.preparation.custom import plan_custom
-from msta3d.preparation.generated import plan_rooms
-from msta3d.preparation.own_labels import keys, split_list
-from msta3d.preparation.own_scans import Reader
 from msta3d.preparation.plan import Plan
-from msta3d.preparation.s3dis import plan_s3dis
-from msta3d.preparation.scannet import plan_scannet
+from msta3d.preparation.sources.custom import plan_custom
+from msta3d.preparation.sources.generated import plan_rooms
+from msta3d.preparation.sources.own_labels import keys, split_list
+from msta3d.preparation.sources.own_scans import Reader
+from msta3d.preparation.sources.s3dis import plan_s3dis
+from msta3d.preparation.sources.scannet import plan_scannet
 from msta3d.preparation.writer import write_dataset
 from msta3d.structures.errors import InputError
 

@@ -17,13 +17,13 @@ from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.requests import Encoded, Request, marked, read_example
 from msta3d.export.change_report import ChangeReport
 from msta3d.export.result_folder import ResultFolder
+from msta3d.geometry.registration import MIN_OVERLAP, move
 from msta3d.models.prompted import PromptedMSTA3D
 from msta3d.models.prompted.answers import resolved
-from msta3d.models.prompted.rescans import Follower, Visit
-from msta3d.ops.registration import MIN_OVERLAP, move
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
+from msta3d.tracking.follower import Follower, Visit
 
 SHIPPED = "prompted"
 _READING, _WRITING = ("columns", "unit", "up"), ("objects", "png", "las")

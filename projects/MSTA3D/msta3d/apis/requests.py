@@ -14,8 +14,8 @@ from msta3d.apis.inferencer import Item
 from msta3d.fileio.names import read_names
 from msta3d.fileio.results import read_result
 from msta3d.fileio.scans import read_scan
+from msta3d.geometry.registration import move
 from msta3d.ops.annotations import click_prompt, mask_prompt
-from msta3d.ops.registration import move
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import EncodedScan, Prompt
 

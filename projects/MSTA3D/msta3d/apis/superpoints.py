@@ -5,8 +5,8 @@ import numpy as np
 
 from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.scans import read_scan
+from msta3d.geometry.upright import to_model_frame
 from msta3d.ops.superpoints.segment import compute_superpoints
-from msta3d.ops.upright import to_model_frame
 from msta3d.structures.errors import InputError
 
 FORMAT_VERSION = 1

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from msta3d.compat import QuickImports
-from msta3d.structures.frames import parse_unit, parse_up
+from msta3d.structures.units import parse_unit, parse_up
 
 
 @click.command()

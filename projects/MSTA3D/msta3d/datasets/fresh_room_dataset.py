@@ -7,8 +7,8 @@ from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
 from msta3d.ops.superpoints.segment import compute_superpoints
-from msta3d.preparation.scenes import GREY
 from msta3d.structures.label_sets import label_set
+from msta3d.structures.scan import GREY
 from msta3d.synthetic.varied.room import generate_varied_room
 
 LAG = 32  # New rooms between two visits to one room.

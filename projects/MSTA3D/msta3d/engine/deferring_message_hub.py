@@ -4,7 +4,7 @@ from typing import Any
 import torch
 from mmengine.logging import HistoryBuffer, MessageHub
 
-from msta3d.ops.transfer import to_host
+from msta3d.kernels.transfer import to_host
 
 _MAX_PENDING = 1000  # Per key, for a run that never reads its log.
 

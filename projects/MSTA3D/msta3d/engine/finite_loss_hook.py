@@ -7,7 +7,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 
-from msta3d.ops.transfer import to_host
+from msta3d.kernels.transfer import to_host
 
 
 @HOOKS.register_module()

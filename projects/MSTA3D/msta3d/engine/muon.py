@@ -4,7 +4,7 @@ import torch
 from mmdet3d.registry import OPTIMIZERS
 from torch import Tensor
 
-from msta3d.ops.precision import cpu_bfloat16
+from msta3d.kernels.precision import cpu_bfloat16
 
 
 @OPTIMIZERS.register_module()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.atomic import atomic_path
-from msta3d.ops.registration import move
+from msta3d.geometry.registration import move
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 

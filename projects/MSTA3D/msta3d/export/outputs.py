@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from msta3d.export import las as result_las
+from msta3d.export.ply import is_result_ply, write_ply
 from msta3d.export.staging import staged
-from msta3d.fileio import result_las
-from msta3d.fileio.result_ply import is_result_ply, write_ply
 from msta3d.fileio.results import is_result, write_object_list, write_result
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan

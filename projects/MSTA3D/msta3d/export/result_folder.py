@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msta3d.export.outputs import output_paths, write_outputs
 from msta3d.fileio.atomic import atomic_path
-from msta3d.preparation.own_scans import is_scan
+from msta3d.preparation.sources.own_scans import is_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from msta3d.fileio.readers.limits import check_bytes, check_points
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_bytes, check_points
 from msta3d.structures.scan import Scan
 
 # The module of `readers` for each suffix. It is imported on use, with its library.

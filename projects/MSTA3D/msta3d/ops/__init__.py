@@ -1,1 +1,1 @@
-"""Stateless array functions. Only here does code branch on the device."""
+"""Stateless array functions: neighbours, superpoints, boxes and masks."""

@@ -6,7 +6,7 @@ import torch
 from mmdet3d.structures import DepthInstance3DBoxes
 from torch import Tensor
 
-from msta3d.ops.pooling import group_bounds
+from msta3d.kernels.pooling import group_bounds
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.sparse_masks import SparseMasks
 

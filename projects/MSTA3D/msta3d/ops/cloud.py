@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from msta3d.kernels.voxel_grid import SceneError
 from msta3d.ops.farthest_points import sample_tree
 from msta3d.ops.neighbours import (
     bounding_boxes,
@@ -21,7 +22,6 @@ from msta3d.ops.neighbours import (
     search_tree,
     split_cells,
 )
-from msta3d.ops.voxel_grid import SceneError
 
 LEAF_SIZE = 24
 MAX_COORDINATE = 1e9  # Metres. Up to here, a tree's cells stay finer than any scan.

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 
 # Past this many nodes on an axis the field repeats, so its memory does not follow the extent.
 MAX_NODES = 128

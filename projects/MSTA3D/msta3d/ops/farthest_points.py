@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 from msta3d.ops.neighbours import box_distance
 
 SPAN = 256  # Scanning a node of so few points is faster than descending into it.

@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
-from msta3d.ops.buffers import empty_floats, is_cpu_float
+from msta3d.kernels.buffers import empty_floats, is_cpu_float
+from msta3d.kernels.jit import kernel
+from msta3d.kernels.threads import as_array, run_parallel
 from msta3d.ops.cloud import Cloud
-from msta3d.ops.jit import kernel
-from msta3d.ops.threads import as_array, run_parallel
 
 _SUMS = {"contract", "reassoc"}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 
 
 @kernel()

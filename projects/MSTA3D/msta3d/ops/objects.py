@@ -5,7 +5,7 @@ import torch
 from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
 
-from msta3d.ops.pooling import group_bounds
+from msta3d.kernels.pooling import group_bounds
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from msta3d.ops.jit import kernel
-from msta3d.ops.threads import as_array
+from msta3d.kernels.jit import kernel
+from msta3d.kernels.threads import as_array
 
 
 @kernel()

@@ -9,8 +9,7 @@ from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, SUPERPOINTS, Folder, digest
 from msta3d.preparation.plan import Job, Scene
 from msta3d.structures.errors import InputError
-
-GREY = 127.5  # Stands for missing colour, and is 0 once normalised.
+from msta3d.structures.scan import GREY
 
 
 def is_current(folder: Folder, name: str, job: Job) -> bool:

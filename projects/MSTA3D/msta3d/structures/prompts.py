@@ -10,6 +10,7 @@ from msta3d.structures.decoder_io import Padded
 # A click, box or mask marks the scan that is searched; "like" is a mask on another scan.
 ANNOTATIONS = ("click", "box", "mask", "like")
 KINDS = ("all", "names", "text", *ANNOTATIONS)
+SHARPNESS = 10.0  # Turns the cosines of embeddings into logits, in training and in tracking.
 
 
 @dataclass(frozen=True, eq=False)

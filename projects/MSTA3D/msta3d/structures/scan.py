@@ -4,6 +4,8 @@ import numpy as np
 
 from msta3d.structures.errors import InputError
 
+GREY = 127.5  # Stands for missing colour, and is 0 once normalised.
+
 
 @dataclass
 class Scan:

@@ -3,11 +3,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from msta3d.structures.scan import Scan
-from msta3d.synthetic.colours import paint
-from msta3d.synthetic.furniture import Label
-from msta3d.synthetic.layout import Layout
-from msta3d.synthetic.scanning import reconstruct, scan_surfaces
-from msta3d.synthetic.shapes import Solids, turn
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.scanning import reconstruct, scan_surfaces
+from msta3d.synthetic.core.shapes import Solids, turn
+from msta3d.synthetic.plain.colours import paint
+from msta3d.synthetic.plain.layout import Layout
 
 
 def generate_room(seed: int | Sequence[int]) -> Scan:

@@ -22,7 +22,7 @@ from msta3d.fileio.rescans import read_rescans
 from msta3d.fileio.sentences import read_sentences
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import KINDS
-from msta3d.synthetic.wording import NAMES
+from msta3d.synthetic.language.wording import NAMES
 
 _MIRRORING = {"RandomLinearMap", "RandomFlip3D"}
 _HANDED = re.compile(r"(?i)left|right|clockwise")

@@ -5,8 +5,8 @@ import torch
 from numpy.random import Generator
 
 from msta3d.datasets.prompts.labelled_scan import LabelledScan
+from msta3d.kernels.pooling import group_bounds
 from msta3d.ops.annotations import box_prompt, click_prompt, mask_prompt
-from msta3d.ops.pooling import group_bounds
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 

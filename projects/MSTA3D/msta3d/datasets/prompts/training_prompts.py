@@ -9,7 +9,7 @@ from numpy.random import Generator
 from msta3d.datasets.prompts.labelled_scan import LabelledScan
 from msta3d.ops.annotations import box_prompt, click_prompt, mask_prompt
 from msta3d.structures.prompts import Prompt
-from msta3d.synthetic.wording import ABSENT
+from msta3d.synthetic.language.wording import ABSENT
 
 # A pass answers several requests, which teaches more. Some have one, as in prediction.
 MOST = dict(names=30, text=24, click=6, box=4, mask=4, like=8)

@@ -5,7 +5,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.per_point import select_points
-from msta3d.ops.thinning import group_means, number_cells
+from msta3d.geometry.thinning import group_means, number_cells
 
 
 @TRANSFORMS.register_module()

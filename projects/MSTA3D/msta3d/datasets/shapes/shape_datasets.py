@@ -10,8 +10,8 @@ from mmdet3d.structures.points import DepthPoints
 from mmengine.dataset import BaseDataset
 
 from msta3d.fileio.shapes import find_parts, find_shapes, read_parts, read_shape
+from msta3d.geometry.thinning import face_areas, sample_faces
 from msta3d.ops.cloud import Cloud
-from msta3d.ops.thinning import face_areas, sample_faces
 from msta3d.structures.errors import InputError
 
 # How many parts each of ShapeNetPart's categories has. Its labels count on through them in turn.

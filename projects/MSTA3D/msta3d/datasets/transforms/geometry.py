@@ -6,10 +6,10 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 from torch import Tensor
 
+from msta3d.geometry.thinning import median_point
+from msta3d.kernels.jit import kernel
 from msta3d.ops.elastic import elastic_distortion
-from msta3d.ops.jit import kernel
 from msta3d.ops.numbering import renumber
-from msta3d.ops.thinning import median_point
 from msta3d.structures.trust import trusted
 
 

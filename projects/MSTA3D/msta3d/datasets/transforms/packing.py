@@ -6,9 +6,9 @@ from mmdet3d.structures import PointData
 from mmengine.structures import InstanceData
 
 from msta3d.datasets.transforms.per_point import check_points
+from msta3d.kernels.pooling import group_bounds
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.numbering import renumber
-from msta3d.ops.pooling import group_bounds
 from msta3d.structures.trust import trusted
 
 _MASKS = {"pts_instance_mask", "pts_semantic_mask"}

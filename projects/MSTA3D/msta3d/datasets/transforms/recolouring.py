@@ -2,7 +2,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
-from msta3d.preparation.scenes import GREY
+from msta3d.structures.scan import GREY
 from msta3d.structures.trust import trusted
 
 

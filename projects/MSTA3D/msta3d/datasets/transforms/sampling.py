@@ -6,7 +6,7 @@ from mmdet3d.datasets.transforms import PointSample
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.per_point import select_points
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 from msta3d.structures.trust import trusted
 
 

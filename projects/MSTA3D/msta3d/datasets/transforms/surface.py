@@ -3,7 +3,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.geometry import superpoint_axes
-from msta3d.ops.pooling import mean_rows
+from msta3d.kernels.pooling import mean_rows
 from msta3d.structures.trust import trusted
 
 

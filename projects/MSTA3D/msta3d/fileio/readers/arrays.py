@@ -11,9 +11,9 @@ from numpy.lib import format as npy
 
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
 from msta3d.fileio.readers.fields import POSITIONS, find_names, scan_from_fields, split_records
-from msta3d.fileio.readers.limits import check_bytes, check_end, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_bytes, check_end, check_promise
 from msta3d.structures.scan import Scan
 
 _POINTS = ("xyz", "points", "point", "coord", "coords", "positions", "pos", "vertices")

@@ -8,9 +8,9 @@ from pye57.utils import convert_spherical_to_cartesian
 
 from msta3d.fileio.readers.columns import name_columns
 from msta3d.fileio.readers.fields import join_scans, scan_from_fields
-from msta3d.fileio.readers.limits import check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_points, check_promise
 from msta3d.structures.scan import Scan
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")

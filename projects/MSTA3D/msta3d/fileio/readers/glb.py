@@ -10,10 +10,10 @@ from trimesh.exchange.gltf import load_glb
 from trimesh.scene.transforms import SceneGraph
 
 from msta3d.fileio.readers.fields import join_scans
-from msta3d.fileio.readers.limits import check_points, check_promise
 from msta3d.fileio.readers.materials import FolderResolver, vertex_colours
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_points, check_promise
 from msta3d.structures.scan import Scan
 
 # trimesh would give zeros, or positions at another scale, for these.

@@ -9,8 +9,8 @@ import numpy as np
 
 from msta3d.fileio.readers.fields import scan_from_fields
 from msta3d.fileio.readers.las_unit import stated_unit
-from msta3d.fileio.readers.limits import check_count, check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
+from msta3d.structures.limits import check_count, check_points, check_promise
 from msta3d.structures.scan import Scan
 
 _CHUNK = 1_000_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from laspy import LasHeader
 
-from msta3d.fileio.readers.limits import check_promise
+from msta3d.structures.limits import check_promise
 
 # GeoTIFF keys. The units are EPSG codes, and overrule those of the coordinate systems.
 _PLAN_UNIT, _HEIGHT_SYSTEM, _HEIGHT_UNIT = 3076, 4096, 4099

@@ -8,9 +8,9 @@ import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
 from msta3d.fileio.readers.fields import find_names, scan_from_fields
-from msta3d.fileio.readers.limits import check_count, check_end, check_points, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_count, check_end, check_points, check_promise
 from msta3d.structures.scan import Scan
 
 _MAX_HEADER_LINES = 1000

@@ -11,9 +11,9 @@ import numpy as np
 from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty
 
 from msta3d.fileio.readers.fields import scan_from_fields, split_records
-from msta3d.fileio.readers.limits import check_end, check_promise
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_end, check_promise
 from msta3d.structures.scan import Scan
 
 _CORNERS = ("vertex_indices", "vertex_index")

@@ -16,9 +16,9 @@ import pandas as pd
 
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
 from msta3d.fileio.readers.fields import COLOURS, POSITIONS, UNIT, find_names, scan_from_fields
-from msta3d.fileio.readers.limits import check_count
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_count
 from msta3d.structures.scan import Scan
 
 _SAMPLE_LINES = 100

@@ -4,10 +4,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from msta3d.kernels.pooling import mean_rows, take_rows
+from msta3d.kernels.voxel_grid import SHIFTS, voxelize
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.cloud import Cloud
-from msta3d.ops.pooling import mean_rows, take_rows
-from msta3d.ops.voxel_grid import SHIFTS, voxelize
 from msta3d.structures.point_batch import PointBatch
 
 

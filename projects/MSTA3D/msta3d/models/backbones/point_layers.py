@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import Linear, linear
+from msta3d.kernels.pooling import take_rows
 from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import max_groups
-from msta3d.ops.linear import Linear, linear
-from msta3d.ops.pooling import take_rows
 
 BATCH_NORM = dict(type="BN1d")
 

@@ -5,13 +5,13 @@ from typing import Any
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.pooling import mean_rows
 from msta3d.models.backbones.point_backbone import PointBackbone
 from msta3d.models.backbones.point_layers import BATCH_NORM, GroupPooling, SharedMLP
 from msta3d.models.backbones.vector_attention import Neighbourhoods, TransformerBlock
 from msta3d.models.checkpointing import call_module
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import interpolate
-from msta3d.ops.pooling import mean_rows
 from msta3d.structures.trust import trusted
 
 Stages = list[tuple[Tensor, Neighbourhoods]]

@@ -4,11 +4,11 @@ from typing import Any
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import Linear
+from msta3d.kernels.pooling import take_rows
+from msta3d.kernels.precision import cpu_bfloat16
 from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.models.backbones.sparse_res_unet import SparseResUNet
-from msta3d.ops.linear import Linear
-from msta3d.ops.pooling import take_rows
-from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.trust import trusted
 

@@ -4,10 +4,10 @@ import torch
 from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
-from msta3d.ops.linear import Linear
-from msta3d.ops.norm_relu import norm_relu
-from msta3d.ops.sparse_conv.dispatch import sparse_conv
-from msta3d.ops.voxel_grid import Rules
+from msta3d.kernels.linear import Linear
+from msta3d.kernels.norm_relu import norm_relu
+from msta3d.kernels.sparse_conv.dispatch import sparse_conv
+from msta3d.kernels.voxel_grid import Rules
 
 
 class SparseConv(nn.Module):

@@ -5,13 +5,13 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.buffers import join_columns
+from msta3d.kernels.pooling import mean_rows, take_rows
+from msta3d.kernels.precision import cpu_bfloat16
+from msta3d.kernels.voxel_grid import SHIFTS, Rules, VoxelGrid, voxelize
 from msta3d.models.backbones.sparse_layers import NormConv, NormReLU, ResidualBlock, SparseConv
 from msta3d.models.checkpointing import call_module
 from msta3d.models.strict_module import StrictModule
-from msta3d.ops.buffers import join_columns
-from msta3d.ops.pooling import mean_rows, take_rows
-from msta3d.ops.precision import cpu_bfloat16
-from msta3d.ops.voxel_grid import SHIFTS, Rules, VoxelGrid, voxelize
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.trust import trusted
 

@@ -7,12 +7,12 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.pooling import mean_rows, take_rows
+from msta3d.kernels.voxel_grid import unpack_keys, voxelize
 from msta3d.models.backbones.point_backbone import PointBackbone
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import interpolate_dense
-from msta3d.ops.pooling import mean_rows, take_rows
-from msta3d.ops.voxel_grid import unpack_keys, voxelize
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.trust import trusted
 

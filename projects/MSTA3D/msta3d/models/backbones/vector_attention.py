@@ -3,12 +3,12 @@ import torch.nn.functional as F
 from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import Linear, linear
+from msta3d.kernels.relations import relate
 from msta3d.models.backbones.point_layers import SharedMLP
 from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.ops.cloud import Cloud
 from msta3d.ops.grouping import blend_rows
-from msta3d.ops.linear import Linear, linear
-from msta3d.ops.relations import relate
 
 
 class Neighbourhoods:

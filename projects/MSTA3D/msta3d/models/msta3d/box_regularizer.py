@@ -2,8 +2,8 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import linear, row_products
 from msta3d.models.msta3d.layers import mlp
-from msta3d.ops.linear import linear, row_products
 from msta3d.structures.decoder_io import Padded, Seeds
 from msta3d.structures.trust import trusted
 

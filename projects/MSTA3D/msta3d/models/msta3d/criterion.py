@@ -3,8 +3,8 @@ from mmdet3d.registry import MODELS, TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.kernels.transfer import to_device
 from msta3d.models.msta3d.host_masks import host_masks
-from msta3d.ops.transfer import to_device
 from msta3d.structures.decoder_io import DecoderOutput
 
 

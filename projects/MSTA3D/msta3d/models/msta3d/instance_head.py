@@ -8,9 +8,9 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from msta3d.kernels.pooling import mean_rows
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.boxes import depth_boxes, mask_corners
-from msta3d.ops.pooling import mean_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 
 

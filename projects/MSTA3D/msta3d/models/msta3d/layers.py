@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from msta3d.ops.attention import attention
-from msta3d.ops.linear import Linear, linear
+from msta3d.kernels.attention import attention
+from msta3d.kernels.linear import Linear, linear
 
 
 def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:

@@ -8,8 +8,8 @@ from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from msta3d.kernels.transfer import to_device, to_host
 from msta3d.models.msta3d.host_masks import host_masks
-from msta3d.ops.transfer import to_device, to_host
 from msta3d.structures.decoder_io import DecoderOutput
 
 

@@ -9,11 +9,11 @@ from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.kernels.voxel_grid import SceneError
 from msta3d.models.msta3d.host_masks import prepare_transfer
 from msta3d.models.msta3d.instance_head import InstanceHead
-from msta3d.ops.seams import TileObjects, join_tiles
-from msta3d.ops.tiles import Tiling
-from msta3d.ops.voxel_grid import SceneError
+from msta3d.models.msta3d.seams import TileObjects, join_tiles
+from msta3d.models.msta3d.tiles import Tiling
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.point_batch import PointBatch

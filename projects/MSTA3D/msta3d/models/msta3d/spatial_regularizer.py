@@ -2,8 +2,8 @@ import torch.nn.functional as F
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import row_products
 from msta3d.ops.distances import pairwise_distances
-from msta3d.ops.linear import row_products
 from msta3d.structures.decoder_io import Padded, Seeds
 from msta3d.structures.trust import trusted
 

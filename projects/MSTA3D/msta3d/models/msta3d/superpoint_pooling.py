@@ -1,8 +1,8 @@
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
-from msta3d.ops.pooling import mean_rows
-from msta3d.ops.softmax_pooling import softmax_mean_rows
+from msta3d.kernels.pooling import mean_rows
+from msta3d.kernels.softmax_pooling import softmax_mean_rows
 from msta3d.structures.trust import trusted
 
 

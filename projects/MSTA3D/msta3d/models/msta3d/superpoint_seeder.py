@@ -5,9 +5,9 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from msta3d.kernels.transfer import to_device, to_host
 from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.selection import weighted_farthest_points
-from msta3d.ops.transfer import to_device, to_host
 from msta3d.structures.decoder_io import Padded, Seeds
 from msta3d.structures.trust import trusted
 

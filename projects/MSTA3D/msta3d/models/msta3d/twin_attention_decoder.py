@@ -5,12 +5,12 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+from msta3d.kernels.linear import row_products
+from msta3d.kernels.precision import cpu_bfloat16
 from msta3d.models.checkpointing import call_module
 from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
-from msta3d.ops.linear import row_products
-from msta3d.ops.precision import cpu_bfloat16
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
 from msta3d.structures.trust import trusted
 

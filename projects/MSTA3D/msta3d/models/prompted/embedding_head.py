@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from msta3d.models.msta3d.layers import mlp
 from msta3d.models.prompted.mask_traits import LOOK_DIMS, MaskTraits
-from msta3d.models.prompted.rescan_tracker import SHARPNESS
+from msta3d.structures.prompts import SHARPNESS
 from msta3d.structures.trust import trusted
 
 _CONTRAST = dict(type="mmdet.MultiPosCrossEntropyLoss", loss_weight=2.0)

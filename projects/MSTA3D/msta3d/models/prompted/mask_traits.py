@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from msta3d.ops.pooling import group_bounds
+from msta3d.kernels.pooling import group_bounds
 from msta3d.structures.prompts import EncodedScan
 
 LOOK_DIMS = 15

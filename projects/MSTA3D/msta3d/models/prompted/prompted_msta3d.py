@@ -12,13 +12,13 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from msta3d.fileio.tensor_cache import cached_rows
+from msta3d.kernels.pooling import group_bounds, mean_rows
 from msta3d.models.msta3d import MSTA3D, HungarianMatcher
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.digest import digest
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.retrieval_head import Retrieved
 from msta3d.models.prompted.tasks import answer_tasks
-from msta3d.ops.pooling import group_bounds, mean_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import KINDS, EncodedScan, Prompt

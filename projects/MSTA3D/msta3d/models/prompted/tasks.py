@@ -7,12 +7,12 @@ import torch
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
+from msta3d.geometry.registration import move
 from msta3d.models.msta3d import TopKPostProcessor
 from msta3d.models.prompted.answers import scoring
 from msta3d.models.prompted.mask_traits import MaskTraits
-from msta3d.models.prompted.rescans import Follower, Visit
-from msta3d.ops.registration import move
 from msta3d.structures.prompts import EncodedScan, Prompt
+from msta3d.tracking.follower import Follower, Visit
 
 
 def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSample]) -> None:

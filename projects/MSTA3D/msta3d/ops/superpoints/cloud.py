@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 from msta3d.ops.neighbours import nearest_neighbours, split_cells
 from msta3d.ops.superpoints.graph import segment_graph
 from msta3d.ops.superpoints.regions import (

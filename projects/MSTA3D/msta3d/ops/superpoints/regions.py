@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from msta3d.ops.jit import kernel
+from msta3d.kernels.jit import kernel
 from msta3d.ops.superpoints.graph import find, number_trees
 
 COLUMNS = 13

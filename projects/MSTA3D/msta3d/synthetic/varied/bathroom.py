@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from msta3d.synthetic.arrangements import line_up
-from msta3d.synthetic.furniture import Label, frame
-from msta3d.synthetic.shapes import Item, Part
+from msta3d.synthetic.core.arrangements import line_up
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label, frame
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied import fittings, kitchen, openings
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import Look, drum, ring, rod, shifted, spaced, tray
 
 

@@ -2,11 +2,11 @@
 
 import math
 
-from msta3d.synthetic.arrangements import line_up
-from msta3d.synthetic.furniture import Label, legs
-from msta3d.synthetic.shapes import Item, Part
+from msta3d.synthetic.core.arrangements import line_up
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label, legs
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied import props, storage, tables
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import CORNERS, Look, lump, spaced
 
 

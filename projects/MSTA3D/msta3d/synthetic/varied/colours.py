@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from msta3d.synthetic.scanning import Surface
-from msta3d.synthetic.shapes import smooth_noise
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.scanning import Surface
+from msta3d.synthetic.core.shapes import smooth_noise
 from msta3d.synthetic.varied.parts import Look
 
 CELL = 0.07  # Of the height map that casts soft shadows.

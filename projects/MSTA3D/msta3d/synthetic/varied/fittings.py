@@ -1,10 +1,10 @@
 """What is fixed to walls, floors and ceilings. Arrangements have their wall at y = 0."""
 
-from msta3d.synthetic.arrangements import line_up
-from msta3d.synthetic.furniture import SIDES, Label, frame
-from msta3d.synthetic.shapes import Item, Part
+from msta3d.synthetic.core.arrangements import line_up
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, Label, frame
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied import props, storage
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import Look, drum, lump, rod, spaced
 
 FULL_HEIGHT = 3.4  # No ceiling is higher.

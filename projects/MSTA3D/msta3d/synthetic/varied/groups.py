@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from msta3d.synthetic.arrangements import line_up
-from msta3d.synthetic.furniture import SIDES, Label
-from msta3d.synthetic.shapes import Item, Part
+from msta3d.synthetic.core.arrangements import line_up
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, Label
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied import props, seating, storage, tables
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import Arrangement, Maker, shifted, spaced
 
 

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from msta3d.synthetic import furniture
+from msta3d.synthetic.core import furniture
 from msta3d.synthetic.varied import (
     bathroom,
     bedroom,

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from msta3d.synthetic import furniture
-from msta3d.synthetic.arrangements import line_up
-from msta3d.synthetic.furniture import SIDES, Label
-from msta3d.synthetic.shapes import Item, Part, Vector, turn
+from msta3d.synthetic.core import furniture
+from msta3d.synthetic.core.arrangements import line_up
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, Label
+from msta3d.synthetic.core.shapes import Item, Part, Vector, turn
 from msta3d.synthetic.varied import seating, storage
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.parts import CORNERS, Look, drum, rod, shifted, spaced, tray
 
 CASEWORK, WORKTOP = 1, 2  # Finishes that the pieces of a kitchen share.

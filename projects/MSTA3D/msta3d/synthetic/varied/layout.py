@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from msta3d.synthetic.furniture import Label
-from msta3d.synthetic.shapes import Item, Part
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied import fittings, openings
-from msta3d.synthetic.varied.dice import Dice
 from msta3d.synthetic.varied.kinds import KINDS, SOFT_CLUTTER, Kind, Place
 from msta3d.synthetic.varied.parts import Look
 from msta3d.synthetic.varied.shell import THICKNESS, Wall, enclose, outline

@@ -2,9 +2,9 @@
 
 import math
 
-from msta3d.synthetic.furniture import SIDES, Label, frame
-from msta3d.synthetic.shapes import Item, Part
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, Label, frame
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied.parts import Look, shifted, spaced
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from enum import IntEnum
 
-from msta3d.synthetic.furniture import SIDES, UPRIGHT_CYLINDER, pedestal
-from msta3d.synthetic.shapes import Item, Part, Vector
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, UPRIGHT_CYLINDER, pedestal
+from msta3d.synthetic.core.shapes import Item, Part, Vector
 
 Maker = Callable[[Dice], Item]
 Arrangement = Callable[[Dice], list[Item]]

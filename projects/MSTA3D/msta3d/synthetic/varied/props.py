@@ -2,10 +2,10 @@
 
 import math
 
-from msta3d.synthetic import furniture
-from msta3d.synthetic.furniture import Label
-from msta3d.synthetic.shapes import Item, Part, Vector
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core import furniture
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.shapes import Item, Part, Vector
 from msta3d.synthetic.varied.parts import (
     Look,
     drum,

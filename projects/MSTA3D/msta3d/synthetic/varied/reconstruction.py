@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from msta3d.synthetic.scanning import Surface, smooth
-from msta3d.synthetic.shapes import Solids, smooth_noise, turn
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.scanning import Surface, smooth
+from msta3d.synthetic.core.shapes import Solids, smooth_noise, turn
 from msta3d.synthetic.varied.sensors import Rig
 
 

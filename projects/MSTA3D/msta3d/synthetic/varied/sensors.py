@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from msta3d.ops.jit import kernel
-from msta3d.synthetic.scanning import Surface, ripple, sample, visible
-from msta3d.synthetic.shapes import Item, Solids, smooth_noise
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.kernels.jit import kernel
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.scanning import Surface, ripple, sample, visible
+from msta3d.synthetic.core.shapes import Item, Solids, smooth_noise
 from msta3d.synthetic.varied.layout import Room
 
 SPARSE = 0.16  # Spacing of the pass that measures how much is seen.

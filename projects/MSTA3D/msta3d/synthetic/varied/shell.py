@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from msta3d.synthetic.furniture import Label
-from msta3d.synthetic.shapes import Item, Part
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.shapes import Item, Part
 from msta3d.synthetic.varied.parts import Look, shifted
 
 THICKNESS = 0.07  # Of a room's own wall. Two stand back to back between rooms.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from msta3d.ops.jit import kernel
-from msta3d.synthetic.shapes import Item
+from msta3d.kernels.jit import kernel
+from msta3d.synthetic.core.shapes import Item
 
 X, Y, Z, WIDTH, DEPTH, HEIGHT, YAW, CLEARANCE = range(8)
 SLACK = 0.012  # Boxes may reach this far into each other, so that they can touch.

@@ -1,9 +1,9 @@
 """Tables and desks."""
 
-from msta3d.synthetic import furniture
-from msta3d.synthetic.furniture import SIDES, Label, frame, fronts
-from msta3d.synthetic.shapes import Item, Part, Vector
-from msta3d.synthetic.varied.dice import Dice
+from msta3d.synthetic.core import furniture
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import SIDES, Label, frame, fronts
+from msta3d.synthetic.core.shapes import Item, Part, Vector
 from msta3d.synthetic.varied.parts import runners, shifted, spaced, splayed_legs, stem
 from msta3d.synthetic.varied.storage import contents
 

@@ -1,0 +1,1 @@
+"""A scan's shape: its unit, its up direction, its density, and its place beside another."""

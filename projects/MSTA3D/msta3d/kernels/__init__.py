@@ -1,0 +1,1 @@
+"""Device code. Only here does code branch on the device."""

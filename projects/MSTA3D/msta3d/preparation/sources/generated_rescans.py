@@ -1,0 +1,47 @@
+"""Generated rooms with rescans and sentences as a source."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from msta3d.preparation.plan import Job, Plan, Scene, stamp
+from msta3d.preparation.sources.generated import plan_rooms
+from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import label_set
+from msta3d.structures.scan import Scan
+from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.language.sentences import describe_scan
+from msta3d.synthetic.varied import rescans
+
+MAX_SCANS = 100
+SENTENCES = dict(train=32, val=12, test=12)  # Draws for a scan.
+
+
+def plan_rescans(
+    rooms: int, scans: int, seed: int, val_rooms: int | None, test_rooms: int | None
+) -> Plan:
+    """Plan three splits. Validation and test rooms get one scan more, so that objects return."""
+    if not 1 <= scans <= MAX_SCANS:
+        raise InputError(f"--scans {scans}: give 1 to {MAX_SCANS}")
+    plan = Plan("synthetic", label_set("scannet"))
+    generator = stamp(sorted(Path(rescans.__file__).parents[1].rglob("*.py")))
+    names = plan_rooms(rooms, seed, val_rooms, test_rooms).splits
+    for number, split in enumerate(SENTENCES):
+        for index, room in enumerate(names.get(split, ())):
+            for visit in range(scans + (split != "train")):
+                seeds = [seed, number, index]
+                job = Job(partial(_load, room, split, seeds, visit), stamp([], generator, seeds))
+                plan.add(f"{room}_{visit:02d}", job, [split])
+    return plan
+
+
+def _load(room: str, split: str, seeds: list[int], visit: int) -> Scene:
+    scan, rescan = rescans.generate_rescan(seeds, visit)
+    dice = Dice(np.random.PCG64([*seeds, visit, 1]))
+    extra = dict(
+        axis_align_matrix=np.eye(4).tolist(),
+        rescan=dict(rescan, room=room, visit=visit, ids=list(rescan["ids"].items())),
+        sentences=describe_scan(dice, scan, SENTENCES[split], with_new=split != "train"),
+    )
+    return Scene(Scan(scan.xyz, scan.rgb), scan.fields["semantic"], scan.fields["instance"], extra)

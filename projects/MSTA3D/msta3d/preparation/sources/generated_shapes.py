@@ -1,0 +1,82 @@
+"""Generated objects, in the layouts of ModelNet40 and ShapeNetPart."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from msta3d.fileio.shapes import CATEGORY_FILE, part_list
+from msta3d.preparation.parallel import run_all
+from msta3d.structures.errors import InputError
+from msta3d.synthetic.plain.single_objects import CATEGORIES, CLASSES, generate_shape
+
+MAX_SHAPES, POINTS = 100_000, 1024
+MARK = "generated.json"
+
+
+def write_shapes(out: Path, shapes: int, seed: int, workers: int | None) -> None:
+    """Write `out/classes` and `out/parts`, or replace them if an earlier run wrote them."""
+    if not 1 <= shapes <= MAX_SHAPES or seed < 0:
+        raise InputError(
+            f"cannot generate {shapes} shapes from seed {seed}: a class holds 1 to "
+            f"{MAX_SHAPES:,}, and the seed is 0 or more"
+        )
+    targets = [out / "classes", out / "parts"]
+    for target in targets:
+        if os.path.lexists(target) and not (target / MARK).is_file():
+            raise InputError(f"{target} holds other data; choose another output folder")
+    out.mkdir(parents=True, exist_ok=True)
+    counts = dict(train=shapes, val=math.ceil(shapes / 5), test=math.ceil(shapes / 5))
+    with TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
+        classes, parts = (Path(scratch, target.name) for target in targets)
+        tasks = _class_tasks(classes, counts, seed) | _part_tasks(parts, counts, seed)
+        for name, cause in run_all(tasks, "Writing shapes", workers)[1].items():
+            raise InputError(f"{out}: {name}: {cause}")
+        for folder, target in zip((classes, parts), targets, strict=True):
+            (folder / MARK).write_text(json.dumps(dict(format_version=1, seed=seed, **counts)))
+            if target.exists():
+                shutil.rmtree(target)
+            folder.rename(target)
+
+
+def _class_tasks(root: Path, counts: dict[str, int], seed: int) -> dict[str, Callable]:
+    tasks: dict[str, Callable] = {}
+    for kind, name in enumerate(CLASSES):
+        for number, (split, count) in enumerate(counts.items()):
+            (root / name / split).mkdir(parents=True)
+            for index in range(count):
+                path = root / name / split / f"{name}_{split}_{index:05d}.npy"
+                tasks[path.name] = partial(_write, path, [seed, number, index, kind, 1], name)
+    return tasks
+
+
+def _part_tasks(root: Path, counts: dict[str, int], seed: int) -> dict[str, Callable]:
+    tasks: dict[str, Callable] = {}
+    part_list(root, "train").parent.mkdir(parents=True)
+    (root / CATEGORY_FILE).write_text("".join(f"{name}\t{name.lower()}\n" for name in CATEGORIES))
+    for number, (split, count) in enumerate(counts.items()):
+        entries, first = [], 0
+        for kind, (name, (_, parts)) in enumerate(CATEGORIES.items()):
+            (root / name.lower()).mkdir(exist_ok=True)
+            for index in range(count):
+                stem = f"{name.lower()}/{split}_{index:05d}"
+                seeds = [seed, number, index, kind, 2]
+                tasks[stem] = partial(_write, root / f"{stem}.txt", seeds, name, first)
+                entries.append(f"shape_data/{stem}")
+            first += parts
+        part_list(root, split).write_text(json.dumps(entries))
+    return tasks
+
+
+def _write(path: Path, seeds: list[int], name: str, first_part: int | None = None) -> None:
+    xyz, parts = generate_shape(seeds, name, POINTS)
+    if first_part is None:
+        np.save(path, xyz.astype(np.float32))
+    else:
+        np.savetxt(path, np.column_stack([xyz, parts + first_part]), "%.4f %.4f %.4f %d")

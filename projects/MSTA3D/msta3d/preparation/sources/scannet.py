@@ -1,0 +1,162 @@
+"""ScanNetV2 and ScanNet200 as a source."""
+
+import csv
+import json
+import re
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msta3d.fileio.scans import read_scan
+from msta3d.preparation.folder import Folder
+from msta3d.preparation.plan import Job, Plan, Scene, some, stamp, visible
+from msta3d.preparation.sources.prepared import find_prepared
+from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import label_set
+
+_SPLITS = ("train", "val", "test")
+_TABLE = "scannetv2-labels.combined.tsv"
+_MESH, _LABELS = "_vh_clean_2.ply", "_vh_clean_2.labels.ply"
+_SEGMENTS, _GROUPS = "_vh_clean_2.0.010000.segs.json", ".aggregation.json"
+_GROUPS_COPY = "_vh_clean.aggregation.json"
+
+
+def plan_scannet(
+    kind: str, source: Path, out: Path, lists_folder: Path | None, table: Path | None
+) -> Plan:
+    """Plan "scannet" or "scannet200" from a release, a part of one, or a prepared folder."""
+    plan = Plan(kind, label_set(kind))
+    if kind == "scannet" and source == out and Folder(out).kinds() == {"synthetic"}:
+        plan.kind = "synthetic"
+    candidates = [source, *(p for f in ("", "scans/", "scans_test/") for p in source.glob(f + "*"))]
+    raw = {p.name: p for p in candidates if re.fullmatch(r"scene\d+_\d+", p.name) and p.is_dir()}
+    raw |= {p.name: p for p in candidates if (p / f"{p.name}{_MESH}").exists()}
+    prepared = find_prepared(kind, source, out, set(raw))
+    if not raw and not prepared:
+        raise InputError(f"{source}: no scans/scene*/ folders, and no prepared points/*.bin")
+
+    root = source.parent if source.name in ("scans", "scans_test") else source
+    places = [root / name for name in ("", "meta_data", "Tasks/Benchmark", "tasks")]
+    lists = _read_lists([lists_folder] if lists_folder else places)
+    if lists_folder and not lists:
+        raise InputError(f"{lists_folder}: no scannetv2_train.txt or scannetv2_val.txt")
+    table = table or next((p / _TABLE for p in places if (p / _TABLE).exists()), None)
+    ids = _read_table(table, "nyu40id" if kind == "scannet" else "id") if table else None
+
+    unlisted, guessed, meshless = [], [], []
+    for name in sorted({*raw, *prepared}):
+        known = prepared[name].splits if name in prepared else None
+        splits = [split for split, names in lists.items() if name in names]
+        if known and not lists_folder:
+            splits = [split for split in known if split in _SPLITS]
+        elif name in raw and raw[name].parent.name == "scans_test":
+            splits = ["test"]
+        elif not splits and known is None and not {"train", "val"} <= lists.keys():
+            splits = ["val" if "train" in lists else "train"]
+            guessed.append(name)
+        if not splits:
+            unlisted.append(name)
+            continue
+        labelled = splits != ["test"]
+        if name in prepared:
+            labelled |= prepared[name].folder.file("semantic_mask", name).exists()
+            mesh = raw[name] / f"{name}{_MESH}" if name in raw else None
+            if not (mesh and mesh.exists()):
+                mesh = None
+                meshless.append(name)
+            job = prepared[name].job(kind, name, out, labelled, mesh)
+        elif labelled and ids is None and kind == "scannet200":
+            raise InputError(f"{source}: ScanNet200 needs {_TABLE}; pass it as --label-table")
+        else:
+            ends = (_MESH, _LABELS, _SEGMENTS, _GROUPS, _GROUPS_COPY, ".txt")
+            files = [raw[name] / f"{name}{end}" for end in ends] + ([table] if table else [])
+            job = Job(partial(load_scene, raw[name], labelled, ids), stamp(files, labelled))
+        plan.add(name, job, splits)
+
+    if not plan.jobs:
+        raise InputError(f"{source}: no split lists any of its scans ({some(unlisted)})")
+    if unlisted:
+        plan.notes.append(f"Left out, since no split lists them: {some(unlisted)}.")
+    if lacking := sum(name not in plan.jobs for name in lists.get("val", ())):
+        plan.notes.append(f"Missing {lacking} validation scans: scores are not the benchmark's.")
+    if guessed:
+        split = "val" if "train" in lists else "train"
+        plan.notes.append(
+            f"No scannetv2_{split}.txt was found, so {len(guessed)} unlisted scans count as "
+            f"{split}. For the official split, pass the folder of the lists as --splits."
+        )
+    if ids is None and any(name not in prepared for name in plan.jobs):
+        plan.notes.append(f"No {_TABLE} was found, so classes come from *{_LABELS}.")
+    if meshless and plan.kind != "synthetic":
+        plan.notes.append(
+            f"{len(meshless)} scans have no mesh in scans/, so superpoints that are missing come "
+            "from the points. The authors' checkpoints expect those of the mesh."
+        )
+    return plan
+
+
+def _read_lists(places: list[Path]) -> dict[str, set[str]]:
+    lists: dict[str, set[str]] = {}
+    for split in _SPLITS:
+        for path in (path for place in places for path in visible(place, f"scannetv2_{split}.txt")):
+            lists.setdefault(split, set(path.read_text("utf-8-sig", "replace").split()))
+    return lists
+
+
+def _read_table(path: Path, column: str) -> dict[str, int]:
+    rows = csv.DictReader(path.read_text("utf-8-sig", "replace").splitlines(), delimiter="\t")
+    try:
+        return {row["raw_category"]: int(row[column]) for row in rows}
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: not a table of 'raw_category' and '{column}'") from error
+
+
+def _read_json(path: Path, key: str) -> Any:
+    try:
+        return json.loads(path.read_bytes())[key]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: not JSON with '{key}': {error}") from error
+
+
+def load_scene(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scene:
+    """Read one scan of the release. `ids` gives each category's id; None takes NYU40's."""
+
+    def file(end: str) -> Path:
+        return folder / f"{folder.name}{end}"
+
+    scan = read_scan(file(_MESH))
+    matrix = np.eye(4)
+    text = file(".txt").read_text("utf-8", "replace") if file(".txt").exists() else ""
+    if match := re.search(r"axisAlignment\s*=(.*)", text):
+        matrix = np.array(match[1].split(), float).reshape(4, 4)
+    elif labelled:
+        warnings.warn(f"{file('.txt')} gives no axisAlignment; using the identity", stacklevel=1)
+    extra = {"axis_align_matrix": matrix.tolist()}
+    if not labelled:
+        return Scene(scan, extra=extra)
+
+    segments = np.array(_read_json(file(_SEGMENTS), "segIndices"))
+    if len(segments) != len(scan):
+        raise InputError(f"{file(_SEGMENTS)}: {len(segments)} segment ids for {len(scan)} vertices")
+    groups = next((f for f in map(file, (_GROUPS, _GROUPS_COPY)) if f.exists()), file(_GROUPS))
+    semantic, instance = np.zeros((2, len(scan)), np.int64)
+    seen = set()
+    for group in _read_json(groups, "segGroups"):
+        if (key := frozenset(group["segments"])) in seen:  # scene0217_00 lists every group twice.
+            continue
+        seen.add(key)
+        members = np.isin(segments, group["segments"])
+        instance[members] = group["objectId"] + 1
+        if ids is not None:
+            if group["label"] not in ids:
+                raise InputError(f"{groups}: the label table has no '{group['label']}'")
+            semantic[members] = ids[group["label"]]
+    if ids is None:
+        labels = read_scan(file(_LABELS)).fields.get("label", ())
+        if len(labels) != len(scan):
+            raise InputError(f"{file(_LABELS)}: {len(labels)} labels for {len(scan)} vertices")
+        semantic = np.where(instance > 0, labels, 0)
+    return Scene(scan, semantic, instance, extra)

@@ -1,0 +1,1 @@
+"""Pictures of a scan's objects, from its own points or from posed photos."""

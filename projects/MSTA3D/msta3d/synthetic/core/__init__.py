@@ -1,0 +1,1 @@
+"""What both generators build on: parts, furniture and a depth camera."""

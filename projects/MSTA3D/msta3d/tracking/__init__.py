@@ -1,0 +1,1 @@
+"""Following objects through rescans, and telling what changed, given a model."""

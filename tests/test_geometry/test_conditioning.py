@@ -1,0 +1,177 @@
+import warnings
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
+
+from msta3d.fileio.scans import read_scan
+from msta3d.geometry import conditioning
+from msta3d.geometry.conditioning import condition
+from msta3d.structures import limits
+from msta3d.structures.errors import InputError
+from msta3d.structures.scan import Scan
+from msta3d.structures.units import AXES, parse_unit, parse_up
+from msta3d.synthetic.room import generate_room
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(scope="module")
+def room():
+    return generate_room(7).xyz
+
+
+def shell(*size):
+    """An empty room with a ceiling, as eight vertices."""
+    box = trimesh.creation.box(size)
+    return Scan(np.array(box.vertices), faces=np.array(box.faces))
+
+
+def view(xyz, heading):
+    """What a level camera in the middle sees: which points, and those in its own frame."""
+    ahead = np.array([np.cos(heading), np.sin(heading), 0])
+    seen = (xyz - (0, 0, 1.2) + ahead) @ np.c_[np.cross(ahead, (0, 0, 1)), (0, 0, -1), ahead]
+    rows = np.flatnonzero((np.abs(seen[:, :2]) < 0.7 * seen[:, 2:]).all(1))
+    pixels = np.unique(seen[rows, :2] / seen[rows, 2:] // 0.03, axis=0, return_inverse=True)[
+        1
+    ].ravel()
+    nearest = np.full(len(rows), np.inf)
+    np.minimum.at(nearest, pixels, seen[rows, 2])
+    rows = rows[seen[rows, 2] < nearest[pixels] + 0.15]
+    return rows, seen[rows]
+
+
+def test_upright_scans_raise_no_alarm(room):
+    ceiling = room[room[:, 2] < 0.03] + (0, 0, 2.6)
+    floor = np.concatenate([room + np.multiply((*at, 0), 7.5) for at in np.ndindex(8, 2)])
+    clouds = [np.r_[room, ceiling], room + np.array([0, 0, 3.5]), floor, room[::20]]
+    for seed in range(6):
+        xyz = generate_room(seed).xyz
+        clouds += [xyz, xyz[xyz[:, 0] > 0], xyz[view(xyz, seed)[0]]]
+    shells = shell(1.5, 30, 2.6), shell(2, 12, 4.5), shell(3, 3, 3), shell(45, 40, 3)
+    for scan in (*map(Scan, clouds), *shells):
+        assert condition(scan, "scan").up == (0, 0, 1)
+
+
+@pytest.mark.parametrize("axis", sorted(set(AXES) - {"z"}))
+def test_a_room_on_its_side_is_refused_with_the_right_option(room, axis):
+    turn = Rotation.from_rotvec(
+        (np.pi, 0, 0) if axis == "-z" else np.cross((0, 0, np.pi / 2), AXES[axis])
+    )
+    scan = Scan(turn.apply(room))
+    with pytest.raises(InputError, match=f"try --up={axis} "):
+        condition(scan, "scan")
+    points = condition(scan, "scan", up=axis)
+    np.testing.assert_allclose(points.xyz[points.rows] + points.origin, room, atol=2e-4)
+    assert condition(scan, "scan", "m", "z").up == (0, 0, 1)
+
+
+def test_a_slight_tilt_is_a_warning_and_a_camera_frame_an_error(room):
+    with pytest.warns(UserWarning, match=r"--up=0,-0\.26,0\.97"):
+        condition(Scan(Rotation.from_euler("x", 15, degrees=True).apply(room)), "scan")
+    with pytest.raises(InputError, match="try --up=-y "):
+        condition(Scan(view(room, 1.0)[1]), "scan")
+
+
+def test_other_units_are_refused_or_doubted_unless_given(room):
+    flat = room * (1, 1, 0)
+    for scan, unit in [
+        (Scan(room * 1000), "mm"),
+        (Scan(room * 100), "cm"),
+        (Scan(flat * 1000), "mm"),
+        (shell(5000, 4000, 2500), "mm"),
+    ]:
+        with pytest.raises(InputError, match=f"--unit {unit}"):
+            condition(scan, "scan")
+        assert 4 < np.ptp(condition(scan, "scan", unit).xyz) < 9
+    with pytest.warns(UserWarning, match="--unit ft"):
+        condition(Scan(room * (1, 1, 1.3) / 0.3048), "scan", up="z")
+    assert condition(Scan(room * 100), "scan", "m").unit == 1
+    with pytest.warns(UserWarning, match="several storeys"):
+        condition(Scan(np.r_[room, room + np.array([0, 0, 3])]), "scan", up="z")
+
+
+def test_a_stated_unit_is_used_on_each_axis_and_an_option_overrules_it(room):
+    scan = Scan(room / (0.3048, 0.3048, 1), unit=(0.3048, 0.3048, 1))
+    np.testing.assert_allclose(np.ptp(condition(scan, "").xyz, axis=0), np.ptp(room, axis=0))
+    with pytest.warns(UserWarning, match="overrules the file's own 0.3048 m"):
+        assert condition(scan, "", "cm").unit == 0.01
+    with pytest.warns(UserWarning, match="overrules the format's own z"):
+        assert condition(Scan(room, up=(0, 0, 1)), "", "m", "y").up == (0, 1, 0)
+    assert condition(Scan(room, unit=(1, 1, 1), up=(0, 0, 1)), "", "m", "0,0.3,1").unit == 1
+    degrees = Scan(room, unit=(np.nan, np.nan, 1))
+    with pytest.raises(InputError, match="degrees"):
+        condition(degrees, "")
+    assert condition(degrees, "", "m").unit == 1
+
+
+def test_options_are_read_as_people_type_them():
+    assert [parse_unit(unit) for unit in ("MM", " ft", "0.01", 2)] == [0.001, 0.3048, 0.01, 2]
+    assert parse_up("+Y") == (0, 1, 0) and parse_up("-x") == (-1, 0, 0)
+    assert parse_up("(0, -3, 4)") == parse_up("0 -3 4") == (0, -0.6, 0.8)
+    for bad in ("", "up", "1,2", "nan,0,1", "0,0,0"):
+        with pytest.raises(InputError, match="--up"):
+            parse_up(bad)
+    for bad in ("", "0", "-1", "nan", "inf"):
+        with pytest.raises(InputError, match="--unit"):
+            parse_unit(bad)
+
+
+def test_large_faces_are_sampled_evenly_whatever_their_order():
+    scan = shell(4, 3, 2)
+    scan.rgb = (255 * (scan.xyz > 0)).astype(np.uint8)
+    points = condition(scan, "")
+    xyz = points.xyz + points.origin
+    np.testing.assert_allclose(xyz[points.rows], scan.xyz, atol=1e-9)
+    np.testing.assert_allclose(np.abs(xyz / (2, 1.5, 1)).max(1), 1)
+    np.testing.assert_allclose(points.rgb, 255 * (xyz / (4, 3, 2) + 0.5), atol=0.51)
+    probes = trimesh.creation.box((4, 3, 2)).subdivide_to_size(0.2).vertices
+    assert cKDTree(xyz).query(probes)[0].max() < 0.06
+    turned = Scan(scan.xyz[::-1], scan.rgb[::-1], 7 - scan.faces[::-1, [1, 2, 0]])
+    np.testing.assert_array_equal(condition(turned, "").xyz, points.xyz)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -300])
+def test_a_fine_mesh_keeps_its_faces_but_for_those_on_bad_vertices(bad):
+    ball = trimesh.creation.icosphere(4, 0.5)
+    xyz = np.array(ball.vertices)
+    xyz[5] = bad
+    points = condition(Scan(xyz, faces=np.array(ball.faces)), "")
+    np.testing.assert_array_equal(points.faces, points.rows[ball.faces[(ball.faces != 5).all(1)]])
+
+
+def test_superpoints_of_blocks_are_distinct_and_as_pure(monkeypatch):
+    scan = generate_room(7)
+    points = condition(scan, "")
+
+    def purity():
+        ids = points.superpoints()[points.rows]
+        assert all(len(np.unique(column)) == column.max() + 1 for column in ids.T)
+        table = np.zeros((ids.max() + 1, scan.fields["instance"].max() + 1))
+        np.add.at(table, (ids[:, 0], scan.fields["instance"]), 1)
+        return table.max(1).sum() / len(scan)
+
+    whole = purity()
+    monkeypatch.setattr(conditioning, "BLOCK", 10_000)
+    assert purity() > whole - 0.01
+
+
+def test_past_the_limits_a_scan_is_refused(room, monkeypatch):
+    with pytest.raises(InputError, match="square metres, over the limit"):
+        condition(shell(400, 400, 3), "")
+    monkeypatch.setattr(limits, "MAX_POINTS", 1000)
+    with pytest.raises(InputError, match="over the limit of 1,000"):
+        condition(Scan(room), "")
+
+
+def test_real_upright_rooms_are_not_refused(real_data):
+    paths = sorted(real_data.glob("scannet_sampled/*.npz"))
+    assert paths
+    for path in paths:
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "scene0004_00"
+            )  # Its floor does slope, by 14 degrees.
+            assert (condition(read_scan(path), path.name).rows >= 0).mean() > 0.99

@@ -1,0 +1,17 @@
+import pytest
+import torch
+
+from msta3d.kernels import linear
+
+
+@pytest.mark.parametrize(("rows", "c_in", "c_out"), [(1, 1, 16), (13, 250, 70), (1100, 32, 64)])
+def test_the_kernels_equal_torch(monkeypatch, rows, c_in, c_out):
+    monkeypatch.setattr(linear, "AVX512", True)
+    monkeypatch.setattr(linear, "_LEAST_WORK", 0)
+    torch.manual_seed(0)
+    shapes = (2, rows, c_in), (2, c_out, c_in), (c_out,)
+    x, y, bias = inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    ours = linear.linear(x, y[0], bias) + linear.row_products(x, y)
+    grad = torch.randn_like(ours)
+    results = [(z, *torch.autograd.grad(z, inputs, grad)) for z in (ours, x @ (y + y[0]).mT + bias)]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)

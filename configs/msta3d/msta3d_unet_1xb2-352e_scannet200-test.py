@@ -1,15 +1,7 @@
 # Predicts the test split, which has no labels, and writes the archive for the benchmark server.
 _base_ = ["./msta3d_unet_1xb2-352e_scannet200.py"]
 
-test_dataloader = dict(
-    dataset=dict(
-        ann_file="scannet200_infos_test.pkl",
-        pipeline=[
-            _base_.load_points,
-            dict(type="LoadSuperpoints"),
-            dict(type="GlobalAlignment", rotation_axis=2),
-            *_base_.normalize,
-        ],
-    )
-)
+steps = [step for step in _base_.test_dataloader.dataset.pipeline if step not in _base_.load_labels]
+test_dataloader = dict(dataset=dict(ann_file="scannet200_infos_test.pkl", pipeline=steps))
 test_evaluator = [dict(type="ScanNetSubmission")]
+del steps

@@ -1,23 +1,13 @@
 # The authors' network for S3DIS, on mmdet3d's blocks. Their batch and schedule are from memory.
 _base_ = [
-    "../_base_/models/point-segmentor.py",
+    "../_base_/models/pointnet-blocks.py",
     "../_base_/datasets/s3dis-seg.py",
     "../_base_/schedules/step-250e.py",
 ]
 
 model = dict(
-    backbone=dict(
-        backbone=dict(
-            type="PointNetBackbone",
-            in_channels=9,
-            local_channels=(64, 64, 64, 128, 1024),
-            encoder_channels=(),
-            context_channels=(256, 128),
-            decoder_channels=(512, 256),
-            tnet_channels=None,
-        )
-    ),
-    decode_head=dict(channels=256, num_classes=13, ignore_index=13, dropout_ratio=0.3),
+    backbone=dict(backbone=dict(in_channels=9)),
+    decode_head=dict(num_classes=13, ignore_index=13),
     test_cfg=_base_.slide,
 )
 train_dataloader = dict(batch_size=24)

@@ -1,21 +1,9 @@
 # A narrow PointNet on blocks of generated rooms. Its one maximum says little about a whole room.
-_base_ = [
-    "../_base_/models/point-segmentor.py",
-    "../_base_/datasets/synthetic-seg.py",
-    "../_base_/schedules/quick-1k.py",
-]
+_base_ = ["../_base_/quick/seg.py", "../_base_/models/pointnet-narrow.py"]
 
 model = dict(
-    backbone=dict(
-        backbone=dict(
-            type="PointNetBackbone",
-            local_channels=(32, 32),
-            encoder_channels=(64, 128),
-            tnet_channels=None,  # As in the published network for rooms.
-            decoder_channels=(64, 32),
-        )
-    ),
-    decode_head=dict(channels=32, num_classes=20, ignore_index=20),
+    backbone=dict(backbone=_base_.for_rooms),
+    decode_head=dict(channels=32),
     test_cfg=dict(_base_.slide, num_points=512, block_size=1.0),
 )
 block = dict(

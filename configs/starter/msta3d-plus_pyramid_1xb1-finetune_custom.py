@@ -9,15 +9,9 @@ _base_ = [
 finetune_from = "starter"
 
 load = _base_.load + _base_.add_geometry
-augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
+augment, pack = _base_.starter_augment, _base_.starter_pack
 crop = [dict(type="SuperpointCrop", max_points=250_000)]
 weigh = [dict(type="WeighSuperpoints")]
-pack = [
-    dict(type="SymmetricColor"),
-    dict(type="CenterPoints"),
-    *_base_.add_shape,
-    dict(type="PackSuperpointInputs"),
-]
 train_dataloader = dict(dataset=dict(pipeline=load + augment + crop + pack + weigh))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + pack))
 

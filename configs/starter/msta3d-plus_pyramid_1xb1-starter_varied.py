@@ -16,13 +16,7 @@ load = [
     dict(type="InstanceClassMapping"),
     *_base_.add_geometry,
 ]
-augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
-pack = [
-    dict(type="SymmetricColor"),
-    dict(type="CenterPoints"),
-    *_base_.add_shape,
-    dict(type="PackSuperpointInputs"),
-]
+augment, pack = _base_.starter_augment, _base_.starter_pack
 in_order = dict(type="DefaultSampler", shuffle=False)
 train_dataloader = dict(
     batch_size=1,

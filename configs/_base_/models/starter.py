@@ -3,6 +3,14 @@ _base_ = ["./msta3d-plus-small.py"]
 
 # The pipelines run this last before packing, since its values turn with the scene.
 add_shape = [dict(type="AddSurfaceShape")]
+# The steps that follow loading, in training the starter and in fine-tuning it.
+starter_augment = [dict(type="RandomRecolouring"), dict(type="RandomLinearMap", jitter_std=0.04)]
+starter_pack = [
+    dict(type="SymmetricColor"),
+    dict(type="CenterPoints"),
+    *add_shape,
+    dict(type="PackSuperpointInputs"),
+]
 model = dict(
     backbone=dict(
         _delete_=True,

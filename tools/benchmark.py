@@ -1,10 +1,10 @@
-"""Time full-size MSTA3D and MSTA3D+ beside SPFormer, and check that fast and plain paths agree.
+"""Measure speed and memory beside the usual ways, and check that fast and plain paths agree.
 
 DATA is a scan in metres with z up, or a folder with ScanNet scans as sceneNNNN_NN.npz, each with
 the arrays xyz, rgb, semantic (NYU40 ids) and instance (0 where unannotated). It defaults to
 MSTA3D_TEST_DATA. Each result is added to --json at once, so the stages can be run one at a time.
 The exit status is 1 if a side failed or two disagreed. It needs Linux and the `dev` extra, and
-compares with spconv where that is installed. docs/performance.md describes the stages.
+compares with spconv where that is installed. tools/measure.py has the accuracy.
 """
 
 import argparse
@@ -13,11 +13,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msta3d.structures.errors import InputError
+from harness.options import TEST_DATA, Parser, existing, plain_errors, positive
 
 STAGES = """loading superpoints pipeline agreement backbone convolution inference step half
 evaluation inferencer segment mim_train mim_test""".split()  # noqa: SIM905
-ON_REQUEST = ["validation", "ceilings", "seams"]
+ON_REQUEST = """validation sampling neighbours transformer_step backbone_memory prompts tracking
+naming""".split()  # noqa: SIM905
 AVX2 = dict(
     NUMBA_CPU_NAME="haswell",
     NUMBA_CPU_FEATURES="+avx2,+fma,+bmi,+bmi2,+f16c",
@@ -28,24 +29,10 @@ AVX2 = dict(
 )
 
 
-def existing(text: str) -> Path:
-    if not Path(text).expanduser().exists():
-        raise argparse.ArgumentTypeError(f"{text} does not exist")
-    return Path(text).expanduser().resolve()
-
-
-def positive(text: str) -> int:
-    if (number := int(text.replace(",", ""))) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is below 1")
-    return number
-
-
 def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add, data = parser.add_argument, os.environ.get("MSTA3D_TEST_DATA") or None
-    add("data", metavar="DATA", nargs="?", type=existing, default=data)
+    parser = Parser(description=__doc__)
+    add = parser.add_argument
+    add("data", metavar="DATA", nargs="?", type=existing, default=TEST_DATA)
     add(
         "--only",
         nargs="*",
@@ -62,7 +49,7 @@ def parse_args() -> argparse.Namespace:
     add("--batch", type=positive, default=2, help="scenes in a training step")
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--avx2", action="store_true", help="keep both sides from using AVX-512")
-    add("--checkpoint", type=existing, help="a further side for the inferencer, and for seams")
+    add("--checkpoint", type=existing, help="a further side for the inferencer, or for prompts")
     add("--max-memory", type=float, default=12, metavar="GB", help="skip what may need more")
     add("--json", type=Path, default=Path("work_dirs/benchmark.json"), metavar="FILE")
     add("--work", type=Path, metavar="DIR", help="keep the scenes there, for the next run")
@@ -75,11 +62,8 @@ def main() -> None:
     os.environ.update(AVX2 if args.avx2 else {}, OMP_NUM_THREADS="1")
     from benchmarks.run import run
 
-    with TemporaryDirectory() as spare:
-        try:
-            sys.exit(not run(args, (args.work or Path(spare)).resolve()))
-        except InputError as error:
-            sys.exit(f"Error: {error}")
+    with plain_errors(), TemporaryDirectory() as spare:
+        sys.exit(not run(args, (args.work or Path(spare)).resolve()))
 
 
 if __name__ == "__main__":

@@ -19,5 +19,5 @@ stages() { # A name, and overrides.
 msta3d generate-rescans data/rescans
 stages prompted
 stages without_fusion model.fusion=None
-python "$tools/prompt_tasks.py" --checkpoint "$work/prompted.safetensors" \
+python "$tools/measure.py" prompt-tasks --checkpoint "$work/prompted.safetensors" \
     --without-fusion "$work/without_fusion.safetensors"

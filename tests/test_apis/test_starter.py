@@ -1,5 +1,4 @@
 import json
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from click.testing import CliRunner
 from mmengine import Config
 from mmengine.registry import RUNNERS
 
+from measures.masks import TAKEN, score
 from msta3d import MSTA3DInferencer
 from msta3d.apis.configs import config_path
 from msta3d.apis.prepare import prepare_custom
@@ -18,8 +18,6 @@ from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.varied.room import generate_varied_room
-
-score = runpy.run_path(str(Path(__file__).parents[2] / "tools/score_starter.py"))["score"]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,8 @@ def unseen():
 
 def scores(starter, scans, shown=None):
     results = starter(shown or scans)["predictions"]
-    return score(scans, [(result.instance, result.score) for result in results])
+    found = score(scans, [(result.instance, result.score) for result in results])
+    return found["AP50"], found[TAKEN]
 
 
 def test_the_weights_are_small_and_are_those_of_the_shipped_config():
@@ -48,14 +47,14 @@ def test_the_weights_are_small_and_are_those_of_the_shipped_config():
 
 @pytest.mark.parametrize("colour", [True, False])
 def test_it_finds_the_objects_of_new_rooms_and_leaves_walls_and_floors(starter, unseen, colour):
-    _, ap50, _, walls = scores(starter, unseen, None if colour else [Scan(s.xyz) for s in unseen])
+    ap50, walls = scores(starter, unseen, None if colour else [Scan(s.xyz) for s in unseen])
     assert ap50 > 0.6 and walls < 0.1
 
 
 def test_it_does_so_on_real_scans(starter, real_data):
     scans = list(map(read_scan, sorted(real_data.glob("scannet_sampled/scene000[0-5]*.npz"))))
     with pytest.warns(UserWarning, match="tilted"):  # scene0004_00 is.
-        _, ap50, _, walls = scores(starter, scans)
+        ap50, walls = scores(starter, scans)
     assert ap50 > 0.35 and walls <= 0.1
 
 

@@ -12,12 +12,10 @@ from msta3d.models.backbones import SparseResUNet
 from msta3d.structures.point_batch import PointBatch
 
 TOOLS = Path(__file__).parents[2] / "tools"
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
-
-
-@pytest.fixture(autouse=True)
-def _tools(monkeypatch, plugin):
-    monkeypatch.syspath_prepend(TOOLS)
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux"),
+    pytest.mark.usefixtures("plugin"),
+]
 
 
 @pytest.mark.parametrize("backend", ["torch", "spconv"])
@@ -56,7 +54,7 @@ def test_the_baseline_pipeline_equals_ours(tiny_config):
     ("found", "expected"), [([1, 4], 0), ([2, 4], 0.25), ([np.nan, 4], np.inf), ([1], np.inf)]
 )
 def test_disagreement_is_a_share_of_the_peak(found, expected):
-    from benchmarks.harness import disagreement
+    from benchmarks.comparison import disagreement
 
     assert disagreement([dict(x=[1, 4]), dict(x=found), dict(x=[1, 4])]) == expected
 
@@ -69,12 +67,13 @@ def test_the_command_adds_rows_to_its_file(tmp_path):
     sides = {"MSTA3D": dict(baseline=False, seconds=[1], median=1, peak_gb=7)}
     case = dict(work="Inference", scene="generated", points=1500, threads=1, device="cpu")
     Report(path, hardware("cpu")).add(dict(case, sides=sides))
-    options = "--scenes generated --sizes 3000 --repeats 1 --only pipeline inference evaluation"
+    stages = "pipeline inference evaluation sampling neighbours"
+    options = f"--scenes generated --sizes 3000 --repeats 1 --only {stages}"
     command = [sys.executable, TOOLS / "benchmark.py", *options.split(), "--json", path]
     table = subprocess.check_output([*command, "--sides", "^(?!.*spconv)"], text=True)
 
-    _, pipeline, inference, evaluation = json.loads(path.read_text())["rows"]
-    assert pipeline["agree"] and evaluation["agree"]
+    _, pipeline, inference, *others = json.loads(path.read_text())["rows"]
+    assert pipeline["agree"] and [row["agree"] for row in others] == [True] * 3
     sides = inference["sides"]
     assert (
         sides["MSTA3D+"]["ratio"] == sides["SPFormer, torch"]["median"] / sides["MSTA3D+"]["median"]

@@ -1,4 +1,4 @@
-"""SPFormer (Sun et al., 2023), written plainly from stock parts: what the benchmark compares with.
+"""What we compare with, written plainly from stock parts: mostly SPFormer (Sun et al., 2023).
 
 Only `evaluation` and `plugin` import mmdet3d, so the rest starts as quickly as SPFormer does.
 """

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from baselines import pipeline as plain_pipeline
-from baselines.evaluation import mask_ap
-from baselines.segment import read_ply, usual_superpoints
 from mmdet3d.registry import METRICS
 from mmdet3d.structures import DepthInstance3DBoxes
 from mmengine.evaluator import Evaluator
 
+from baselines import pipeline as plain_pipeline
+from baselines.evaluation import mask_ap
+from baselines.segment import read_ply, usual_superpoints
 from benchmarks import recipes
-from benchmarks.harness import Case, Comparison, Side
+from benchmarks.comparison import Case, Comparison, Side
 from benchmarks.scenes import PLUS
 from msta3d.fileio.scans import read_scan
 from msta3d.ops.superpoints.segment import compute_superpoints

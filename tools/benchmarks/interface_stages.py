@@ -1,43 +1,19 @@
 """What users call: the inferencer, and the commands with their start-up."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 
 import torch
-from baselines.segment import segment as plain_segment
 
+from baselines.segment import segment as plain_segment
 from benchmarks import recipes
-from benchmarks.harness import Case, Comparison, Side, count_commands
+from benchmarks.comparison import Case, Comparison, Side, command
+from benchmarks.recipes import BACKENDS
 from benchmarks.scenes import PAPER
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.fileio.checkpoint import describe
-from msta3d.structures.label_sets import label_set
 
 SCENES = 4  # In an epoch of `mim train`, and in `mim test`.
-BACKENDS = "spconv", "torch"
-
-
-def _scratch(case: Case) -> Path:
-    return Path(mkdtemp(dir=case.scene.root / "scratch"))
-
-
-def _checkpoint(name: str | Path, case: Case, prefix: str = "") -> Path:
-    """Write random weights for a config's name or for SPFormer's back end. A path is itself."""
-    if isinstance(name, Path):
-        return name
-    path = _scratch(case) / "weights.pth"
-    settings = name if name in BACKENDS else recipes.config(case, name)
-    weights = recipes.model(case, settings).cpu().state_dict(prefix=prefix)
-    if name not in BACKENDS:
-        about = describe(label_set("scannet").classes, settings.to_dict())
-        weights = dict(state_dict=weights, meta=dict(msta3d=about))
-    torch.save(weights, path)
-    return path
 
 
 def _sides(setup: Callable, case: Case, training: bool = False, given: bool = False) -> list[Side]:
@@ -50,7 +26,7 @@ def _sides(setup: Callable, case: Case, training: bool = False, given: bool = Fa
 def _inferencer(name: str | Path, case: Case) -> Callable:
     if name in BACKENDS:
         return partial(plain_segment, recipes.model(case, name), case.scene.ply)
-    ours = MSTA3DInferencer(weights=_checkpoint(name, case), device=case.device)
+    ours = MSTA3DInferencer(weights=recipes.checkpoint(case, name), device=case.device)
     return partial(ours, case.scene.ply, **_threshold(name))
 
 
@@ -64,30 +40,13 @@ def inferencer(case: Case) -> Iterator[Comparison]:
     yield Comparison("Inferencer", _sides(_inferencer, case, given=True))
 
 
-def _command(case: Case, module: str, *args: object) -> Callable:
-    env = dict(os.environ, OMP_NUM_THREADS=str(case.threads))
-    paths = [str(Path(__file__).parents[1]), *filter(None, [env.get("PYTHONPATH")])]
-    env["PYTHONPATH"] = os.pathsep.join(paths)
-    if case.device == "cpu":
-        env["CUDA_VISIBLE_DEVICES"] = ""
-    count_commands()
-
-    def work() -> None:
-        line = [sys.executable, "-m", module, *map(str, args)]
-        done = subprocess.run(line, env=env, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"{' '.join(line)}\n{done.stderr[-3000:]}")
-
-    return work
-
-
 def _segment(name: str | Path, case: Case) -> Callable:
-    scan, weights, out = case.scene.ply, _checkpoint(name, case), _scratch(case) / "out"
+    scan, weights, out = case.scene.ply, recipes.checkpoint(case, name), case.scratch() / "out"
     if name in BACKENDS:
-        return _command(case, "baselines.segment", scan, weights, out, name, case.device)
+        return command(case, "baselines.segment", scan, weights, out, name, case.device)
     options = dict(checkpoint=weights, out=out, device=case.device, **_threshold(name))
     flags = (f"--{key.replace('_', '-')}={value}" for key, value in options.items())
-    return _command(case, "msta3d", "segment", scan, *flags)
+    return command(case, "msta3d", "segment", scan, *flags)
 
 
 def segment(case: Case) -> Iterator[Comparison]:
@@ -95,8 +54,8 @@ def segment(case: Case) -> Iterator[Comparison]:
     yield Comparison("msta3d segment", _sides(_segment, case, given=True), warm_up=False)
 
 
-def _mim(command: str, name: str, case: Case) -> Callable:
-    cfg, folder = recipes.config(case, PAPER if name in BACKENDS else name), _scratch(case)
+def _mim(action: str, name: str, case: Case) -> Callable:
+    cfg, folder = recipes.config(case, PAPER if name in BACKENDS else name), case.scratch()
     cfg.train_cfg.max_epochs, cfg.test_evaluator = 1, cfg.val_evaluator
     cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     cfg.default_hooks.checkpoint.save_best = None
@@ -113,10 +72,10 @@ def _mim(command: str, name: str, case: Case) -> Callable:
         cfg.default_hooks = dict(checkpoint=dict(type="CheckpointHook", interval=1))
         cfg.pop("runner_type")
     cfg.dump(folder / "config.py")
-    args = [command, "mmdet3d", folder / "config.py", "--work-dir", folder / "work"]
-    if command == "test":
-        args += ["--checkpoint", _checkpoint(name, case, "model." * (name in BACKENDS))]
-    return _command(case, "mim", *args)
+    args = [action, "mmdet3d", folder / "config.py", "--work-dir", folder / "work"]
+    if action == "test":
+        args += ["--checkpoint", recipes.checkpoint(case, name, "model." * (name in BACKENDS))]
+    return command(case, "mim", *args)
 
 
 def mim_train(case: Case) -> Iterator[Comparison]:

@@ -7,14 +7,14 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
-from baselines import pipeline
-from baselines.unet import UNet
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
 
+from baselines import pipeline
+from baselines.unet import UNet
 from benchmarks import recipes
-from benchmarks.harness import Case, Comparison, Side
+from benchmarks.comparison import Case, Comparison, Side
 from benchmarks.scenes import PAPER, PLUS, ROOM_POINTS
 from msta3d.kernels.sparse_conv.dispatch import sparse_conv
 from msta3d.kernels.voxel_grid import Rules, voxelize

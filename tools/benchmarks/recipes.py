@@ -1,30 +1,30 @@
 """Configs, models and batches for both sides."""
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from baselines.spformer import SPFormer
 from mmdet3d.registry import DATASETS, MODELS
 from mmengine import Config
-from mmengine.registry import init_default_scope
 from torch import nn
 
-from benchmarks.harness import Case
+from baselines.spformer import SPFormer
+from benchmarks.comparison import Case
 from benchmarks.scenes import PAPER, PLUS
-from msta3d.apis.configs import config_path
+from harness.scans import SCANNET
+from harness.training import load_config
+from msta3d.fileio.checkpoint import describe
 
 RECIPES = {"MSTA3D": PAPER, "MSTA3D+": PLUS}
+BACKENDS = "spconv", "torch"
 
 
 def config(case: Case, name: str = PAPER, overrides: dict | None = None) -> Config:
     """Return a shipped config that reads the case's scene."""
-    cfg = Config.fromfile(config_path(name))
-    for split in ("train", "val", "test"):
-        cfg[f"{split}_dataloader"].dataset.data_root = str(case.scene.folder)
+    cfg = load_config(name, data_root=str(case.scene.folder))
     cfg.merge_from_dict(overrides or {})
-    init_default_scope("mmdet3d")
     return cfg
 
 
@@ -48,6 +48,20 @@ def model(case: Case, settings: Config | str) -> nn.Module:
         if name.endswith("_score_head.2.bias"):
             value.fill_(3)  # Else half of all seeds would give no objects.
     return built.to(case.device).eval()
+
+
+def checkpoint(case: Case, name: str | Path, prefix: str = "") -> Path:
+    """Write random weights for a config's name or for SPFormer's back end. A path is itself."""
+    if isinstance(name, Path):
+        return name
+    path = case.scratch() / "weights.pth"
+    settings = name if name in BACKENDS else config(case, name)
+    weights = model(case, settings).cpu().state_dict(prefix=prefix)
+    if name not in BACKENDS:
+        about = describe(SCANNET.classes, settings.to_dict())
+        weights = dict(state_dict=weights, meta=dict(msta3d=about))
+    torch.save(weights, path)
+    return path
 
 
 def has_spconv(case: Case) -> bool:

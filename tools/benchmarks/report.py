@@ -9,13 +9,12 @@ from pathlib import Path
 
 import psutil
 import torch
-from tabulate import tabulate
 
+from harness.tables import markdown
 from msta3d.fileio.atomic import atomic_path
 
 FORMAT_VERSION = 1
 KEY = "work", "scene", "points", "threads", "device"
-HEADERS = "Work", "Scene", "Points", "Threads", "Side", "Seconds", "Ratio", "Peak GB", "Notes"
 
 
 def hardware(device: str) -> dict:
@@ -68,12 +67,13 @@ class Report:
         """Return rows in Markdown, with growth where a run with fewer points or threads exists."""
         lines = []
         for row in rows:
-            case = [row["work"], row["scene"], f"{row['points']:,}" if row["points"] else ""]
-            case += [f"{row['device']}, {row['threads']}"]
+            case = dict(Work=row["work"], Scene=row["scene"], Points=row["points"] or "")
+            case["Threads"] = f"{row['device']}, {row['threads']}"
             for name, side in row["sides"].items():
-                lines.append([*case, name, *_figures(side), "; ".join(self._notes(row, name))])
-                case = [""] * len(case)
-        return tabulate(lines, HEADERS, "github", disable_numparse=True)
+                notes = "; ".join(self._notes(row, name))
+                lines.append(dict(case, Side=name, **_figures(side), Notes=notes))
+                case = {}
+        return markdown(lines)
 
     def _notes(self, row: dict, name: str) -> list[str]:
         side = row["sides"][name]
@@ -92,13 +92,13 @@ class Report:
         return notes
 
 
-def _figures(side: dict) -> list[str]:
+def _figures(side: dict) -> dict[str, str]:
     if "median" not in side:
-        return [""] * 3
+        return {}
     runs, ratio = side["seconds"], side.get("ratio")
     spread = f" ({min(runs):.3g} to {max(runs):.3g})" if len(runs) > 1 else ""
-    return [
-        f"{side['median']:.3g}{spread}",
-        f"{ratio:.2f}" if ratio else "",
-        f"{side['peak_gb']:.2f}",
-    ]
+    return {
+        "Seconds": f"{side['median']:.3g}{spread}",
+        "Ratio": f"{ratio:.2f}" if ratio else "",
+        "Peak GB": f"{side['peak_gb']:.2f}",
+    }

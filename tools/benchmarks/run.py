@@ -11,19 +11,21 @@ from pathlib import Path
 import torch
 from mmengine.logging import MMLogger
 
-from benchmarks import data_stages, interface_stages, model_stages, quality_stages
-from benchmarks.harness import WARM_UP_POINTS, Case, Comparison, compare, new_process
+from benchmarks import data_stages, interface_stages, language_stages, model_stages, point_stages
+from benchmarks.comparison import WARM_UP_POINTS, Case, Comparison, compare, new_process
 from benchmarks.report import Report, hardware
 from benchmarks.scenes import ROOM_POINTS, Scene
+from harness.scans import split_rooms
 
-MODULES = data_stages, model_stages, interface_stages, quality_stages
+MODULES = data_stages, model_stages, interface_stages, point_stages, language_stages
+UNSIZED = "backbone_memory", "prompts", "tracking", "naming"  # These take a scan as it is.
 
 
 def _sources(args: Namespace) -> list[Path | None]:
     real = [args.data] if args.data else []
     if args.data and args.data.is_dir():
-        splits = quality_stages.scannet_scans(args.data)
-        if not (real := (splits["held out"] or splits["tuning"])[:1]):
+        splits = split_rooms(args.data.rglob("scene[0-9][0-9][0-9][0-9]_[0-9][0-9].npz"))
+        if not (real := splits.get("held out", splits.get("tuning", []))[:1]):
             sys.exit(f"{args.data} holds no sceneNNNN_NN.npz; give a scan itself instead")
     if not (sources := real * ("real" in args.scenes) + [None] * ("generated" in args.scenes)):
         sys.exit("--scenes real needs DATA or MSTA3D_TEST_DATA")
@@ -62,18 +64,17 @@ def run(args: Namespace, work: Path) -> bool:
     device, sources, passed = "cpu (AVX2)" if args.avx2 else args.device, _sources(args), True
     for name in args.only:
         module = next(module for module in MODULES if name in vars(module))
-        cases = list(product(sources, sorted(args.sizes), sorted(args.threads)))
-        own_scenes = module is quality_stages
-        for source, points, threads in cases[:1] if own_scenes else cases:
+        sizes = [0] if name in UNSIZED else sorted(args.sizes)
+        for source, points, threads in product(sources, sizes, sorted(args.threads)):
             scene = Scene(source, points, work)
-            case = Case(scene, threads, args.device, args.batch, args.checkpoint, args.data)
+            case = Case(scene, threads, args.device, args.batch, args.checkpoint)
             with new_process() as worker:  # So that this process stays small, and can fork.
-                for size in () if own_scenes else (WARM_UP_POINTS, points):
+                for size in (WARM_UP_POINTS, points) if points else ():
                     worker.submit(replace(scene, points=size).write).result()
             for comparison in vars(module)[name](case):
-                row = dict(work=comparison.work, threads=threads, device=device, scene="", points=0)
-                row |= {} if own_scenes else dict(scene=scene.name, points=points)
-                print(f"{comparison.work} {row['scene']} {row['points'] or ''}", file=sys.stderr)
+                row = dict(work=comparison.work, scene=scene.name, points=points)
+                row.update(threads=threads, device=device)
+                print(f"{comparison.work} {scene.name} {points or ''}", file=sys.stderr)
                 (work / "scratch").mkdir(parents=True, exist_ok=True)
                 passed &= _measure(comparison, case, row, report, args)
                 shutil.rmtree(work / "scratch")

@@ -1,14 +1,18 @@
 """Runs the sides of a comparison in turn, each in a process of its own. It needs Linux."""
 
+import os
 import re
 import resource
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -21,14 +25,17 @@ WARM_UP_POINTS = 3000
 
 @dataclass(frozen=True)
 class Case:
-    """What a stage runs on, and how. The last four are the command's options of those names."""
+    """What a stage runs on, and how. The last three are the command's options of those names."""
 
     scene: Scene
     threads: int
     device: str
     batch: int
     checkpoint: Path | None
-    data: Path | None
+
+    def scratch(self) -> Path:
+        """Return a new folder, which lasts until the comparison ends."""
+        return Path(mkdtemp(dir=self.scene.root / "scratch"))
 
 
 @dataclass(frozen=True)
@@ -118,9 +125,22 @@ def _finish() -> tuple[float, dict]:
     return peak / 1e9, _worker["digest"]
 
 
-def count_commands() -> None:
-    """Have this side's memory be that of the largest process that it starts."""
+def command(case: Case, module: str, *args: object) -> Callable:
+    """Return work that runs a module. The side's memory is then that of its largest process."""
+    env = dict(os.environ, OMP_NUM_THREADS=str(case.threads))
+    paths = [str(Path(__file__).parents[1]), *filter(None, [env.get("PYTHONPATH")])]
+    env["PYTHONPATH"] = os.pathsep.join(paths)
+    if case.device == "cpu":
+        env["CUDA_VISIBLE_DEVICES"] = ""
     _worker["ran_command"] = True
+
+    def work() -> None:
+        line = [sys.executable, "-m", module, *map(str, args)]
+        done = subprocess.run(line, env=env, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{' '.join(line)}\n{done.stderr[-3000:]}")
+
+    return work
 
 
 def disagreement(digests: list[dict]) -> float:

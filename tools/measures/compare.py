@@ -1,18 +1,11 @@
-"""Compare MSTA3D+ with MSTA3D, its ablations and an SPFormer-style baseline, on one CPU thread.
-
-    python tools/compare.py [--real SCANS]
+"""MSTA3D+ beside MSTA3D, its ablations and an SPFormer-style baseline.
 
 Every row has the same rooms, widths and steps. Each is trained once at each of `RATES`, keeps the
-rate that scores best on the validation rooms, and is reported on the test rooms. Finished runs
-are kept in the output folder, so a stopped comparison goes on where it was. Empty that folder
-after changing the code or a config.
+rate that scores best on the validation rooms, and is reported on the test rooms.
 """
 
-import argparse
-import json
-import re
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -22,24 +15,27 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine import Config
 from mmengine.evaluator import Evaluator
 from mmengine.hooks import Hook
-from mmengine.registry import RUNNERS, init_default_scope
 from mmengine.runner import Runner
 
-from msta3d.apis.configs import config_path
+from harness.tables import markdown
+from harness.training import SPLITS, kept, load_config, quiet_runner, run_folder
 from msta3d.apis.prepare import generate, prepare_custom
 from msta3d.evaluation.overlaps import count_overlaps, make_disjoint
-from msta3d.fileio.atomic import atomic_path
+from msta3d.structures.errors import InputError
 
-ROOMS, HELD_OUT_ROOMS, STEPS = 240, 48, 1200
+ROOMS, HELD_OUT_ROOMS = 240, 48
 RATES, SEEDS, LONG = (5e-4, 2e-3), (0, 1, 2), (4, 16)
 LARGE = 1000  # Points: about 2 m2 of scanned surface, such as a bed, a sofa or a wardrobe.
 DRAWN = "MSTA3D+", "MSTA3D", *(f"MSTA3D, {n}x the steps" for n in LONG), "SPFormer-style"
 PAPER, PLUS = "msta3d_unet_1xb1-quick_synthetic", "msta3d-plus_unet_1xb1-quick_synthetic"
+COLUMNS = dict(AP="AP", AP50="AP50", AP25="AP25", val="Validation AP")
+COLUMNS.update(found="Large objects found", split="Of those, split")
+REAL_COLUMNS = {f"agnostic_{key}": f"Class-agnostic {key}" for key in ("AP50", "AP", "AP25")}
 
 
 def without_geometry(cfg: Config) -> dict:
     changes = {"model.backbone": dict(in_channels=6, use_xyz=True)}
-    for split in ("train", "val", "test"):
+    for split in SPLITS:
         steps = cfg[f"{split}_dataloader"].dataset.pipeline
         changes[f"{split}_dataloader.dataset.pipeline"] = [
             s for s in steps if s not in cfg.add_geometry
@@ -123,67 +119,43 @@ class Curve(Hook):
             self.start = time.process_time() - seconds
 
 
-def train(folder: Path, cfg: Config, rate: float, seed: int, steps: int, parts: int) -> dict:
-    """Return a run's `curve` and `val` scores, training it unless its folder has them."""
-    result = folder / f"lr{rate:g}-seed{seed}-{steps}" / "result.json"
-    if not result.exists():
-        print(f"Training {result.parent}", flush=True)
-        cfg = Config(cfg.to_dict())
-        scenes = len(Runner.build_dataloader(cfg.train_dataloader))
-        cfg.merge_from_dict(
-            {
-                "work_dir": str(result.parent),
-                "log_level": "WARNING",
-                "randomness.seed": seed,
-                "optim_wrapper.optimizer.lr": rate,
-                "train_cfg.max_epochs": steps // scenes,
-                "train_cfg.val_begin": steps,  # Never: `Curve` scores.
-                "default_hooks.checkpoint": dict(interval=-1, save_best=None),
-                "visualizer.vis_backends": [],
-            }
-        )
-        runner, curve = RUNNERS.build(cfg), Curve(parts)
-        runner.register_hook(curve)
-        runner.train()
-        with atomic_path(result) as partial:
-            partial.write_text(json.dumps(dict(curve=curve.points, val=score(runner, "val"))))
-    return json.loads(result.read_text())
-
-
 def configure(row: str, prepared: Path) -> Config:
     """Return a row's config, on the data and classes of a prepared folder's config."""
     base, change = ROWS[row]
-    cfg, data = Config.fromfile(config_path(base)), Config.fromfile(prepared)
-    init_default_scope(cfg.default_scope)
+    cfg, data = load_config(base), load_config(prepared)
     cfg.model.decoder.num_classes = data.model.decoder.num_classes
-    for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
-        cfg[loader].dataset.update(
-            {k: v for k, v in data[loader].dataset.items() if k != "pipeline"}
-        )
+    for loader in (f"{split}_dataloader" for split in SPLITS):
+        cfg[loader].dataset.update(data[loader].dataset, pipeline=cfg[loader].dataset.pipeline)
     cfg.merge_from_dict(change(cfg) if callable(change) else change)
     return cfg
 
 
+def train(row: str, prepared: Path, rate: float, steps: int, seed: int, folder: Path) -> dict:
+    """Return a run's `curve` and its `val` scores."""
+    cfg, curve = configure(row, prepared), Curve(5 if row in DRAWN else 1)
+    scenes = len(Runner.build_dataloader(cfg.train_dataloader))
+    cfg.randomness.seed, cfg.optim_wrapper.optimizer.lr = seed, rate
+    cfg.train_cfg.update(max_epochs=steps // scenes, val_begin=steps)  # Never: `Curve` scores.
+    cfg.default_hooks.checkpoint.update(interval=-1, save_best=None)
+    runner = quiet_runner(cfg, folder)
+    runner.register_hook(curve)
+    runner.train()
+    return dict(curve=curve.points, val=score(runner, "val"))
+
+
 def table(rows: dict[str, tuple[float, list[dict]]], columns: dict[str, str]) -> str:
-    """Return the final scores as Markdown, best first, with the deviation over several seeds."""
-
-    def cell(runs: list[dict], key: str) -> str:
-        values = [run["val"]["AP"] if key == "val" else run["curve"][-1][key] for run in runs]
-        if key in ("steps", "seconds"):
-            return f"{np.mean(values):,.0f}"
-        spread = f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
-        return f"{np.mean(values):.3f}{spread}"
-
-    columns = dict(steps="Steps", seconds="Seconds", **columns)
-    lines = [["Model", "Rate", *columns.values()], ["---"] * (len(columns) + 2)]
-    first = list(columns)[2]
-    order = sorted(
-        rows, key=lambda row: -np.mean([run["curve"][-1][first] for run in rows[row][1]])
-    )
-    lines += [
-        [row, f"{rows[row][0]:g}", *(cell(rows[row][1], k) for k in columns)] for row in order
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    """Return the final scores, best first, with the deviation over several seeds."""
+    lines, first = [], next(iter(columns))
+    for row, (rate, runs) in rows.items():
+        ends = [run["curve"][-1] | dict(val=run["val"]["AP"]) for run in runs]
+        values = {key: np.array([end[key] for end in ends]) for key in ends[0]}
+        line = dict(Model=row, Rate=f"{rate:g}")
+        line.update(Steps=round(values["steps"].mean()), Seconds=round(values["seconds"].mean()))
+        for key, title in columns.items():
+            spread = f" ± {values[key].std(ddof=1):.3f}" if len(runs) > 1 else ""
+            line[title] = f"{values[key].mean():.3f}{spread}"
+        lines.append((values[first].mean(), line))
+    return markdown([line for _, line in sorted(lines, key=lambda pair: -pair[0])])
 
 
 def plot(rows: dict[str, tuple[float, list[dict]]], path: Path) -> None:
@@ -200,59 +172,33 @@ def plot(rows: dict[str, tuple[float, list[dict]]], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("work_dirs/compare"))
-    parser.add_argument("--steps", type=int, default=STEPS, help=f"a multiple of {5 * ROOMS}")
-    parser.add_argument("--real", help="a folder of labelled ScanNet scans of rooms 0000 to 0008")
-    args = parser.parse_args()
-    if args.steps <= 0 or args.steps % (5 * ROOMS):
-        parser.error(f"--steps must be a multiple of {5 * ROOMS}")
-    torch.set_num_threads(1)
-    rooms = generate(args.out / "rooms", ROOMS, 0, HELD_OUT_ROOMS, HELD_OUT_ROOMS)
+def main(work: Path, steps: int, real: Path | None) -> None:
+    if steps % (5 * ROOMS):
+        raise InputError(f"--steps must be a multiple of {5 * ROOMS}")
+    rooms = generate(work / "rooms", ROOMS, 0, HELD_OUT_ROOMS, HELD_OUT_ROOMS)
+    if real:  # Wall, floor, ceiling and unannotated points are no objects.
+        scans = prepare_custom(
+            real, work / "real", ignore=("0", "1", "2", "22"), val=("scene000[678]*",)
+        )
 
-    def trainer(row: str, prepared: Path = rooms) -> Callable[..., dict]:
-        folder = args.out / "runs" / prepared.parent.name / re.sub(r"[^\w+.]+", "-", row)
-        cfg = configure(row, prepared)
-        parts = 5 if row in DRAWN else 1
-        return lambda rate, seed=0, steps=args.steps: train(folder, cfg, rate, seed, steps, parts)
+    def run(row: str, rate: float, steps: int = steps, seed: int = 0, data: Path = rooms) -> dict:
+        folder = run_folder(work, "runs", data.parent.name, row, f"lr{rate:g}-seed{seed}-{steps}")
+        return kept(folder, partial(train, row, data, rate, steps, seed, folder))
 
-    rows, real = {}, {}
+    rows, real_rows = {}, {}
     for row in ROWS:
-        run, headline = trainer(row), row in ("MSTA3D", "MSTA3D+")
-        rate = max(
-            RATES, key=lambda r, run=run: sum(run(r)["val"][k] for k in ("AP", "AP50", "AP25"))
-        )
-        rows[row] = rate, [run(rate, seed) for seed in (SEEDS if headline else SEEDS[:1])]
-        if row == "MSTA3D":
-            for times in LONG:
-                rows[f"MSTA3D, {times}x the steps"] = rate, [run(rate, steps=times * args.steps)]
-        if headline and args.real:
-            # Wall, floor, ceiling and unannotated points are no objects.
-            scans = prepare_custom(
-                args.real, args.out / "real", ignore=("0", "1", "2", "22"), val=("scene000[678]*",)
-            )
-            real[row] = rate, [trainer(row, scans)(rate)]
+        merit = {r: sum(run(row, r)["val"][key] for key in ("AP", "AP50", "AP25")) for r in RATES}
+        rate, headline = max(RATES, key=merit.get), row in ("MSTA3D", "MSTA3D+")
+        rows[row] = rate, [run(row, rate, seed=seed) for seed in (SEEDS if headline else SEEDS[:1])]
+        for times in LONG if row == "MSTA3D" else ():
+            rows[f"MSTA3D, {times}x the steps"] = rate, [run(row, rate, times * steps)]
+        if headline and real:
+            real_rows[row] = rate, [run(row, rate, data=scans)]
 
-    columns = dict(
-        AP="AP",
-        AP50="AP50",
-        AP25="AP25",
-        val="Validation AP",
-        found="Large objects found",
-        split="Of those, split",
-    )
-    report = table(rows, columns)
-    early = np.mean([run["curve"][0]["AP"] for run in rows["MSTA3D+"][1]])
-    report += f"\n\nMSTA3D+ after a fifth of its steps: AP {early:.3f}"
+    early = np.mean([result["curve"][0]["AP"] for result in rows["MSTA3D+"][1]])
+    report = f"{table(rows, COLUMNS)}\nMSTA3D+ after a fifth of its steps: AP {early:.3f}\n"
     if real:
-        report += "\n\n" + table(
-            real, {f"agnostic_{k}": f"Class-agnostic {k}" for k in ("AP50", "AP", "AP25")}
-        )
-    (args.out / "report.md").write_text(report + "\n", "utf-8")
-    plot({row: rows[row] for row in DRAWN}, args.out / "ap-against-time.png")
+        report += "\n" + table(real_rows, REAL_COLUMNS)
+    (work / "report.md").write_text(report, "utf-8")
+    plot({row: rows[row] for row in DRAWN}, work / "ap-against-time.png")
     print(report)
-
-
-if __name__ == "__main__":
-    main()

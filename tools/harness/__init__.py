@@ -1,0 +1,1 @@
+"""What tools/benchmark.py and tools/measure.py share."""

@@ -1,0 +1,81 @@
+"""Labelled scans: a `Scan` in metres whose fields are `semantic` and `instance`, each (N,) int64.
+
+Classes are NYU40's ids, and 0 is unannotated in both.
+"""
+
+import io
+import re
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from msta3d.apis.configs import config_path
+from msta3d.fileio.scans import read_scan
+from msta3d.preparation.plan import Job, Plan, Scene
+from msta3d.preparation.sources.scannet import load_scene
+from msta3d.preparation.writer import write_dataset
+from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import label_set
+from msta3d.structures.scan import Scan
+
+SCANNET = label_set("scannet")
+LABELS = "semantic", "instance"
+WALL, FLOOR, CEILING = 1, 2, 22
+
+
+def labelled_scan(path: Path, make_up: Callable[[np.ndarray], dict] | None = None) -> Scan:
+    """Read a file, or a scan's folder in the ScanNet release. Points at no position are left out.
+
+    Args:
+        path: The file or folder.
+        make_up: Gives labels for positions, (N, 3). Without it, a file that has none is refused.
+    """
+    if path.is_dir():
+        scene = load_scene(path, labelled=True, ids=None)
+        scan = replace(scene.scan, fields=dict(semantic=scene.semantic, instance=scene.instance))
+    else:
+        scan = read_scan(path)
+    scan = replace(scan, xyz=scan.xyz * scan.metres(), unit=None)
+    if not (finite := np.isfinite(scan.xyz).all(1)).all():
+        scan = take(scan, finite)
+    fields = scan.fields
+    if not fields.keys() >= set(LABELS):
+        if not make_up:
+            raise InputError(f"{path}: it needs the fields {' and '.join(LABELS)}")
+        fields = make_up(scan.xyz)
+    return replace(scan, fields={name: fields[name].astype(np.int64) for name in LABELS})
+
+
+def take(scan: Scan, rows: np.ndarray) -> Scan:
+    """Return some of a scan's points, without faces."""
+    rgb = None if scan.rgb is None else scan.rgb[rows]
+    fields = {name: values[rows] for name, values in scan.fields.items()}
+    return replace(scan, xyz=scan.xyz[rows], rgb=rgb, faces=None, fields=fields)
+
+
+def true_objects(scan: Scan, min_points: int = 100) -> np.ndarray:
+    """Return each point's instance, (N,); -1 if unannotated, wall, floor, ceiling or too small."""
+    ids = scan.fields["instance"] * ~np.isin(scan.fields["semantic"], SCANNET.non_object_ids)
+    return np.where((ids > 0) & (np.bincount(ids)[ids] >= min_points), ids, -1)
+
+
+def split_rooms(paths: Iterable[Path]) -> dict[str, list[Path]]:
+    """Part ScanNet's rooms 0000 to 0005, on which our settings were chosen, from other scans."""
+    splits: dict[str, list[Path]] = {}
+    for path in sorted(paths):
+        name = "tuning" if re.match("scene000[0-5]_", path.name) else "held out"
+        splits.setdefault(name, []).append(path)
+    return splits
+
+
+def write_prepared(scans: dict[str, Scan], folder: Path, base: str, splits: list[str]) -> Path:
+    """Write scans by name as prepared ScanNet. Return its config, which extends a shipped one."""
+    plan = Plan("scannet", SCANNET)
+    for name, scan in scans.items():
+        plan.add(name, Job(partial(Scene, Scan(scan.xyz, scan.rgb), **scan.fields), ""), splits)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        return write_dataset(plan, folder, config_path(base), workers=1)

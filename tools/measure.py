@@ -1,0 +1,97 @@
+"""Measure accuracy: each subcommand prints a table of docs/. tools/benchmark.py has the speeds.
+
+A labelled SCAN is a file with the fields `semantic` (NYU40 ids) and `instance` (0 where
+unannotated), such as an .npz that also holds xyz and rgb, or a scan's folder in the ScanNet
+release. DATA holds such files as scannet_sampled/sceneNNNN_NN.npz, and defaults to
+MSTA3D_TEST_DATA. Training runs go to --work, where `compare` and `backbones` keep those that have
+finished: empty it after changing the code or a config.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from harness.options import TEST_DATA, Parser, absolute, existing, plain_errors, positive
+
+
+def new_parser() -> argparse.ArgumentParser:
+    parser = Parser(description=__doc__)
+    commands = parser.add_subparsers(dest="name", required=True, metavar="SUBCOMMAND")
+    scans = dict(type=existing, metavar="SCAN")
+    data = dict(type=existing, default=TEST_DATA, required=not TEST_DATA)
+
+    def command(name: str, about: str, threads: int = 0, trains: bool = False) -> Callable:
+        add = commands.add_parser(name, help=about, description=about).add_argument
+        add("--threads", type=positive, default=threads, help=f"by default {threads or 'all'}")
+        if trains:
+            add("--work", type=absolute, default=f"work_dirs/{name}", metavar="DIR")
+        return add
+
+    add = command("masks", "what `msta3d segment` finds, beside plane removal and clustering")
+    add("paths", nargs="+", **scans)
+    add("--checkpoint", default="starter")
+    add("--background-thr", type=float, help="the starter's is 0.2; 1 is off")
+    add("--no-colour", action="store_true")
+    add("--search", action="store_true", help="try 27 settings of the baseline on these scans")
+
+    add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
+    add("--checkpoint", required=True, help="of a model with ScanNet's classes")
+    add("--rooms", type=positive, default=49)
+
+    add = command("superpoints", "the best IoU that superpoints allow, ours and the usual ones")
+    add("paths", nargs="+", **scans)
+
+    add = command("rooms", "figures of generated rooms, beside those of real scans", threads=1)
+    add("paths", nargs="*", **scans)
+    add("--rooms", type=positive, default=60)
+
+    add = command("names", "the names that `msta3d name` gives to true masks")
+    add("parts", nargs="+", choices=["choose", "report", "grey", "photos"])
+    add("--data", **data, help="photos also needs rgbd/ and scannet_sampled/axis_alignment.json")
+    add("--catseg", help="a checkpoint for the dense namer")
+
+    about = "CAT-Seg on the views of `msta3d generate-views data/views`, with three names held out"
+    add = command("held-out-names", about, trains=True)
+    add("--variants", nargs="+", choices=["raw", "catseg", "no-spatial", "no-class"])
+    add("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE")
+
+    add = command("prompts", "clicks, tracking and sentences on real scans")
+    add("parts", nargs="+", choices=["clicks", "tracking", "rescans", "sentences"])
+    add("--checkpoint", default="prompted")
+    add("--data", **data, help="sentences also needs referring/")
+    add("--scans", default="*", help="a pattern, such as 'scene000[0-5]*'")
+
+    add = command("prompt-tasks", "UNINEXT's ten tasks on generated rooms, beside their baselines")
+    add("--checkpoint", default="prompted")
+    add("--without-fusion", help="a checkpoint trained with model.fusion=None")
+    add("--data", type=absolute, default="data/rescans", help="from `msta3d generate-rescans`")
+    add("--split", choices=["val", "test"], default="test")
+
+    add = command("compare", "MSTA3D+, MSTA3D and their ablations", threads=1, trains=True)
+    add("--steps", type=positive, default=1200, help="a multiple of 1200")
+    add("--real", type=existing, help="a folder of labelled ScanNet scans of rooms 0000 to 0008")
+
+    add = command("backbones", "the backbones in four tasks", threads=1, trains=True)
+    add("--only", default="", metavar="REGEX", help="rows to run, such as 'semantic pointnet2'")
+    add("--longer", type=float, default=1.0, metavar="FACTOR", help="multiplies all steps")
+    add("--split", choices=["val", "test"], default="test", help="the scores to print")
+    add("--seed", type=int, default=0, help="of the training; the data stays the same")
+
+    add = command("fit", "whether the small MSTA3D can memorise a scan", trains=True)
+    add("data_root", type=existing, help="what `msta3d prepare scannet` made of the scan")
+    add("--epochs", type=positive, default=1000)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = vars(new_parser().parse_args(arguments))
+    import torch
+
+    if threads := options.pop("threads"):
+        torch.set_num_threads(threads)
+    with plain_errors():
+        import_module(f"measures.{options.pop('name').replace('-', '_')}").main(**options)
+
+
+if __name__ == "__main__":
+    main()

@@ -3,6 +3,7 @@
 `stored/` holds tiny models with random weights, and their logits. Add to it; never rewrite it.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 import torch
 from mmengine.dataset import pseudo_collate
 
-from msta3d import load_model
+from msta3d import PromptedInferencer, load_model
+from msta3d.fileio.results import read_segmentation, write_result
+from msta3d.synthetic.room import generate_room
 
 STORED = Path(__file__).parent / "stored"
 
@@ -34,3 +37,39 @@ def test_a_released_checkpoint_gives_its_logits(name):
     rounding = 1e-3 if name.endswith(".pth") else 2e-2  # That file holds float16.
     with np.load(STORED / "logits.npz") as expected:
         np.testing.assert_allclose(last_logits(model), expected[Path(name).stem], atol=rounding)
+
+
+def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
+    room = generate_room(3)
+    values, ids = np.c_[room.xyz, room.rgb], room.fields["instance"]
+    bed = ids == ids[room.fields["semantic"] == 4][0]
+    np.save(tmp_path / "monday.npy", values)
+    np.save(tmp_path / "friday.npy", values[~bed] + (5, 0, 0, 0, 0, 0))
+    scans = [tmp_path / "monday.npy", tmp_path / "friday.npy"]
+    list(PromptedInferencer(device="cpu").track(scans, tmp_path))
+
+    def rounded(path):
+        return json.loads(
+            path.read_text(), parse_float=lambda text: pytest.approx(float(text), abs=0.01)
+        )
+
+    assert json.loads((tmp_path / "changes.json").read_text()) == rounded(
+        STORED / "changes-v1.json"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "instance", "ids"),
+    [
+        ("result-v1", [0, 0, 1, -1, 1, 0], [0, 1]),
+        ("result-v1-tracked", [0, 0, 1, -1], [0, 1]),
+        ("result-v2", [0, 0, 1, -1], [2, 5]),
+    ],
+)
+def test_a_released_result_opens_and_is_written_back_whole(name, instance, ids, tmp_path):
+    result = read_segmentation(STORED / f"{name}.npz")
+    assert (result.instance.tolist(), result.object_ids.tolist()) == (instance, ids)
+    write_result(tmp_path / "again.npz", result)
+    with np.load(STORED / f"{name}.npz") as old, np.load(tmp_path / "again.npz") as new:
+        for key in old:
+            np.testing.assert_array_equal(new[key], old[key], err_msg=key)

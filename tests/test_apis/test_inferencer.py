@@ -185,9 +185,9 @@ def test_options_set_the_frame_and_boxes_stay_in_it(inferencer, known_room, clea
     for up in (turn.apply((0, 0, 2)), "auto"):
         result = segment(inferencer, room, unit="mm", up=up)
         assert_alike(clean, result, iou=0.7, share=0.7)
-        np.testing.assert_allclose(result.up, turn.apply((0, 0, 1)), atol=0.02)
+        np.testing.assert_allclose(result.frame.up, turn.apply((0, 0, 1)), atol=0.02)
         np.testing.assert_array_equal(result.box[0, :3], room[result.instance == 0, :3].min(0))
-        assert result.unit == 0.001
+        assert result.frame.unit == 0.001
 
 
 def test_missing_colour_is_the_grey_of_preparation(inferencer, known_room):
@@ -264,4 +264,4 @@ def test_real_scans(inferencer, real_data, tmp_path, name):
         with pytest.raises(InputError, match="--up="):
             inferencer(path)
     result = segment(inferencer, path, up=up and "auto", score_thr=0.01, out_dir=tmp_path)
-    assert len(result) and np.dot(result.up, up or (0, 0, 1)) > 0.99
+    assert len(result) and np.dot(result.frame.up, up or (0, 0, 1)) > 0.99

@@ -11,8 +11,8 @@ from msta3d import PromptedInferencer
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights
 from msta3d.fileio.results import read_result
-from msta3d.geometry.registration import move
 from msta3d.structures.errors import InputError
+from msta3d.structures.frame import move
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.shapes import turn
 from msta3d.synthetic.room import generate_room
@@ -224,5 +224,7 @@ def test_bad_commands_name_their_cause_and_write_nothing(run, line, message):
 
 def test_a_users_own_changes_file_is_not_replaced(finder, room, tmp_path):
     (tmp_path / "changes.json").write_text("mine")
-    with pytest.raises(InputError, match="in the way"):
-        next(finder.track([room, room], tmp_path))
+    with pytest.warns(UserWarning, match="the report is .*changes_scan.json"):
+        list(finder.track([room, room], tmp_path))
+    assert (tmp_path / "changes.json").read_text() == "mine"
+    assert len(json.loads((tmp_path / "changes_scan.json").read_text())["scans"]) == 2

@@ -113,7 +113,7 @@ def test_new_names_and_searches_look_at_no_picture(run, room, by_colour):
         run(f"name out/room.{suffix} --names green,red --out again")
         assert names_in("again/room.json") == {0: "green", 7: "red", 9: None, 300: None}
     run("name out/room.json --names red --out out")
-    assert names_in("out/room.json")[0] == "green" and names_in("out/room_npz.json")[7] == "red"
+    assert names_in("out/room.json")[0] == "green" and names_in("out/room_named.json")[7] == "red"
     hits = json.loads(run("search out/room.npz red --json").stdout)
     assert [(hit["id"], hit["similarity"]) for hit in hits] == [(7, 1), (0, 0), (300, 0)]
     assert "300" in run("search out/room.json blue --top 1").stdout and not by_colour
@@ -139,8 +139,8 @@ def test_a_floor_of_four_corners_is_no_part_of_what_stands_on_it():
     floor, panel = [(0, 0, 0), (4, 0, 0), (4, 4, 0), (0, 4, 0)], [(2, 1, 0), (2, 3, 0), (2, 2, 2)]
     scan = Scan(np.array(floor + panel, float), faces=np.array([(0, 1, 2), (0, 2, 3), (4, 5, 6)]))
     points = condition(scan, "", "m", "z")
-    carried = carry_objects(scan, objects_from_ids(scan, np.repeat([-1, 5], [4, 3])), points, "")
-    assert (carried == (points.xyz[:, 2] + points.origin[2] > 1e-6) - 1).mean() > 0.99
+    carried = carry_objects(objects_from_ids(scan, np.repeat([-1, 5], [4, 3])), points)
+    assert (carried == (points.frame.to_file(points.xyz)[:, 2] > 1e-6) - 1).mean() > 0.99
 
 
 @pytest.mark.parametrize("with_depth", [False, True])
@@ -197,7 +197,7 @@ def test_a_scan_without_colour_or_objects_is_named(run, room, black):
         run("name grey.npz --objects ids.npz --names ball --views 1 --out out")
     assert read_result("out/grey.npz")["naming"].seen.tolist() == [True, True, False, True]
     np.savez("ids.npz", instance=np.full(7501, -100))
-    assert "0 of 0" in run("name room.npz --objects ids.npz --names ball --out out").stdout
+    assert "0 objects" in run("name room.npz --objects ids.npz --names ball --out out").stdout
     assert "No view" in run("search out/room.npz ball").stdout
 
 

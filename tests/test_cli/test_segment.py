@@ -12,7 +12,9 @@ def run(fitted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, out="out"):
-        line = ["segment", "--checkpoint", str(fitted[1]), "--out", out, *arguments]
+        line = ["segment", *arguments]
+        for option, value in (("--checkpoint", str(fitted[1])), ("--out", out)):
+            line += [option, value] * (option not in line)
         result = CliRunner().invoke(main, line)
         assert isinstance(result.exception, SystemExit | None), result.exception
         return result
@@ -106,11 +108,11 @@ def test_a_scan_saved_under_the_name_of_an_old_result_is_read_and_kept(run, know
     assert counts(tmp_path) == {"room": 50, "room_npy": 50, "room_npz": 60}
 
 
-def test_files_left_from_an_earlier_run_are_named(run, known_room, tmp_path):
-    save(tmp_path / "~old copy.npy", known_room[:50])  # No user has that name.
-    assert run("~old copy.npy", "--objects").exit_code == 0
-    with pytest.warns(UserWarning, match="ids may differ: ~old copy_objects$"):
-        assert run("~old copy.npy").exit_code == 0
+def test_a_rerun_removes_the_files_that_it_is_not_asked_for(run, known_room, tmp_path):
+    save(tmp_path / "~old copy.npy", known_room)  # No user has that name.
+    assert run("~old copy.npy", "--objects", "--png").exit_code == 0
+    assert run("~old copy.npy").exit_code == 0
+    assert {p.suffix for p in tmp_path.glob("out/[!.]*")} == {".npz", ".json", ".ply", ".html"}
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_ids_follow_the_file_and_its_named_columns(tmp_path, cloud):
     assert "2,000 points" in result.output
     assert np.array_equal(saved(out), compute_superpoints(xyz, rgb))
     assert (saved(out)[7] == -1).all()
-    assert list(out.parent.iterdir()) == [out]
+    assert list(out.parent.glob("[!.]*")) == [out]
 
 
 def test_faces_are_used(tmp_path):

@@ -38,7 +38,7 @@ def test_show_dir_replaces_no_scan_that_has_a_scene_s_name(make_runner, tmp_path
     scan.write_text("Mine")
     make_runner([], draw=True, test_out_dir=str(tmp_path), interval=3).test()
     assert scan.read_text() == "Mine"
-    assert len(list(tmp_path.glob("room_train_00000_bin.*"))) == 5
+    assert len(list(tmp_path.glob("room_train_00000_tested.*"))) == 5
 
 
 def test_show_dir_writes_what_segment_does(make_runner, inferencer, rooms, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -14,12 +15,14 @@ from plyfile import PlyData
 from scipy.sparse import csr_matrix
 
 from msta3d.export import las as result_las
-from msta3d.export import outputs
+from msta3d.export import pictures
 from msta3d.export import ply as result_ply
 from msta3d.export.outputs import output_paths, write_outputs
+from msta3d.fileio.folders import find_scans
 from msta3d.fileio.results import read_result
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError
+from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.visualization.colours import instance_colours
 
@@ -41,7 +44,11 @@ def result(segmentation_of):
 
 
 def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    return {
+        path: path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+        if ".msta3d" not in path.parts
+    }
 
 
 def columns(path, *names):
@@ -53,7 +60,7 @@ def test_arrays_and_list_hold_the_objects(tmp_path, result):
     scan, found = result
     paths = write_outputs(tmp_path / "new", "room.v2", scan, found, source=tmp_path / "room.pcd")
     assert [path.name for path in paths] == [f"room.v2.{s}" for s in ("npz", "json", "ply", "html")]
-    assert set(paths) == set((tmp_path / "new").iterdir())
+    assert set(paths) == set(contents(tmp_path / "new"))
 
     with np.load(paths[0], allow_pickle=False) as arrays:
         assert set(arrays) == {"instance", "label", "score", "box", "classes", "format_version"}
@@ -162,7 +169,7 @@ def test_a_new_run_removes_old_object_files_and_no_others(tmp_path, result, segm
 def test_the_picture_follows_the_up_axis(tmp_path, result):
     scan, found = result
     lying = Scan(scan.xyz[:, [0, 2, 1]] * (1, 1, -1), scan.rgb)
-    cases = [(scan, found), (lying, replace(found, up=(0, 1, 0))), (lying, found)]
+    cases = [(scan, found), (lying, replace(found, frame=Frame(up=(0, 1, 0)))), (lying, found)]
     upright, turned, wrong = (
         np.array(Image.open(write_outputs(tmp_path, "a", *case, png=True)[-1])) for case in cases
     )
@@ -176,7 +183,7 @@ def test_the_source_is_never_replaced(tmp_path, result, segmentation_of, name):
     write_outputs(tmp_path, "a", scan, found, objects=True)
     os.link(tmp_path / "a.ply", tmp_path / "link.ply")
     before, fewer = contents(tmp_path), segmentation_of(scan.xyz, found.instance.clip(max=0))
-    with pytest.raises(InputError, match="would replace this input"):
+    with pytest.raises(InputError, match=r"would replace this input|in the way"):
         write_outputs(tmp_path, "a", scan, fewer, source=tmp_path / name, objects=True)
     assert contents(tmp_path) == before
 
@@ -191,11 +198,11 @@ def test_a_failure_leaves_the_folder_as_it_was(tmp_path, result, monkeypatch, fa
     if earlier:
         write_outputs(tmp_path, "a", scan, replace(found, classes=("x", "y")), objects=True)
     if fault == "full disk":
-        monkeypatch.setattr(outputs, "save_picture", fail)
+        monkeypatch.setattr(pictures, "save_picture", fail)
     else:
         (tmp_path / "a.png").mkdir()
     before = contents(tmp_path)
-    with pytest.raises(InputError, match=r"No space left|a\.png: a folder"):
+    with pytest.raises(InputError, match=r"No space left|a\.png is in the way"):
         write_outputs(tmp_path, "a", scan, found, objects=True, png=True)
     assert contents(tmp_path) == before
 
@@ -283,7 +290,7 @@ def test_a_changed_las_file_gives_no_output(tmp_path, result):
     laspy.create().write(source := tmp_path / "in.las")
     with pytest.raises(InputError, match=r"in\.las: .*no longer has the points"):
         write_outputs(tmp_path, "a", *result, source=source, las=True)
-    assert os.listdir(tmp_path) == ["in.las"]
+    assert list(contents(tmp_path)) == [tmp_path / "in.las"]
 
 
 def test_real_las_files_are_copied(tmp_path, real_data, segmentation_of):
@@ -291,9 +298,29 @@ def test_real_las_files_are_copied(tmp_path, real_data, segmentation_of):
     assert sources
     for source in sources:
         scan = read_scan(source)
-        copy_las(tmp_path, source, scan, segmentation_of(scan.xyz, np.arange(len(scan)) % 3 - 1))
+        found = segmentation_of(scan.xyz, np.arange(len(scan)) % 3 - 1)
+        copy_las(tmp_path / source.name, source, scan, found)
 
 
 def test_writing_needs_no_torch():
     code = "import sys, msta3d.export.outputs; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_page_that_fails_does_not_cost_the_arrays(tmp_path, result, monkeypatch):
+    monkeypatch.setattr("msta3d.visualization.viewer._template", lambda: 1 / 0)
+    with pytest.warns(UserWarning, match=r"a\.html is left out: ZeroDivisionError"):
+        paths = write_outputs(tmp_path, "a", *result)
+    assert [path.suffix for path in paths] == [".npz", ".json", ".ply"]
+    assert (read_result(paths[0])["instance"] == result[1].instance).all()
+
+
+def test_our_outputs_are_told_from_scans_by_their_content(tmp_path, result):
+    scan, found = result
+    save_las(source := tmp_path / "in.laz", [])
+    np.savez(other := tmp_path / "other.npz", xyz=scan.xyz)
+    write_outputs(tmp_path / "out", "a", scan, found, source=source, objects=True, las=True)
+    shutil.rmtree(tmp_path / "out/.msta3d")
+    (tmp_path / "phone.USDZ").touch()
+    with pytest.warns(UserWarning, match="skipped phone.USDZ"):
+        assert find_scans(tmp_path) == [source, other]

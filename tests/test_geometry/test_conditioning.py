@@ -52,7 +52,7 @@ def test_upright_scans_raise_no_alarm(room):
         clouds += [xyz, xyz[xyz[:, 0] > 0], xyz[view(xyz, seed)[0]]]
     shells = shell(1.5, 30, 2.6), shell(2, 12, 4.5), shell(3, 3, 3), shell(45, 40, 3)
     for scan in (*map(Scan, clouds), *shells):
-        assert condition(scan, "scan").up == (0, 0, 1)
+        assert condition(scan, "scan").frame.up == (0, 0, 1)
 
 
 @pytest.mark.parametrize("axis", sorted(set(AXES) - {"z"}))
@@ -64,8 +64,8 @@ def test_a_room_on_its_side_is_refused_with_the_right_option(room, axis):
     with pytest.raises(InputError, match=f"try --up={axis} "):
         condition(scan, "scan")
     points = condition(scan, "scan", up=axis)
-    np.testing.assert_allclose(points.xyz[points.rows] + points.origin, room, atol=2e-4)
-    assert condition(scan, "scan", "m", "z").up == (0, 0, 1)
+    np.testing.assert_allclose(points.xyz[points.rows] + points.frame.origin, room, atol=2e-4)
+    assert condition(scan, "scan", "m", "z").frame.up == (0, 0, 1)
 
 
 def test_a_slight_tilt_is_a_warning_and_a_camera_frame_an_error(room):
@@ -88,7 +88,7 @@ def test_other_units_are_refused_or_doubted_unless_given(room):
         assert 4 < np.ptp(condition(scan, "scan", unit).xyz) < 9
     with pytest.warns(UserWarning, match="--unit ft"):
         condition(Scan(room * (1, 1, 1.3) / 0.3048), "scan", up="z")
-    assert condition(Scan(room * 100), "scan", "m").unit == 1
+    assert condition(Scan(room * 100), "scan", "m").frame.unit == 1
     with pytest.warns(UserWarning, match="several storeys"):
         condition(Scan(np.r_[room, room + np.array([0, 0, 3])]), "scan", up="z")
 
@@ -97,14 +97,14 @@ def test_a_stated_unit_is_used_on_each_axis_and_an_option_overrules_it(room):
     scan = Scan(room / (0.3048, 0.3048, 1), unit=(0.3048, 0.3048, 1))
     np.testing.assert_allclose(np.ptp(condition(scan, "").xyz, axis=0), np.ptp(room, axis=0))
     with pytest.warns(UserWarning, match="overrules the file's own 0.3048 m"):
-        assert condition(scan, "", "cm").unit == 0.01
+        assert condition(scan, "", "cm").frame.unit == 0.01
     with pytest.warns(UserWarning, match="overrules the format's own z"):
-        assert condition(Scan(room, up=(0, 0, 1)), "", "m", "y").up == (0, 1, 0)
-    assert condition(Scan(room, unit=(1, 1, 1), up=(0, 0, 1)), "", "m", "0,0.3,1").unit == 1
+        assert condition(Scan(room, up=(0, 0, 1)), "", "m", "y").frame.up == (0, 1, 0)
+    assert condition(Scan(room, unit=(1, 1, 1), up=(0, 0, 1)), "", "m", "0,0.3,1").frame.unit == 1
     degrees = Scan(room, unit=(np.nan, np.nan, 1))
     with pytest.raises(InputError, match="degrees"):
         condition(degrees, "")
-    assert condition(degrees, "", "m").unit == 1
+    assert condition(degrees, "", "m").frame.unit == 1
 
 
 def test_options_are_read_as_people_type_them():
@@ -123,7 +123,7 @@ def test_large_faces_are_sampled_evenly_whatever_their_order():
     scan = shell(4, 3, 2)
     scan.rgb = (255 * (scan.xyz > 0)).astype(np.uint8)
     points = condition(scan, "")
-    xyz = points.xyz + points.origin
+    xyz = points.xyz + points.frame.origin
     np.testing.assert_allclose(xyz[points.rows], scan.xyz, atol=1e-9)
     np.testing.assert_allclose(np.abs(xyz / (2, 1.5, 1)).max(1), 1)
     np.testing.assert_allclose(points.rgb, 255 * (xyz / (4, 3, 2) + 0.5), atol=0.51)

@@ -3,7 +3,8 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from msta3d.geometry.registration import Outline, bend, move, register
+from msta3d.geometry.registration import Outline, bend, register
+from msta3d.structures.frame import move
 from msta3d.synthetic.room import generate_room
 
 

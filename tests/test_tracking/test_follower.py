@@ -5,6 +5,7 @@ import pytest
 import torch
 from mmengine.structures import InstanceData
 
+from msta3d.structures.frame import Frame
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.prompts import KINDS, EncodedScan, Prompt
 from msta3d.synthetic.core.shapes import turn
@@ -52,7 +53,7 @@ def follow(scans, prompt=None, missed=None):
     model, earlier, results = Oracle(), None, []
     follower = Follower(model, prompt or Prompt())
     for index, scan in enumerate(scans):
-        model.missed, visit = (missed or {}).get(index, ()), Visit(scan, np.eye(4), earlier)
+        model.missed, visit = (missed or {}).get(index, ()), Visit(scan, Frame(), earlier)
         earlier = earlier if visit.placement is None else visit
         objects, changes = follower.update(visit)
         tracks = dict(zip(objects.labels_3d.tolist(), objects.tracks.tolist(), strict=True))

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from msta3d.export.outputs import write_outputs
+from msta3d.export.export import Export
+from msta3d.export.result_folder import ResultFolder
+from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
 from msta3d.visualization import viewer
@@ -43,8 +45,8 @@ def show(page_and_faults, tmp_path):
     """Returns a function that opens a result. No test may cause an error or a request."""
     page, faults = page_and_faults
 
-    def open_page(scan, found, stem="room"):
-        path = write_outputs(tmp_path, stem, scan, found)[3]
+    def open_page(scan, found, stem="room", changes=None):
+        path = ResultFolder(tmp_path).write(Export(scan, found, changes=changes), stem)[3]
         page.goto(path.replace(tmp_path / "page.html").as_uri())
         return page
 
@@ -155,7 +157,7 @@ def test_frame_unit_and_bad_rows_do_not_change_the_picture(show, room, segmentat
     strays = [[np.nan] * 3, [0, np.inf, 0], [1e300] * 3] + [[0, 0, 0]] * 200
     xyz = np.r_[scan.xyz[:, [0, 2, 1]] * (1000, 1000, -1000) + 5e9, strays]
     instance = np.r_[found.instance, [-1] * len(strays)]
-    page = show(Scan(xyz), segmentation_of(xyz, instance, up=(0, 1, 0), unit=0.001))
+    page = show(Scan(xyz), segmentation_of(xyz, instance, frame=Frame(0.001, (0, 1, 0))))
     moved = screen(page)
     for colour in COLOURS[:3]:
         before, after = where(plain, colour), where(moved, colour)
@@ -176,7 +178,7 @@ def test_names_stay_text(show, room):
 def test_named_objects_show_their_own_ids_and_runners_up(show, room):
     label, probs = np.array([1, -1, -1]), np.float32([[0.2, 0.8], [0.6, 0.4], [0, 0]])
     naming = Naming(label, probs, probs, probs[:, 0], "model", "0")
-    given = dict(ids=np.array([4, 9, 30]), superpoints=np.full_like(room[1].superpoints, -1))
+    given = dict(ids=np.array([4, 9, 30]), superpoints=None)
     page = show(room[0], replace(room[1], label=label, naming=naming, **given))
     assert page.get_by_role("radio", name="Fine superpoints").is_disabled()
     assert seen(page, COLOURS[[4, 9, 30]]) == [0, 1, 2]
@@ -223,14 +225,14 @@ def test_the_changes_since_the_last_scan_are_listed(show, room):
         {"change": "moved", "track": 30, "id": 1, "class": "<b>desk", "metres": 1.25},
         {"change": "removed", "track": 4, "id": None, "class": "bin", "here": [1, 1, 0]},
     ]
-    tracked = replace(found, track=np.array([2, 30, 0]), changes=dict(changes=changes, first=False))
-    page = show(scan, tracked)
+    tracked = replace(found, track=np.array([2, 30, 0]))
+    page = show(scan, tracked, changes=dict(changes=changes, first=False))
     lines = ["<b>desk, track 30: moved by 1.25 m", "bin, track 4: removed"]
     assert page.locator("#changes button").all_inner_texts() == lines
     page.locator("#changes button").first.click()
     assert "#1, track 30" in page.locator("#objects [aria-pressed=true]").inner_text()
     page.locator("#changes button").last.click()
     assert not page.locator("#objects [aria-pressed=true]").count()
-    page = show(scan, replace(tracked, changes=dict(changes=None, first=False)))
+    page = show(scan, tracked, changes=dict(changes=None, first=False))
     assert page.inner_text("#changed") == "Not aligned with the scan before"
     assert not show(scan, found).locator("#changes").is_visible()

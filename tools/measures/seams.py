@@ -23,7 +23,7 @@ def ap50(inferencer: MSTA3DInferencer, scans: list[Scan]) -> float:
     for index, item in enumerate(inferencer.preprocess(scans, unit="m", up="z")):
         with torch.no_grad():
             (sample,) = inferencer.model.test_step(inferencer.collate_fn([item.packed]))
-        sample, truth, used = sample.to_dict(), item.scan.fields, item.superpoints[:, 0] >= 0
+        sample, truth, used = sample.to_dict(), item.points.scan.fields, item.superpoints[:, 0] >= 0
         masks = sample["pred_instances_3d"]["masks"]
         superpoints = torch.from_numpy(item.superpoints[used, 0]).long()
         sample["pred_instances_3d"]["masks"] = replace(masks, superpoints=superpoints)

@@ -11,7 +11,7 @@ from mmengine.structures import InstanceData
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
 from msta3d.models.msta3d.tiles import Tiling
-from msta3d.ops.objects import resolve_overlaps
+from msta3d.ops.objects import to_segmentation
 from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.sparse_masks import SparseMasks
@@ -142,5 +142,5 @@ def test_an_object_that_better_ones_nearly_cover_is_dropped():
         scores_3d=torch.tensor([0.9, 0.8, 0.7, 0.1]),
     )
     superpoints = np.c_[[0, 1, 2, 3, -1], [0, 0, 0, 0, -1]]
-    result = resolve_overlaps(objects, tuple("abcd"), np.zeros((5, 3)), superpoints, 0.5)
+    result = to_segmentation(objects, tuple("abcd"), np.zeros((5, 3)), superpoints, 0.5)
     assert result.instance.tolist() == [0, 1, 1, -1, -1] and result.label.tolist() == [0, 2]

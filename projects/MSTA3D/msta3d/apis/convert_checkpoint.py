@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,9 +10,9 @@ from mmengine import Config
 from torch import Tensor
 
 from msta3d.apis.configs import config_path
-from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.authors_checkpoint import convert_weights
 from msta3d.fileio.checkpoint import describe, description, read_checkpoint
+from msta3d.fileio.ownership import owner_of, write_file
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
 
@@ -63,8 +64,8 @@ def convert_checkpoint(
         if len(classes) != count:
             raise InputError(f"{source} has {count} classes, but {name} has {len(classes)}")
     meta = dict(msta3d=describe(classes, settings), dataset_meta=dict(classes=tuple(classes)))
-    with atomic_path(out) as partial:
-        torch.save(dict(meta=meta, state_dict=weights), partial)
+    save = partial(torch.save, dict(meta=meta, state_dict=weights))
+    write_file(out, owner_of("convert-checkpoint", Path(source)), save)
     if backbone_only:
         return f"Wrote the backbone to {out}. Train with --cfg-options backbone_from={out}"
     return f"Wrote MSTA3D with {count} classes to {out}. Test with --checkpoint {out}"

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from terminaltables import AsciiTable
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 from msta3d.structures.errors import InputError
 
@@ -39,12 +41,15 @@ class Folds:
 
     def __str__(self) -> str:
         count = len(self.files)
-        cells = [["metric", *(f"fold {i + 1}" for i in range(count)), "mean"]]
+        table = Table("metric", *(f"fold {i + 1}" for i in range(count)), "mean", box=box.ASCII)
         for metric, mean in self.means.items():
             row = [*self.values[metric], mean]
-            cells.append([metric, *("-" if math.isnan(value) else f"{value:.4f}" for value in row)])
+            table.add_row(metric, *("-" if math.isnan(value) else f"{value:.4f}" for value in row))
         lines = [f"fold {i}: {file}" for i, file in enumerate(self.files, 1)]
-        lines.append(AsciiTable(cells).table)
+        console = Console(width=1000, markup=False, color_system=None)
+        with console.capture() as text:
+            console.print(table)
+        lines.append(text.get().rstrip())
         if any(math.isnan(value) for row in self.values.values() for value in row):
             lines.append("A value shown as - is undefined in that fold, and left out of the mean.")
         if count != NUM_FOLDS:

@@ -1,7 +1,6 @@
 """Segmenting files and arrays from Python."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmdet3d.datasets.transforms import LoadPointsFromDict
 from mmdet3d.structures import Det3DDataSample
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
@@ -18,44 +18,46 @@ from rich.console import Console
 from rich.progress import track
 from scipy.sparse import csr_matrix
 
-from msta3d.apis.load_model import load_model, one_line
-from msta3d.export.las import SUFFIXES as LAS_SUFFIXES
-from msta3d.export.result_folder import ResultFolder, find_scans
-from msta3d.fileio.readers.arrays import scan_from_arrays
-from msta3d.fileio.readers.options import ReadOptions
-from msta3d.fileio.scans import read_scan
-from msta3d.geometry.conditioning import condition
-from msta3d.geometry.upright import turn_up
+from msta3d.apis.load_model import load_model
+from msta3d.apis.scans import blaming, list_inputs, open_scan
+from msta3d.datasets.transforms import CenterPoints
+from msta3d.export.export import Export
+from msta3d.export.formats import OPTIONAL
+from msta3d.export.result_folder import ResultFolder
+from msta3d.geometry.conditioning import Conditioned
 from msta3d.ops.boxes import depth_boxes
-from msta3d.ops.objects import SCORE_THR, resolve_overlaps
-from msta3d.preparation.sources.own_scans import FAR
+from msta3d.ops.objects import SCORE_THR, to_segmentation
 from msta3d.structures.errors import InputError
-from msta3d.structures.scan import GREY, Scan
+from msta3d.structures.frame import Frame
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
+
+OutDir = str | os.PathLike | ResultFolder | None
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """One input on its way through the inferencer.
+    """One scan of N points on its way through the inferencer.
 
     Attributes:
-        name: What messages call it.
-        source: Its file, or None for an array.
-        scan: Its N points as they came.
-        packed: What the test pipeline made of them.
-        superpoints: Their superpoints as `packed` numbers them, (N, 2); -1 for none.
-        frame: The `unit` and `up` of its `Segmentation`.
-        placement: The transform, (4, 4), from the file's frame to the pipeline's input.
+        points: The scan, conditioned.
+        packed: What the test pipeline made of that.
+        superpoints: The superpoints of its N points as `packed` numbers them, (N, 2); -1 for none.
+        frame: The way from its file's coordinates to those in `packed`.
     """
 
-    name: str
-    source: Path | None
-    scan: Scan
+    points: Conditioned
     packed: dict
     superpoints: np.ndarray
-    frame: dict
-    placement: np.ndarray
+    frame: Frame
+
+    def result(
+        self, objects: InstanceData, classes: tuple[str, ...], score_thr: float, masks: bool
+    ) -> Segmentation:
+        """Carry a model's objects back to the scan's own points."""
+        xyz = self.points.scan.xyz
+        result = to_segmentation(objects, classes, xyz, self.superpoints, score_thr, masks)
+        return replace(result, frame=self.frame)
 
 
 class MSTA3DInferencer(BaseInferencer):
@@ -71,7 +73,7 @@ class MSTA3DInferencer(BaseInferencer):
 
     preprocess_kwargs = {"columns", "unit", "up"}
     forward_kwargs = {"score_thr", "masks"}
-    visualize_kwargs = {"out_dir", "objects", "png", "las"}
+    visualize_kwargs = {"out_dir", *OPTIONAL}
 
     def __init__(
         self,
@@ -98,7 +100,8 @@ class MSTA3DInferencer(BaseInferencer):
                 `points`; or a list of such.
             return_datasamples: Return mmdet3d's data samples instead of `Segmentation`s.
             batch_size: Unused: a scan's result never depends on other scans.
-            **kwargs: The options of `preprocess`, `forward` and `visualize`.
+            **kwargs: The options of `msta3d segment`, such as `unit`, `score_thr` or `png`, and
+                `out_dir` for `--out`. Without that, nothing is written.
 
         Returns:
             `predictions`, with a result for each scan in order, and `visualization`, with the
@@ -108,11 +111,9 @@ class MSTA3DInferencer(BaseInferencer):
             InputError: At the first unusable scan, which the message names.
         """
         reading, finding, writing, _ = self._dispatch_kwargs(**kwargs)
-        inputs = self._inputs_to_list(inputs)
-        if out_dir := writing.pop("out_dir", None):
-            writing["out_dir"] = ResultFolder(out_dir, (i for i in inputs if isinstance(i, Path)))
-        elif any(writing.values()):
-            raise InputError("objects, png and las ask for files, so give out_dir too")
+        inputs = list_inputs(inputs)
+        if folder := result_folder(writing.pop("out_dir", None), writing):
+            folder.spare(given for given in inputs if isinstance(given, Path))
         finding["masks"] = finding.get("masks", False) or return_datasamples
         results, files = [], []
         items = self.preprocess(inputs, **reading)
@@ -121,7 +122,7 @@ class MSTA3DInferencer(BaseInferencer):
             items, "Segmenting", len(inputs), console=Console(stderr=True), disable=quiet
         ):
             results.append(self.forward(item, **finding))
-            files += self.visualize([item], results[-1:], **writing)
+            files += self.visualize([item], results[-1:], folder, **writing)
         return self.postprocess(results, files, return_datasamples)
 
     def preprocess(
@@ -142,38 +143,26 @@ class MSTA3DInferencer(BaseInferencer):
             up: An axis such as "-y", a vector, or "auto". By default the format's, or else z.
         """
         for index, given in enumerate(inputs):
-            source = given if isinstance(given, Path) else None
-            name = str(source or f"input {index}")
-            scan = read_scan(source, columns=columns) if source else given
-            try:
-                if not isinstance(scan, Scan):
-                    array = scan.detach().cpu() if isinstance(scan, torch.Tensor) else scan
-                    if np.ndim(array) == 3:
-                        raise InputError("give a batch as a list, and a depth image as (N, 3 + C)")
-                    options = ReadOptions(columns, skip_bad_rows=False, keep_colours=False)
-                    scan = scan_from_arrays(Path(name), dict(points=np.asarray(array)), options)
-                item = Item(name, source, scan, *self._pack(scan, name, unit, up))
-            except (ValueError, MemoryError) as error:
-                raise InputError(f"{name}: {one_line(error)}") from error
+            points = open_scan(given, f"input {index}", columns, unit, up)
+            with blaming(points.name):
+                item = self._pack(points)
             yield item
 
     @torch.no_grad()
     def forward(
-        self, item: Item, score_thr: float = SCORE_THR, masks: bool = False
+        self, item: Item, score_thr: float | None = None, masks: bool = False
     ) -> Segmentation:
         """Run the model, and carry its objects back to the scan's own points.
 
         Args:
             item: What `preprocess` yields.
-            score_thr: Objects that score less are left out.
+            score_thr: Objects that score less are left out. By default 0.3.
             masks: Whether to keep the overlapping masks too.
         """
-        if not 0 <= score_thr <= 1:
-            raise InputError(f"--score-thr {score_thr}: give a score from 0 to 1")
+        check_score(score_thr)
         (sample,) = self.model.test_step(self.collate_fn([item.packed]))
-        objects, xyz = sample.pred_instances_3d, item.scan.xyz
-        result = resolve_overlaps(objects, self.classes, xyz, item.superpoints, score_thr, masks)
-        return replace(result, **item.frame)
+        least = SCORE_THR if score_thr is None else score_thr
+        return item.result(sample.pred_instances_3d, self.classes, least, masks)
 
     def visualize(
         self,
@@ -182,14 +171,12 @@ class MSTA3DInferencer(BaseInferencer):
         out_dir: ResultFolder | None = None,
         **options: bool,
     ) -> list[list[Path]]:
-        """Write each result's files, if there is a folder. `options` are `write_outputs`'s."""
-        for source in (item.source for item in inputs if options.get("las")):
-            if source and source.suffix.lower() not in LAS_SUFFIXES:
-                warnings.warn(f"{source}: --las copies only LAS and LAZ files", stacklevel=1)
-        return [
-            out_dir.write(item.scan, result, item.source, **options) if out_dir else []
+        """Write each result's files, if there is a folder. `options` ask for further formats."""
+        exports = (
+            Export(item.points.scan, result, item.points.source, options)
             for item, result in zip(inputs, preds, strict=True)
-        ]
+        )
+        return [out_dir.write(export) if out_dir else [] for export in exports]
 
     def postprocess(
         self, preds: list[Segmentation], visualization: list, return_datasample: bool = False
@@ -201,41 +188,34 @@ class MSTA3DInferencer(BaseInferencer):
     def _init_pipeline(self, cfg: Any) -> Callable:
         return self.model.pipeline
 
-    def _inputs_to_list(self, inputs: Any) -> list:
-        scans: list = []
-        for given in inputs if isinstance(inputs, list | tuple | Iterator) else [inputs]:
-            if isinstance(given, dict):
-                if set(given) != {"points"}:  # Colours under another key would go unread.
-                    raise InputError(f"a dict must hold `points` alone, not {list(given)}")
-                given = given["points"]
-            if isinstance(given, str | os.PathLike):
-                given = Path(os.path.expanduser(given))
-            scans += find_scans(given) if isinstance(given, Path) and given.is_dir() else [given]
-        return scans
-
-    def _pack(self, scan: Scan, name: str, unit: Any, up: Any) -> tuple:
-        points = condition(scan, name, unit, up)
-        superpoints, rows = points.superpoints(), points.rows
-        frame = dict(unit=points.unit, up=points.up)
-        steps = {type(step).__name__: step for step in self.model.pipeline.transforms}
-        placement = np.eye(4)
-        scale = scan.metres(None if unit is None else points.unit)
-        placement[:3] = np.c_[turn_up(np.array(points.up)) * scale, -points.origin]
-        if "CenterPoints" not in steps and np.abs(points.origin).max() < FAR:
-            points.xyz += points.origin  # This model knows positions as they were prepared.
-            placement[:3, 3] = 0
-        values = np.empty((len(points.xyz), 6), np.float32)
-        values[:, :3], values[:, 3:] = points.xyz, GREY if points.rgb is None else points.rgb
-        del points
-        if (loader := steps.get("LoadPointsFromDict")) and list(loader.use_dim) != [*range(6)]:
+    def _pack(self, points: Conditioned) -> Item:
+        # A pipeline that centres the points anyway gets them centred, which rounds them least.
+        steps = self.model.pipeline.transforms
+        superpoints = points.superpoints()
+        values, frame = points.for_pipeline(any(isinstance(s, CenterPoints) for s in steps))
+        loader = next((step for step in steps if isinstance(step, LoadPointsFromDict)), None)
+        if loader and list(loader.use_dim) != [*range(6)]:
             values = values[:, loader.use_dim]  # Unlike the loader of files, it takes them all.
-        packed = self.pipeline(dict(points=values, superpoints=superpoints, lidar_path=name))
-        used = packed["data_samples"].superpoints
-        if len(used) != len(values):
+        packed = self.pipeline(dict(points=values, superpoints=superpoints, lidar_path=points.name))
+        sample = packed["data_samples"]
+        if len(used := sample.superpoints) != len(values):
             raise InputError("the test pipeline must keep every point")
-        numbers = np.full((len(values) + 1, 2), -1, np.int32)
-        numbers[:-1, 0], numbers[:-1, 1] = used.fine, used.coarse
-        return packed, numbers.take(rows, 0), frame, placement
+        ids = points.to_file(np.c_[used.fine, used.coarse])
+        return Item(points, packed, ids, frame.shifted(sample.get("center", 0)))
+
+
+def result_folder(out_dir: OutDir, options: dict, tag: str = "") -> ResultFolder | None:
+    """Return where to write, if anywhere, given which further formats `options` ask for."""
+    if not out_dir and (asked := [name for name in options if options[name]]):
+        raise InputError(f"{asked[0]} asks for files, so give out_dir too")
+    if isinstance(out_dir, ResultFolder):
+        return out_dir
+    return ResultFolder(out_dir, tag=tag) if out_dir else None
+
+
+def check_score(score_thr: float | None) -> None:
+    if score_thr is not None and not 0 <= score_thr <= 1:
+        raise InputError(f"--score-thr {score_thr}: give a score from 0 to 1")
 
 
 def _data_sample(result: Segmentation) -> Det3DDataSample:
@@ -246,5 +226,6 @@ def _data_sample(result: Segmentation) -> Det3DDataSample:
         labels_3d=torch.from_numpy(result.label),
         scores_3d=torch.from_numpy(result.score),
         bboxes_3d=depth_boxes(torch.from_numpy(result.box), (0, 0, 0)),
+        **{name: torch.from_numpy(values) for name, values in result.fields.items()},
     )
     return sample

@@ -24,7 +24,7 @@ from msta3d.fileio.checkpoint import (
     read_own_checkpoint,
     shipped_weights,
 )
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, one_line
 
 # Steps that read a prepared dataset, or its labels.
 _DATASET_STEPS = {
@@ -91,19 +91,6 @@ def usable_device(device: str | torch.device | None) -> str | torch.device:
     except (AssertionError, RuntimeError, ImportError) as error:
         raise InputError(f"--device {device}: {one_line(error)}") from error
     return device
-
-
-def one_line(error: BaseException) -> str:
-    """Return the first line of an error, fit for a terminal."""
-    text = str(error).strip().partition("\n")[0][:1000]
-    if not isinstance(error, InputError | OSError):
-        text = f"{type(error).__name__} {text}".strip()
-    return printable(text)
-
-
-def printable(text: str) -> str:
-    """Replace the characters that a terminal would act on, or could not show."""
-    return "".join(c if c.isprintable() else "?" for c in text)
 
 
 def _load(path: Path, config: Any) -> nn.Module:

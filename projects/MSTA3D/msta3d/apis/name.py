@@ -1,4 +1,4 @@
-"""What `msta3d name` does with a scan, a photo or an earlier result."""
+"""Naming what is in a file: a scan, an earlier result or a photo."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,17 +11,18 @@ import numpy as np
 import torch
 from PIL import Image
 
+from msta3d.apis.earlier_results import encoder_of, open_result, scan_of
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import usable_device
-from msta3d.apis.object_namer import Names, ObjectNamer
-from msta3d.apis.object_table import print_named, print_shares
-from msta3d.export.outputs import result_arrays
+from msta3d.apis.object_namer import ObjectNamer
+from msta3d.apis.scans import open_scan
+from msta3d.export.export import Export
 from msta3d.export.photo_outputs import write_photo_outputs
 from msta3d.export.result_folder import ResultFolder
-from msta3d.fileio.images import PHOTO_SUFFIXES, read_photo
+from msta3d.fileio.images import read_photo
 from msta3d.fileio.instances import read_instances
-from msta3d.fileio.names import read_names
-from msta3d.fileio.results import read_result
+from msta3d.fileio.places import remember
+from msta3d.fileio.results import read_segmentation
 from msta3d.fileio.scans import read_scan
 from msta3d.geometry.given_objects import objects_from_ids
 from msta3d.models.catseg.loading import load_catseg
@@ -31,101 +32,97 @@ from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
 PHOTO_SIDE = 1280  # Labels are found at up to this size, which is far finer than the patches.
-_FOR_PHOTOS = {"encoder", "catseg", "device"}
-_FOR_RESULTS = {"encoder", "device", "columns"}
-_FOR_SEGMENTING = {"checkpoint", "config", "score_thr", "masks"}
 
 
-def name_file(
-    source: str | os.PathLike, names: Names, out: str | os.PathLike = ".", **options: Any
-) -> list[Path]:
-    """Do what `msta3d name` does, and return the files that it wrote.
-
-    Args:
-        source: A scan, a photo, or a file of an earlier result.
-        names: As `read_names` takes them.
-        out: The folder to write to.
-        **options: The command's other options. One that does not apply to `source` is refused.
-    """
-    path, names = Path(os.path.expanduser(source)), read_names(names)
-    given = {
-        key: value for key, value in options.items() if value is not None and value is not False
-    }
-    if path.suffix.lower() in PHOTO_SUFFIXES:
-        _refuse(set(given) - _FOR_PHOTOS, "a photo")
-        return _name_photo(path, names, ResultFolder(out, [path]), **given)
-    files = {key: given.pop(key, False) for key in ("object_files", "png", "las")}
-    if result := result_arrays(path):
-        _refuse(set(given) - _FOR_RESULTS, "a result, which is named by its stored vectors")
-        folder = ResultFolder(out, [result])
-        path, scan, named = _rename_result(result, names, **given)
-    else:
-        _refuse(set(given) & _FOR_SEGMENTING if "objects" in given else set(), "--objects")
-        folder = ResultFolder(out, [path, Path(os.path.expanduser(given.get("objects", path)))])
-        scan, named = _name_scan(path, names, folder.folder, **given)
-    assert named.naming
-    named = replace(named, naming=replace(named.naming, scan=str(path.resolve())))
-    written = folder.write(scan, named, path, objects=files.pop("object_files"), **files)
-    print_named(path, named, next(file for file in written if file.suffix == ".html"))
-    return written
-
-
-def _name_scan(
+def name_scan(
     path: Path,
-    names: Names,
-    out: Path,
+    names: Sequence[str],
+    folder: ResultFolder,
+    outputs: dict[str, bool],
     objects: str | None = None,
     photos: str | None = None,
     checkpoint: str | None = None,
     config: str | None = None,
     score_thr: float | None = None,
     masks: bool = False,
-    columns: str | None = None,
+    columns: Any = None,
     unit: Any = None,
     up: Any = None,
     **settings: Any,
-) -> tuple[Scan, Segmentation]:
-    namer = ObjectNamer(**settings, show_progress=True)
+) -> Segmentation:
+    """Name a scan's objects and write them. The options are those of `msta3d name`."""
+    namer, points = ObjectNamer(**settings, show_progress=True), None
     if objects:
+        folder.spare([file := Path(os.path.expanduser(objects))])
         scan = read_scan(path, columns=columns)
-        found = _read_objects(Path(os.path.expanduser(objects)), scan)
+        found = _read_objects(file, scan)
     else:
         inferencer = MSTA3DInferencer(config, checkpoint, settings.get("device"))
-        (item,) = inferencer.preprocess([path], columns=columns, unit=unit, up=up)
-        least = {} if score_thr is None else dict(score_thr=score_thr)
-        scan, found = item.scan, inferencer.forward(item, masks=masks, **least)
-    earlier = _earlier(found, out, path.stem)
-    frame = dict(unit=unit, up=up)
-    return scan, namer(scan, found, names, photos=photos, earlier=earlier, title=str(path), **frame)
+        points = open_scan(path, columns=columns, unit=unit, up=up)
+        (found,) = inferencer(points, score_thr=score_thr, masks=masks)["predictions"]
+        scan = points.scan
+    earlier = _earlier(found, folder.folder, path.stem)
+    options = dict(photos=photos, earlier=earlier, title=str(path), unit=unit, up=up)
+    return _write(folder, scan, namer(points or scan, found, names, **options), path, outputs)
 
 
-def _rename_result(
-    result: Path, names: Names, encoder: str | None = None, columns: Any = None, **settings: Any
-) -> tuple[Path, Scan, Segmentation]:
-    stored = read_result(result)
-    advice = f"run `msta3d name SCAN --objects {result}`"
-    if not (naming := stored["naming"]):
-        raise InputError(f"{result}: its objects have no vectors yet; {advice}")
-    if not (path := Path(naming.scan)).is_file():
-        raise InputError(f"{result}: its scan {naming.scan} is not there; {advice}")
-    scan = read_scan(path, columns=columns)
-    found = _read_objects(result, scan)
-    if not np.array_equal(found.box, stored["box"][stored["ids"]]):
-        raise InputError(f"{result}: its scan {path} has changed; {advice}")
-    return path, scan, ObjectNamer(encoder or naming.encoder, **settings).rename(found, names)
+def rename_result(
+    file: Path,
+    names: Sequence[str],
+    folder: ResultFolder,
+    outputs: dict[str, bool],
+    encoder: str | None = None,
+    columns: Any = None,
+    device: str | None = None,
+) -> Segmentation:
+    """Give a named result new names by its stored vectors, and write it."""
+    path, found = open_result(file)
+    advice = f"run `msta3d name SCAN --objects {path}`"
+    if not found.naming:
+        raise InputError(f"{path}: its objects have no vectors yet; {advice}")
+    source, scan = scan_of(path, found, columns, advice)
+    folder.spare([path, source])
+    namer = ObjectNamer(encoder or encoder_of(found.naming), device=device)
+    return _write(folder, scan, namer.rename(found, names), source, outputs)
+
+
+def name_photo(
+    path: Path,
+    names: Sequence[str],
+    folder: ResultFolder,
+    catseg: str | None = None,
+    encoder: str | None = None,
+    device: str | None = None,
+) -> np.ndarray:
+    """Name a photo's pixels and write them. Returns indices into `names`, (H, W)."""
+    photo, model = read_photo(path, upright=True), load_catseg(catseg, encoder)
+    model.to(usable_device(device))
+    small = Image.fromarray(photo)
+    small.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
+    image = torch.from_numpy(np.array(small)).permute(2, 0, 1).to(model.calibration.device)
+    found = Image.fromarray(model.label_image(image, names).int().cpu().numpy())
+    labels = np.array(found.resize(photo.shape[1::-1], Image.Resampling.NEAREST))
+    write_photo_outputs(folder, path, photo, labels, names)
+    return labels
+
+
+def _write(
+    folder: ResultFolder, scan: Scan, named: Segmentation, source: Path, outputs: dict[str, bool]
+) -> Segmentation:
+    assert named.naming
+    remember(named.naming.key, source)
+    named = replace(named, naming=replace(named.naming, scan=source.name))
+    folder.write(Export(scan, named, source, outputs))
+    return named
 
 
 def _read_objects(path: Path, scan: Scan) -> Segmentation:
-    """Read ids from any tool; from a result of ours, also their scores, masks and vectors."""
-    stored = read_instances(path, len(scan))
-    found = objects_from_ids(scan, stored["instance"])
-    ids = found.object_ids
-    if "score" not in stored or not np.array_equal(
-        stored.get("ids", range(len(stored["score"]))), ids
-    ):
-        return found
-    kept = {key: stored[key] for key in ("masks", "naming", "unit", "up", "track") if key in stored}
-    return replace(found, score=stored["score"][ids], **kept)
+    """Read ids from any tool. A result of ours that still has the same objects brings all else."""
+    found = objects_from_ids(scan, read_instances(path, len(scan)))
+    with suppress(InputError):
+        if np.array_equal((stored := read_segmentation(path)).object_ids, found.object_ids):
+            return replace(stored, box=found.box)
+    return found
 
 
 def _earlier(found: Segmentation, out: Path, stem: str) -> Iterator[Naming]:
@@ -134,30 +131,5 @@ def _earlier(found: Segmentation, out: Path, stem: str) -> Iterator[Naming]:
         yield found.naming
     for path in out.glob("*.npz"):
         with suppress(InputError):
-            if path.name.startswith(stem) and (naming := read_result(path)["naming"]):
+            if path.name.startswith(stem) and (naming := read_segmentation(path).naming):
                 yield naming
-
-
-def _name_photo(
-    path: Path,
-    names: Sequence[str],
-    out: ResultFolder,
-    catseg: str | None = None,
-    encoder: str | None = None,
-    device: str | None = None,
-) -> list[Path]:
-    photo, model = read_photo(path, upright=True), load_catseg(catseg, encoder)
-    model.to(usable_device(device))
-    small = Image.fromarray(photo)
-    small.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-    image = torch.from_numpy(np.array(small)).permute(2, 0, 1).to(model.calibration.device)
-    found = Image.fromarray(model.label_image(image, names).int().cpu().numpy())
-    labels = np.array(found.resize(photo.shape[1::-1], Image.Resampling.NEAREST))
-    written = write_photo_outputs(out, path, photo, labels, names)
-    print_shares(path, labels, names, written[0])
-    return written
-
-
-def _refuse(options: set[str], what: str) -> None:
-    if options:
-        raise InputError(f"--{min(options).replace('_', '-')} does not go with {what}")

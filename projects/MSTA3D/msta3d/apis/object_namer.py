@@ -12,11 +12,11 @@ from rich.progress import Progress
 
 from msta3d import __version__
 from msta3d.apis.load_model import usable_device
+from msta3d.apis.scans import blaming, open_scan
 from msta3d.fileio.names import read_names
 from msta3d.fileio.posed_photos import read_views
-from msta3d.geometry.conditioning import Conditioned, condition
+from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.given_objects import carry_objects, objects_from_ids
-from msta3d.geometry.upright import turn_up
 from msta3d.models.naming.namers import CropNamer, DenseNamer
 from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming
@@ -62,7 +62,7 @@ class ObjectNamer:
 
     def __call__(
         self,
-        scan: Scan,
+        scan: Scan | Conditioned,
         objects: Segmentation | np.ndarray,
         names: Names,
         *,
@@ -89,33 +89,23 @@ class ObjectNamer:
         """
         names, views = read_names(names), read_views(photos) if photos else []
         self.namer.encoder.encode_names(names)  # A name that it cannot read is refused at once.
+        given = scan.scan if isinstance(scan, Conditioned) else scan
         if not isinstance(objects, Segmentation):
-            objects = objects_from_ids(scan, objects)
-        elif objects.ids is None or objects.naming:  # These know the frame they were found in.
-            stated = scan.unit and scan.unit[0] == objects.unit
-            unit, up = unit or (None if stated else objects.unit), objects.up if up is None else up
+            objects = objects_from_ids(given, objects)
         if len(objects) > MAX_OBJECTS:
             raise InputError(
                 f"{title}: {len(objects):,} objects, over the limit of {MAX_OBJECTS:,}"
             )
-        try:
-            points = condition(scan, title, unit, up)
-            objects = replace(objects, unit=points.unit, up=points.up)
-            key = self._key(scan, objects, views)
-            for naming in earlier:
-                if naming.key == key and not self.dense:
-                    return self.rename(replace(objects, naming=_scored(naming, objects)), names)
-            if points.rgb is not None and (points.rgb == points.rgb[0]).all():
-                points.rgb = None  # Scanners without a camera may write black or white.
-            if points.rgb is None and not views:
-                message = "it has no colours, so objects are named by shape alone, and less well"
-                warnings.warn(f"{title}: {message}", stacklevel=1)
-            scale = np.array(scan.unit if unit is None and scan.unit else points.unit)
-            views = [_moved(view, points, scale) for view in views]
-            instance = carry_objects(scan, objects, points, title)
-            naming = self._look(points, instance, len(objects), names, views)
-        except InputError as error:
-            raise InputError(f"{title}: {error}") from error
+        frame = objects.frame.options(given) if objects.frame else {}
+        frame.update({k: value for k, value in dict(unit=unit, up=up).items() if value is not None})
+        points = open_scan(scan, title, **frame)
+        objects = replace(objects, frame=points.frame)
+        key = self._key(points, objects, views)
+        for naming in earlier:
+            if naming.key == key and not self.dense:
+                return self.rename(replace(objects, naming=_scored(naming, objects)), names)
+        with blaming(title):
+            naming = self._look(points, objects, names, views)
         return _named(objects, replace(_scored(naming, objects), key=key), names)
 
     def rename(self, named: Segmentation, names: Names) -> Segmentation:
@@ -132,26 +122,32 @@ class ObjectNamer:
         return np.where(naming.seen, naming.vectors @ vector, np.nan)
 
     def _look(
-        self,
-        points: Conditioned,
-        instance: np.ndarray,
-        count: int,
-        names: Sequence[str],
-        views: list[View],
+        self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
     ) -> Naming:
+        rgb, count = points.rgb, len(objects)
+        if rgb is not None and (rgb == rgb[0]).all():
+            rgb = None  # Scanners without a camera may write black or white.
+        if rgb is None and not views:
+            message = "it has no colours, so objects are named by shape alone, and less well"
+            warnings.warn(f"{points.name}: {message}", stacklevel=1)
+        poses = (points.frame.pose_to_model(view.camera.pose) for view in views)
+        views = [
+            replace(view, camera=replace(view.camera, pose=pose))
+            for view, pose in zip(views, poses, strict=True)
+        ]
         with Progress(console=Console(stderr=True), disable=not self.show_progress) as bar:
             total = count * self.namer.views
             task = bar.add_task(f"Naming {count} objects", total=total)
-            cloud = points.xyz, points.rgb, instance, count
+            cloud = points.xyz, rgb, carry_objects(objects, points), count
             naming = self.namer(*cloud, names, views, lambda done: bar.advance(task, done))
             bar.update(task, completed=total)
         if naming.point_label is None:
             return naming
-        return replace(naming, point_label=np.append(naming.point_label, np.int32(-1))[points.rows])
+        return replace(naming, point_label=points.to_file(naming.point_label))
 
-    def _key(self, scan: Scan, objects: Segmentation, views: list[View]) -> str:
+    def _key(self, points: Conditioned, objects: Segmentation, views: list[View]) -> str:
         settings = __version__, self.namer.encoder.fingerprint, self.namer.encoder.image_size
-        frame = np.round([objects.unit, *objects.up], 9).tolist()
+        scan, frame = points.scan, np.round([points.frame.unit, *points.frame.up], 9).tolist()
         digest = hashlib.sha256(repr([settings, self.namer.views, frame]).encode())
         cameras = (np.append(view.camera.pose, view.camera.intrinsics) for view in views)
         for array in (scan.xyz, scan.rgb, scan.faces, objects.instance, *cameras):
@@ -159,15 +155,6 @@ class ObjectNamer:
         for file in (file for view in views for file in view.files):
             digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())
         return digest.hexdigest()
-
-
-def _moved(view: View, points: Conditioned, scale: np.ndarray) -> View:
-    """Carry a pose from the file's frame and unit to those of the conditioned points."""
-    turn, pose = turn_up(np.array(points.up)), view.camera.pose.copy()
-    pose[:3, 3] *= scale
-    pose[:3] = turn @ pose[:3]
-    pose[:3, 3] -= points.origin
-    return replace(view, camera=replace(view.camera, pose=pose))
 
 
 def _scored(naming: Naming, objects: Segmentation) -> Naming:

@@ -11,22 +11,26 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine import Config
-from mmengine.structures import InstanceData
 
-from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.apis.requests import Encoded, Request, marked, read_example
-from msta3d.export.change_report import ChangeReport
+from msta3d.apis.earlier_results import open_result, scan_of
+from msta3d.apis.inferencer import MSTA3DInferencer, OutDir, check_score, result_folder
+from msta3d.apis.requests import Encoded, Request, marked
+from msta3d.apis.scans import list_inputs, open_scan
+from msta3d.export.change_report import describe_scan, for_viewer, write_report
+from msta3d.export.export import Export
+from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
-from msta3d.geometry.registration import MIN_OVERLAP, move
+from msta3d.fileio.ownership import owner_of
+from msta3d.fileio.readers.arrays import scan_from_memory
+from msta3d.geometry.conditioning import Conditioned
+from msta3d.geometry.registration import MIN_OVERLAP
 from msta3d.models.prompted import PromptedMSTA3D
-from msta3d.models.prompted.answers import resolved
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
 from msta3d.tracking.follower import Follower, Visit
 
 SHIPPED = "prompted"
-_READING, _WRITING = ("columns", "unit", "up"), ("objects", "png", "las")
 
 
 class PromptedInferencer(MSTA3DInferencer):
@@ -60,19 +64,17 @@ class PromptedInferencer(MSTA3DInferencer):
         """
         if isinstance(scan, Encoded):
             return scan
-        if len(inputs := self._inputs_to_list(scan)) != 1:
+        if len(inputs := list_inputs(scan)) != 1:
             raise InputError(f"give one scan to search, not {len(inputs)}")
         (item,) = self.preprocess(inputs, **reading)
         batch = self.model.data_preprocessor(self.collate_fn([item.packed]), False)
         (points,), (sample,) = batch["inputs"]["points"], batch["data_samples"]
-        frame = item.placement.copy()
-        frame[:3, 3] -= sample.get("center", 0)
-        return Encoded(item, self.model.encode(points, sample), frame)
+        return Encoded(item, self.model.encode(points, sample))
 
     def find(
         self,
         scan: Any,
-        out_dir: str | os.PathLike | None = None,
+        out_dir: OutDir = None,
         score_thr: float | None = None,
         masks: bool = False,
         **options: Any,
@@ -84,28 +86,23 @@ class PromptedInferencer(MSTA3DInferencer):
             out_dir: Where to write the files that `msta3d segment` writes.
             score_thr: In place of the model's threshold for that kind of prompt.
             masks: Whether to keep the overlapping masks too.
-            **options: One field of a `Request`; and the options of `encode` and `visualize`.
+            **options: One field of a `Request`; the options of `encode`; and further outputs, such
+                as `png=True`.
         """
-        return self.find_and_write(scan, out_dir, score_thr, masks, **options)[0]
-
-    def find_and_write(
-        self, scan: Any, out_dir: Any, score_thr: float | None, masks: bool, **options: Any
-    ) -> tuple[Segmentation, list[Path]]:
-        """As `find`, and also return the files that were written."""
-        request, reading, writing = _split(options, out_dir, score_thr)
+        request, reading, outputs = self._split(options, score_thr)
+        folder = result_folder(out_dir, outputs, "found")
         encoded = self.encode(scan, **reading)
-        prompt, used = self._prompt(request, encoded, reading.get("columns"))
+        prompt = self._prompt(request, encoded, reading.get("columns"), folder)
         objects = self.model.answer(encoded.scan, prompt)
         least = self.model.score_thr[prompt.kind] if score_thr is None else score_thr
-        result, item = self._result(encoded, prompt, objects, least, masks), encoded.item
-        inputs = filter(None, [item.source, *used])
-        folder = ResultFolder(out_dir, inputs, "found") if out_dir else None
-        return result, self.visualize([item], [result], folder, **writing)[0]
+        result = encoded.item.result(objects, self._classes(prompt), least, masks)
+        self.visualize([encoded.item], [result], folder, **outputs)
+        return result
 
     def track(
         self,
         scans: Any,
-        out_dir: str | os.PathLike | None = None,
+        out_dir: OutDir = None,
         score_thr: float | None = None,
         masks: bool = False,
         **options: Any,
@@ -114,7 +111,7 @@ class PromptedInferencer(MSTA3DInferencer):
 
         Args:
             scans: In the order in which they were made. A folder's go by name, 2 before 10.
-            out_dir: Where to write each scan's files, and `changes.json`.
+            out_dir: Where to write each scan's files and, when the loop ends, `changes.json`.
             score_thr: As for `find`.
             masks: As for `find`.
             **options: As for `find`. A request for one object is put to the first scan.
@@ -122,109 +119,124 @@ class PromptedInferencer(MSTA3DInferencer):
         Yields:
             Each scan's objects with their `track`, and its entry in `changes.json`.
         """
-        request, reading, writing = _split(options, out_dir, score_thr)
-        inputs = self._in_order(scans)
-        sources = (given.item.source if isinstance(given, Encoded) else given for given in inputs)
-        files = [source for source in sources if isinstance(source, Path)]
-        top = os.path.commonpath([file.resolve().parent for file in files] or [Path()])
-        report, earlier, folder = ChangeReport(out_dir), None, None
+        request, reading, outputs = self._split(options, score_thr)
+        folder, inputs = result_folder(out_dir, outputs, "tracked"), _in_order(scans)
+        steps = self._follow(inputs, request, reading, folder, score_thr, masks)
+        if not folder:
+            yield from ((result, entry) for _, result, entry in steps)
+            return
+        # A scan's tracks depend on the scans before it, and the report on all of them.
+        sources = [_identity(given, reading.get("columns")) for given in inputs]
+        folder.spare(source for source in sources if isinstance(source, Path))
+        entries: list[dict] = []
+        try:
+            for index, (points, result, entry) in enumerate(steps):
+                changes = for_viewer(entry, not index)
+                export = Export(points.scan, result, points.source, outputs, changes)
+                entry["result"] = folder.write(export, made_from=sources[:index])[0].name
+                entries.append(entry)
+                yield result, entry
+        finally:
+            if entries:
+                write_report(folder, owner_of(*sources), entries, len(entries) == len(inputs))
+
+    def _follow(
+        self,
+        inputs: list,
+        request: Request,
+        reading: dict,
+        folder: ResultFolder | None,
+        score_thr: float | None,
+        masks: bool,
+    ) -> Iterator[tuple[Conditioned, Segmentation, dict]]:
+        """Yield each scan, its tracked objects and its entry in the report."""
+        files = [file for file in map(_source, inputs) if file]
+        top, earlier = os.path.commonpath([f.resolve().parent for f in files] or [Path()]), None
         for index, given in enumerate(inputs):
             encoded = self.encode(given, **reading)
+            item, source = encoded.item, encoded.item.points.source
             if not index:
-                prompt, used = self._prompt(request, encoded, reading.get("columns"))
-                to_first = np.linalg.inv(encoded.frame)
-                follower = Follower(self.model, prompt, score_thr)
-                kept = [*files, *used, report.path]
-                folder = ResultFolder(out_dir, kept, "tracked") if out_dir else None
-            visit, item = Visit(encoded.scan, encoded.frame, earlier), encoded.item
+                prompt = self._prompt(request, encoded, reading.get("columns"), folder)
+                follower, first = Follower(self.model, prompt, score_thr), item.frame
+            visit, name = Visit(encoded.scan, item.frame, earlier), source or f"input {index}"
             objects, changes = follower.update(visit)
-            name = item.source or f"input {index}"
             if not (index or len(objects) or prompt.kind in ("all", "names")):
                 raise InputError(
                     f"{name}: nothing matches the prompt, so there is nothing to follow; "
                     "--score-thr 0 takes the best guess"
                 )
-            result = self._result(encoded, prompt, objects, 0, masks)
             if visit.placement is None:
                 warnings.warn(
                     f"{name}: it could not be aligned with the scans before it, as only "
                     f"{visit.overlap:.0%} fits and {MIN_OVERLAP:.0%} must. Is it another room? "
                     "No changes are reported for it",
-                    stacklevel=2,
+                    stacklevel=1,
                 )
             else:
                 earlier = visit
-            entry = report.describe(
-                result,
-                item.source.resolve().relative_to(top).as_posix() if item.source else None,
-                None if visit.placement is None else to_first @ visit.placement @ encoded.frame,
-                visit.overlap,
-                changes and [_in_file(change, to_first) for change in changes],
-            )
-            shown = replace(result, changes=report.for_viewer(entry))
-            report.add(entry, self.visualize([item], [shown], folder, **writing)[0])
-            yield result, entry
+            result = item.result(objects, self._classes(prompt), 0, masks)
+            path = source.resolve().relative_to(top).as_posix() if source else None
+            placed = None if visit.placement is None else visit.placement @ item.frame.matrix
+            entry = describe_scan(result, path, first, placed, visit.overlap, changes)
+            yield item.points, result, entry
 
-    def _in_order(self, scans: Any) -> list:
-        def natural(path: Any) -> list:
-            return [int(t) if i % 2 else t for i, t in enumerate(re.split(r"(\d+)", str(path)))]
-
-        inputs: list = []
-        for given in scans if isinstance(scans, list | tuple | Iterator) else [scans]:
-            found = [given] if isinstance(given, Encoded) else self._inputs_to_list(given)
-            inputs += sorted(found, key=natural) if len(found) > 1 else found
-        if len(inputs) < 2:
-            raise InputError("tracking needs two or more scans; for one, use `msta3d find`")
-        seen = set()
-        for path in (given for given in inputs if isinstance(given, Path)):
-            if not path.is_file():
-                raise InputError(f"{path}: no such file")
-            if path.resolve() in seen:
-                raise InputError(f"{path}: it is given twice")
-            seen.add(path.resolve())
-        return inputs
+    def _split(self, options: dict, score_thr: float | None) -> tuple[Request, dict, dict]:
+        """Check the options, and sort them into the request and those of reading and writing."""
+        check_score(score_thr)
+        reading = {k: options.pop(k) for k in self.preprocess_kwargs & options.keys()}
+        outputs = {k: options.pop(k) for k in OPTIONAL if k in options}
+        return Request(**options), reading, outputs
 
     def _prompt(
-        self, request: Request, encoded: Encoded, columns: Any
-    ) -> tuple[Prompt, list[Path]]:
-        """Return the prompt, and the files that it was read from."""
+        self, request: Request, encoded: Encoded, columns: Any, folder: ResultFolder | None
+    ) -> Prompt:
         if request.like is None:
-            return request.prompt(encoded), []
+            return request.prompt(encoded)
         other, mask, *named = request.like
-        used: list[Path] = []
         if not isinstance(other, Encoded):
-            scan = next(iter(named), None)
-            used, frame, mask = read_example(other, mask, scan, encoded.item.source, columns)
-            other = self.encode(used[0], columns=columns, **frame)
-        return replace(marked(other, mask, "like"), reference=other.scan), used
+            path, result = open_result(other)
+            if not isinstance(mask, int | np.integer) or mask not in result.object_ids:
+                raise InputError(f"{path}: it has no object with the id {mask}")
+            advice, beside = "name it with --like-scan", encoded.item.points.source
+            file, scan = scan_of(path, result, columns, advice, beside, *named)
+            if folder:
+                folder.spare([path, file])
+            frame = result.frame.options(scan) if result.frame else {}
+            other = self.encode(open_scan(scan, str(file), **frame))
+            mask = result[result.object_ids == mask].instance == 0
+        return replace(marked(other, mask, "like"), reference=other.scan)
 
-    def _result(
-        self, encoded: Encoded, prompt: Prompt, objects: InstanceData, least: float, masks: bool
-    ) -> Segmentation:
-        """Carry objects back to the file's own points."""
-        item, classes = encoded.item, prompt.texts if prompt.kind == "names" else self.classes
-        result, kept = resolved(objects, classes, item.scan.xyz, item.superpoints, least, masks)
-        return replace(
-            result, track=kept.tracks.numpy() if "tracks" in kept else None, **item.frame
-        )
-
-
-def _split(options: dict, out_dir: Any, score_thr: float | None) -> tuple[Request, dict, dict]:
-    """Check the options, and sort them into the request and those of reading and writing."""
-    reading, writing = (
-        {k: options.pop(k) for k in keys if k in options} for keys in (_READING, _WRITING)
-    )
-    if any(writing.values()) and not out_dir:
-        raise InputError("objects, png and las ask for files, so give out_dir too")
-    if score_thr is not None and not 0 <= score_thr <= 1:
-        raise InputError(f"--score-thr {score_thr}: give a score from 0 to 1")
-    return Request(**options), reading, writing
+    def _classes(self, prompt: Prompt) -> tuple[str, ...]:
+        return prompt.texts if prompt.kind == "names" else self.classes
 
 
-def _in_file(change: dict, to_first: np.ndarray) -> dict:
-    """Put a change's places in the frame of the first scan's file, and add how far it went."""
-    places = {key: change[key] for key in ("before", "after") if key in change}
-    moved = {key: move(place, to_first).round(6).tolist() for key, place in places.items()}
-    if len(places) == 2:
-        moved["metres"] = round(float(np.linalg.norm(places["after"] - places["before"])), 3)
-    return change | moved
+def _in_order(scans: Any) -> list:
+    def natural(path: Any) -> list:
+        return [int(t) if i % 2 else t for i, t in enumerate(re.split(r"(\d+)", str(path)))]
+
+    inputs: list = []
+    for given in scans if isinstance(scans, list | tuple | Iterator) else [scans]:
+        found = list_inputs(given)
+        inputs += sorted(found, key=natural) if len(found) > 1 else found
+    if len(inputs) < 2:
+        raise InputError("tracking needs two or more scans; for one, use `msta3d find`")
+    seen = set()
+    for path in (given for given in inputs if isinstance(given, Path)):
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        if path.resolve() in seen:
+            raise InputError(f"{path}: it is given twice")
+        seen.add(path.resolve())
+    return inputs
+
+
+def _source(given: Any) -> Path | None:
+    if isinstance(given, Encoded):
+        return given.item.points.source
+    return given if isinstance(given, Path) else None
+
+
+def _identity(given: Any, columns: Any) -> Path | bytes:
+    """Return what tells an input from others: its file, or else its points."""
+    scan = given.item.points.scan if isinstance(given, Encoded) else given
+    return _source(given) or scan_from_memory(scan, columns).fingerprint()

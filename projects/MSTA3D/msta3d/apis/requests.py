@@ -1,10 +1,8 @@
 """From what a user asks for, in a file's own frame, to a prompt for the model."""
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,6 @@ import torch
 
 from msta3d.apis.inferencer import Item
 from msta3d.fileio.names import read_names
-from msta3d.fileio.results import read_result
-from msta3d.fileio.scans import read_scan
-from msta3d.geometry.registration import move
 from msta3d.ops.annotations import click_prompt, mask_prompt
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import EncodedScan, Prompt
@@ -30,12 +25,10 @@ class Encoded:
     Attributes:
         item: The scan as it was read.
         scan: What the model made of it.
-        frame: The transform from the file's frame to that of `scan`, (4, 4).
     """
 
     item: Item
     scan: EncodedScan = field(repr=False)
-    frame: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +70,7 @@ class Request:
 
     def prompt(self, encoded: Encoded) -> Prompt:
         """Return the prompt for a scan. `like` is the inferencer's to resolve."""
-        scan, name = encoded.scan, encoded.item.name
+        scan, name = encoded.scan, encoded.item.points.name
         if self.names is not None:
             return Prompt("names", tuple(map(str, self.names)))  # type: ignore[arg-type]
         if self.text is not None:
@@ -85,7 +78,7 @@ class Request:
         if self.mask is not None:
             return marked(encoded, self.mask, "mask")
         if self.click is not None:
-            click = torch.from_numpy(move(self.click, encoded.frame)).to(scan.xyz.device)
+            click = torch.from_numpy(encoded.item.frame.to_model(self.click)).to(scan.xyz.device)
             gap, row = (scan.xyz - click).norm(dim=1).min(0)
             if gap > CLICK_REACH:
                 raise InputError(
@@ -94,7 +87,7 @@ class Request:
                 )
             return click_prompt(scan.xyz, scan.superpoints, row[None])
         if self.box is not None:
-            xyz = move(scan.xyz.cpu().numpy(), np.linalg.inv(encoded.frame))
+            xyz = encoded.item.frame.to_file(scan.xyz.cpu().numpy())
             low, high = np.sort(self.box.reshape(2, 3), 0)
             if (low == high).any():
                 raise InputError("--box has no volume; give two opposite corners")
@@ -109,59 +102,18 @@ def marked(encoded: Encoded, mask: Any, kind: str) -> Prompt:
     """Return the prompt for a mask, (N,) bool, over the points of a scan's file."""
     mask, fine, scan = np.asarray(mask), encoded.item.superpoints[:, 0], encoded.scan
     if mask.dtype != bool or mask.shape != fine.shape:
-        raise InputError(f"{encoded.item.name}: a mask needs a bool for each of {len(fine)} points")
+        raise InputError(
+            f"{encoded.item.points.name}: a mask needs a bool for each of {len(fine)} points"
+        )
     inside, sizes = (
         np.bincount(ids + 1, minlength=len(scan.sizes) + 1)[1:] for ids in (fine[mask], fine)
     )
     if not inside.any():
-        raise InputError(f"{encoded.item.name}: the mask holds no point")
+        raise InputError(f"{encoded.item.points.name}: the mask holds no point")
     shares = torch.from_numpy(inside / sizes.clip(1)).to(scan.xyz.device)
     return mask_prompt(
         scan.xyz, scan.superpoints, (shares > shares.max() / 2)[None, scan.superpoints], kind
     )
-
-
-def read_example(
-    result: str | os.PathLike,
-    number: int,
-    scan: str | os.PathLike | None,
-    beside: Path | None,
-    columns: Any,
-) -> tuple[list[Path], dict, np.ndarray]:
-    """Look up an object of an earlier result, which holds ids but not the scan's own colours.
-
-    Args:
-        result: The result's .npz file, or another of its files.
-        number: The object's id.
-        scan: The result's scan. By default it is looked for by its name: in the current folder,
-            `beside` the scan being searched, and above the result's folder.
-        columns: As `read_scan` takes them.
-
-    Returns:
-        The paths of that scan and of the result, its `unit` and `up`, and the object's mask (N,).
-    """
-    path = Path(os.path.expanduser(result)).with_suffix(".npz")
-    arrays = read_result(path)
-    if not isinstance(number, int | np.integer) or number < 0 or number not in arrays["instance"]:
-        raise InputError(f"{path}: it has no object with the id {number}")
-    try:
-        listed = json.loads(path.with_suffix(".json").read_bytes())
-        name, frame = (
-            Path(listed["source"] or "").name,
-            {key: listed[key] for key in ("unit", "up")},
-        )
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path.with_suffix('.json')}: it is missing or damaged") from error
-    folders = [Path(), *([beside.parent] if beside else []), path.parent.absolute().parent]
-    named = [Path(os.path.expanduser(scan))] if scan else [f / name for f in folders]
-    mask, low = arrays["instance"] == number, arrays["box"][number, :3]
-    for source in (file for file in named if scan or file.is_file()):
-        xyz = read_scan(source, columns=columns).xyz  # Rescans often share their file's name.
-        if len(xyz) == len(mask) and np.allclose(xyz[mask].min(0), low, 0, 1e-6):
-            return [source, path], frame, mask
-    if scan:
-        raise InputError(f"{scan}: it is not the scan of {path}")
-    raise InputError(f"{path}: its scan '{name}' is not found; name it with --like-scan")
 
 
 def _numbers(name: str, value: Any, count: int) -> np.ndarray:
@@ -175,6 +127,6 @@ def _numbers(name: str, value: Any, count: int) -> np.ndarray:
 
 
 def _extent(encoded: Encoded) -> str:
-    xyz = move(encoded.scan.xyz.cpu().numpy(), np.linalg.inv(encoded.frame))
+    xyz = encoded.item.frame.to_file(encoded.scan.xyz.cpu().numpy())
     low, high = (" ".join(f"{value:.2f}" for value in end) for end in (xyz.min(0), xyz.max(0)))
     return f"in its own frame and unit, the scan spans {low} to {high}"

@@ -1,13 +1,11 @@
 """Searching a named result by a description."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 
+from msta3d.apis.earlier_results import encoder_of, open_result
 from msta3d.apis.object_namer import ObjectNamer
-from msta3d.export.outputs import result_arrays
-from msta3d.fileio.results import read_result
 from msta3d.structures.errors import InputError
 
 
@@ -25,18 +23,17 @@ def search_result(
     Returns:
         Each one's `id`, `class`, `similarity`, which is a cosine, and `box`. The best is first.
     """
-    path = Path(os.path.expanduser(result))
-    stored = read_result(path := result_arrays(path) or path)
-    if not (naming := stored["naming"]):
+    path, found = open_result(result)
+    if not (naming := found.naming):
         raise InputError(f"{result}: it has no vectors; run `msta3d name SCAN --objects {path}`")
-    cosines = ObjectNamer(encoder or naming.encoder, device="cpu").search(naming, text)
+    cosines = ObjectNamer(encoder or encoder_of(naming), device="cpu").search(naming, text)
     rows = np.argsort(-cosines, kind="stable")[: min(top, naming.seen.sum())]
     return [
         {
-            "id": int(stored["ids"][row]),
-            "class": (*stored["classes"], None)[naming.label[row]],
+            "id": int(found.object_ids[row]),
+            "class": found.class_name(row),
             "similarity": round(float(cosines[row]), 6),
-            "box": stored["box"][stored["ids"][row]].tolist(),
+            "box": found.box[row].tolist(),
         }
         for row in rows
     ]

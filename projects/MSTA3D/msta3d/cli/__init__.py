@@ -1,1 +1,1 @@
-"""The `msta3d` command: arguments in, one `apis` call, exit code out."""
+"""The `msta3d` command: options, calls into `apis`, and what is printed."""

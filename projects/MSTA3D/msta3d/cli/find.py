@@ -2,69 +2,72 @@ from typing import Any
 
 import click
 
-from msta3d.cli import segment
+from msta3d.cli import options as shared
+from msta3d.cli.options import option
 from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError
 
-_SHARED = ("out", "unit", "up", "columns", "masks", "objects", "png", "las", "config", "device")
-OPTIONS = [
-    click.Option(["--names"], metavar="NAMES", help='Such as "chair,table", or a file of names.'),
-    click.Option(["--text"], metavar="SENTENCE", help='Such as "the chair nearest the door".'),
-    click.Option(
-        ["--click"],
+PROMPTS = ("names", "text", "click", "box", "like")
+prompted_options = shared.group(
+    option("--names", metavar="NAMES", help='Such as "chair,table", or a file of names.'),
+    option("--text", metavar="SENTENCE", help='Such as "the chair nearest the door".'),
+    option(
+        "--click",
         type=float,
         nargs=3,
         metavar="X Y Z",
-        help="A point on the object, in the file's frame and unit.",
+        help="A point on the object, in the file's coordinates and unit.",
     ),
-    click.Option(
-        ["--box"],
+    option(
+        "--box",
         type=float,
         nargs=6,
         metavar="X Y Z X Y Z",
         help="Two opposite corners of a box around the object, likewise.",
     ),
-    click.Option(
-        ["--like"],
+    option(
+        "--like",
         type=(str, int),
         metavar="RESULT ID",
         help="An object of another scan: that scan's .npz result, and the object's id in it.",
     ),
-    click.Option(["--like-scan"], metavar="FILE", help="That scan, if it is not found by name."),
-    click.Option(
-        ["--checkpoint"],
-        metavar="FILE",
-        help="A model with prompt heads. Default: the shipped one.",
-    ),
-    click.Option(
-        ["--score-thr"],
-        type=click.FloatRange(0, 1),
-        help="Leave out objects that score less. Default: the model's, for the kind of prompt.",
-    ),
-    *(option for option in segment.command.params if option.name in _SHARED),
-]
+    option("--like-scan", metavar="FILE", help="That scan, if it is not found by name."),
+    shared.out_dir,
+    shared.reading,
+    shared.model("the shipped one with prompt heads", "the model's, for the kind of prompt"),
+    shared.outputs(),
+)
 
 
-def checked(like_scan: str | None, **options: Any) -> dict[str, Any]:
-    """Return the options as the Python calls take them. Mistakes show before the model loads."""
-    given = [
-        name for name in ("names", "text", "click", "box", "like") if options[name] is not None
-    ]
-    if len(given) > 1:
+def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
+    """Return the inferencer and the folder to write to, and leave the call's own in `options`."""
+    if len(given := [name for name in PROMPTS if options[name] is not None]) > 1:
         raise InputError(f"give one prompt, not --{' and --'.join(given)}")
-    if like_scan and not options["like"]:
+    if (scan := options.pop("like_scan")) and not options["like"]:
         raise InputError("--like-scan goes with --like")
-    if not given and click.get_current_context().command.name == "find":
-        raise InputError("give one of --names, --text, --click, --box and --like")
-    return options | dict(like=options["like"] and (*options["like"], like_scan))
-
-
-@click.command("find", params=list(OPTIONS))
-@click.argument("scan")
-def command(**options: Any) -> None:
-    """Find the objects in SCAN that match a prompt, and write them as `segment` does."""
-    options = checked(**options)
+    options["like"] = options["like"] and (*options["like"], scan)
     with QuickImports():
-        from msta3d.apis.find import find_in_file
+        from msta3d.apis.prompted_inferencer import PromptedInferencer
+        from msta3d.export.result_folder import ResultFolder
 
-    find_in_file(**options)
+    folder = ResultFolder(options.pop("out"), tag=tag)
+    return PromptedInferencer(*map(options.pop, ("config", "checkpoint", "device"))), folder
+
+
+@click.command("find")
+@click.argument("scan")
+@prompted_options
+def command(scan: str, **options: Any) -> None:
+    """Find the objects in SCAN that match a prompt, and write them as `segment` does."""
+    if all(options[name] is None for name in PROMPTS):
+        raise InputError("give one of --names, --text, --click, --box and --like")
+    inferencer, folder = start(options, "found")
+    from msta3d.cli.tables import print_objects, say, summary
+
+    result = inferencer.find(scan, folder, **options)
+    if len(result):
+        say(summary(scan, result, folder.last))
+        print_objects(result)
+    else:
+        advice = " --score-thr 0 gives the best guess." * (options["score_thr"] != 0)
+        say(f"{scan}: nothing matches, so {folder.last[0]} holds no object.{advice}")

@@ -3,15 +3,13 @@ from typing import Any
 
 import click
 
+from msta3d.cli import options as shared
+
 
 @click.command()
 @click.argument("scan", type=click.Path())
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option(
-    "--columns",
-    metavar="NAMES",
-    help="Names for the columns of a text, .npy or .bin file, such as x,y,z,r,g,b,label.",
-)
+@shared.columns
 def command(scan: str, as_json: bool, columns: str | None) -> None:
     """Read SCAN and print its point count, extent, colour and fields."""
     from msta3d.apis.inspect import inspect_scan

@@ -1,8 +1,6 @@
 import os
 import warnings
 from importlib import import_module
-from pathlib import Path
-from pkgutil import iter_modules
 from typing import Any
 
 import click
@@ -11,10 +9,10 @@ from msta3d import __version__
 from msta3d.structures.errors import InputError
 
 # Each is `command` in the module of its name, which imports `apis` only when it runs.
-COMMANDS = sorted(
-    module.name.replace("_", "-")
-    for module in iter_modules([str(Path(__file__).parent)])
-    if module.name != "main"
+COMMANDS = (
+    *("segment", "name", "search", "find", "track", "superpoints", "inspect"),
+    *("prepare", "generate", "generate-rescans", "generate-shapes", "generate-views"),
+    *("config", "convert-checkpoint", "average-folds", "info"),
 )
 
 

@@ -3,23 +3,29 @@ from typing import Any
 
 import click
 
+from msta3d.cli.options import option
 from msta3d.compat import QuickImports
 
 
 @click.command()
 @click.argument("result")
 @click.argument("text", nargs=-1, required=True)
-@click.option("--top", type=click.IntRange(1), default=5, show_default=True, help="How many.")
+@option("--top", type=click.IntRange(1), default=5, help="How many.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
-@click.option("--encoder", metavar="NAME|DIR", help="The result's model, if it has moved.")
+@option("--encoder", metavar="NAME|DIR", help="The result's model, if it has moved.")
 def command(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """List the objects that fit TEXT best, in RESULT, an .npz file from `msta3d name`."""
     with QuickImports():
-        from msta3d.apis.object_table import print_hits
         from msta3d.apis.search import search_result
+        from msta3d.cli.tables import numbers, print_table, say
 
     hits = search_result(text=" ".join(text), **options)
     if as_json:
         click.echo(json.dumps(hits, indent=2))
-    else:
-        print_hits(hits)
+        return
+    say("The best fit is first." if hits else "No view saw any object.")
+    rows = []
+    for hit in hits:
+        centre = ((low + high) / 2 for low, high in zip(hit["box"], hit["box"][3:], strict=False))
+        rows.append((hit["id"], hit["class"] or "", f"{hit['similarity']:.3f}", numbers(centre)))
+    print_table(("id", "name", "similarity", "centre"), rows)

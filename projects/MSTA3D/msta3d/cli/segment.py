@@ -1,48 +1,61 @@
+import os
+from pathlib import Path
 from typing import Any
 
 import click
 
+from msta3d.cli import options as shared
 from msta3d.compat import QuickImports
-from msta3d.structures.units import parse_unit, parse_up
+from msta3d.structures.errors import InputError, one_line, printable
 
 
 @click.command()
 @click.argument("scans", metavar="SCAN...", nargs=-1, required=True)
-@click.option("--checkpoint", metavar="FILE", help="A trained model. Default: the starter.")
-@click.option("--out", required=True, metavar="DIR", help="Where to write the results.")
-@click.option(
-    "--unit",
-    metavar="UNIT",
-    help="m, dm, cm, mm, ft, in, or metres per unit. Default: the file's, or else m.",
-)
-@click.option(
-    "--up",
-    metavar="AXIS",
-    help="x, y, z, -x, -y, -z, a vector such as 0,0.6,0.8, or auto. Default: the format's, or z.",
-)
-@click.option(
-    "--columns",
-    metavar="NAMES",
-    help="Names for the columns of a text, .npy or .bin file, such as x,y,z,r,g,b.",
-)
-@click.option(
-    "--score-thr",
-    type=click.FloatRange(0, 1),
-    help="Leave out objects that score less. Default: 0.3.",
-)
-@click.option("--masks", is_flag=True, help="Also save the overlapping masks.")
-@click.option("--objects", is_flag=True, help="Also write a PLY file for each object.")
-@click.option("--png", is_flag=True, help="Also draw a picture.")
-@click.option("--las", is_flag=True, help="Also copy a LAS or LAZ scan, with the ids added.")
-@click.option("--config", metavar="NAME|FILE", help="A config in place of the checkpoint's.")
-@click.option("--device", help="Such as cpu or cuda:1. Default: cuda if there is one.")
-def command(unit: str | None, up: str | None, **options: Any) -> None:
+@shared.out_dir
+@shared.reading
+@shared.model("the starter", "0.3")
+@shared.outputs()
+def command(
+    scans: tuple[str, ...],
+    out: str,
+    checkpoint: str | None,
+    config: str | None,
+    device: str | None,
+    **options: Any,
+) -> None:
     """Find the objects in each SCAN, a file or a folder, and write them with a viewer."""
-    # A mistyped option is refused before the model loads.
-    metres = None if unit is None else parse_unit(unit)
-    direction = up if up is None or up.lower() == "auto" else parse_up(up)
     with QuickImports():
-        from msta3d.apis.segment import segment_files
+        from rich.text import Text
 
-    if segment_files(unit=metres, up=direction, **options):
+        from msta3d.apis.inferencer import MSTA3DInferencer
+        from msta3d.apis.scans import list_inputs
+        from msta3d.cli.tables import console, print_objects, say, summary
+        from msta3d.export.result_folder import ResultFolder
+
+    found, failed = [], False
+    for scan in scans:
+        try:
+            found += list_inputs(scan)
+        except InputError as error:
+            say(f"Error: {one_line(error)}", stderr=True)
+            failed = True
+    paths = list({os.path.realpath(path): path for path in found}.values())
+    folder = ResultFolder(out, [*paths, Path(checkpoint)] if checkpoint else paths)
+    inferencer = MSTA3DInferencer(config, checkpoint, device)
+    for number, path in enumerate(paths, 1):
+        try:
+            with console(stderr=True).status(Text(printable(f"{number}/{len(paths)} {path}"))):
+                (result,) = inferencer(path, out_dir=folder, **options)["predictions"]
+        except BrokenPipeError:
+            raise
+        except Exception as error:  # Also a lack of memory: the other scans may still fit.
+            cause = one_line(error).removeprefix(printable(f"{path}: "))
+            say(f"Error: {path}: {cause}", stderr=True)
+            failed = True
+            continue
+        say(summary(path, result, folder.last))
+        print_objects(result)
+        if not len(result):
+            say("Nothing scores enough; --score-thr sets that limit.")
+    if failed:
         raise SystemExit(1)

@@ -1,19 +1,19 @@
+from typing import Any
+
 import click
+
+from msta3d.cli import options as shared
 
 
 @click.command()
 @click.argument("scan", type=click.Path())
-@click.option("--out", required=True, metavar="FILE.npz", help="Where to write them.")
-@click.option(
-    "--columns",
-    metavar="NAMES",
-    help="Names for the columns of a text, .npy or .bin file, such as x,y,z,r,g,b.",
-)
-def command(scan: str, out: str, columns: str | None) -> None:
-    """Save a fine and a coarse superpoint id for each point of SCAN, which is in metres."""
+@shared.option("--out", required=True, metavar="FILE.npz", help="Where to write them.")
+@shared.reading
+def command(scan: str, out: str, **reading: Any) -> None:
+    """Save the fine and the coarse superpoint that the model sees at each point of SCAN."""
     from msta3d.apis.superpoints import write_superpoints
 
-    superpoints = write_superpoints(scan, out, columns=columns)
+    superpoints = write_superpoints(scan, out, **reading)
     fine, coarse = superpoints.max(0, initial=-1) + 1
     click.echo(
         f"{out}: {len(superpoints):,} points, {fine:,} fine and {coarse:,} coarse superpoints"

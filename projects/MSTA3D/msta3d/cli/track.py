@@ -2,20 +2,29 @@ from typing import Any
 
 import click
 
-from msta3d.cli.find import OPTIONS, checked
-from msta3d.compat import QuickImports
+from msta3d.cli.find import prompted_options, start
 
 
-@click.command("track", params=list(OPTIONS))
+@click.command("track")
 @click.argument("scans", metavar="SCAN...", nargs=-1, required=True)
-def command(**options: Any) -> None:
+@prompted_options
+def command(scans: tuple[str, ...], **options: Any) -> None:
     """Follow objects through the SCANs of one room, oldest first, and report what changed.
 
     Without a prompt, all objects are followed. A sentence, click, box or example picks one object
     in the first scan.
     """
-    options = checked(**options)
-    with QuickImports():
-        from msta3d.apis.find import track_files
+    inferencer, folder = start(options, "tracked")
+    from msta3d.cli.tables import numbers, say, summary
 
-    track_files(**options)
+    for index, (result, entry) in enumerate(inferencer.track(scans, folder, **options)):
+        changes = entry["changes"]
+        state = ", not aligned" if changes is None else ", no change" * (index > 0 and not changes)
+        say(summary(entry["source"], result, folder.last, state))
+        for change in changes or ():
+            before, after = (numbers(change.get(key, ())) for key in ("before", "after"))
+            where = f"at {before or after}"
+            if "metres" in change:
+                where = f"{change['metres']:.2f} m, from {before} to {after}"
+            say(f"  {change['class']}, track {change['track']}: {change['change']} {where}")
+    say(f"The report is {folder.last[0]}")

@@ -10,11 +10,12 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from PIL import Image
 
-from msta3d.ops.objects import SCORE_THR, resolve_overlaps
+from msta3d.export.export import Export
+from msta3d.export.pictures import write_picture
+from msta3d.export.result_folder import ResultFolder
+from msta3d.ops.objects import SCORE_THR, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
-from msta3d.visualization.colours import instance_colours
-from msta3d.visualization.picture import save_picture
 
 
 @HOOKS.register_module()
@@ -92,17 +93,13 @@ class InstanceVisualizationHook(Hook):
         rgb = values[:, 3:6].round().clip(0, 255).astype(np.uint8) if values.shape[1] > 5 else None
         scan, superpoints = Scan(values[:, :3], rgb), np.c_[ids.fine, ids.coarse].astype(np.int32)
         objects = sample.pred_instances_3d
-        result = resolve_overlaps(objects, classes, scan.xyz, superpoints, self.score_thr)
-        stem = source.stem
+        result = to_segmentation(objects, classes, scan.xyz, superpoints, self.score_thr)
+        truth = None
+        if labels := sample.eval_ann_info:
+            void = labels["pts_semantic_mask"] == len(classes)
+            truth = np.where(void, -1, labels["pts_instance_mask"])
+        export = Export(scan, result, source, dict(png=True), truth=truth)
         if all_files:
-            from msta3d.export.result_folder import ResultFolder  # Heavy, and unused in training.
-
-            stem = ResultFolder(folder, [source]).write(scan, result, source)[0].stem
-        panels = {} if rgb is None else {"Scan": rgb}
-        panels["Prediction"] = instance_colours(result.instance)
-        if truth := sample.eval_ann_info:
-            void = truth["pts_semantic_mask"] == len(classes)
-            panels["Truth"] = instance_colours(np.where(void, -1, truth["pts_instance_mask"]))
-        path = folder / f"{stem}.png"
-        save_picture(path, scan.xyz, panels)
+            return ResultFolder(folder, [source], "tested").write(export)[-1]
+        write_picture(path := folder / f"{source.stem}.png", export)
         return path

@@ -7,25 +7,23 @@ import laspy
 import numpy as np
 from laspy.vlrs.known import ExtraBytesStruct
 
-from msta3d.fileio.results import point_fields
+from msta3d.export.export import Export
+from msta3d.fileio.results import LAS_PREFIX, point_fields
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
-SUFFIXES = (".las", ".laz")
 _CHUNK = 500_000
-# With a prefix, so that a file's own `instance` or `label` stays.
-_PREFIX = "msta3d_"
 _FIELDS = dict(instance="i4", label="i4", score="f4")
 
 
-def write_las(path: Path, source: Path, segmentation: Segmentation) -> None:
-    """Copy `source` with three more extra-bytes fields. Those of an earlier run are filled anew."""
+def write_las(path: Path, export: Export) -> None:
+    """Copy the scan with three more extra-bytes fields. Those of an earlier run are filled anew."""
     try:
         # The parallel codec's threads would not survive in a forked worker.
-        with laspy.open(source, laz_backend=laspy.LazBackend.Lazrs) as reader:
-            _copy(path, reader, segmentation)
+        with laspy.open(export.source, laz_backend=laspy.LazBackend.Lazrs) as reader:
+            _copy(path, reader, export.result)
     except (laspy.LaspyException, ValueError, OverflowError, MemoryError) as error:
-        raise InputError(f"{source}: cannot copy it with ids: {error}") from error
+        raise InputError(f"{export.source}: cannot copy it with ids: {error}") from error
 
 
 def _copy(path: Path, reader: laspy.LasReader, segmentation: Segmentation) -> None:
@@ -48,7 +46,7 @@ def _copy(path: Path, reader: laspy.LasReader, segmentation: Segmentation) -> No
             array.view(np.uint8).reshape(len(points), -1)[:, : old.shape[1]] = old
             rows = slice(index * _CHUNK, (index + 1) * _CHUNK)
             for name, values in point_fields(segmentation, rows).items():
-                array[_PREFIX + name] = values
+                array[LAS_PREFIX + name] = values
             writer.write_points(laspy.PackedPointRecord(array, header.point_format))
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
@@ -62,7 +60,7 @@ def _extend(original: laspy.LasHeader) -> laspy.LasHeader:
         for field in record.extra_bytes_structs
     }
     present = list(header.point_format.extra_dimensions)
-    added = [(_PREFIX + name, kind) for name, kind in _FIELDS.items()]
+    added = [(LAS_PREFIX + name, kind) for name, kind in _FIELDS.items()]
     # Bytes without a description need one, to place ours. laspy misreads a run of eight or more.
     if len(present) > len(known):
         header.remove_extra_dim(present[-1].name)

@@ -1,13 +1,12 @@
 """The files of one labelled photo."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from msta3d.export.result_folder import ResultFolder
-from msta3d.export.staging import staged
+from msta3d.fileio.ownership import owner_of
 from msta3d.visualization.label_picture import save_label_picture
 
 FORMAT_VERSION = 1
@@ -26,12 +25,11 @@ def write_photo_outputs(
         names: The K names.
     """
 
-    def outputs(stem: str) -> list[Path]:
-        return [folder.folder / f"{stem}_names.{suffix}" for suffix in ("png", "npz")]
+    def files(stem: str) -> list[str]:
+        return [f"{stem}.png", f"{stem}.npz"]
 
-    identity = os.fsencode(source.resolve())
-    with folder.claim(source, identity, outputs) as stem, staged(folder.folder) as new:
-        picture, arrays = (new / path.name for path in outputs(stem))
+    def fill(stem: str, new: Path) -> None:
+        picture, arrays = (new / name for name in files(stem))
         save_label_picture(picture, photo, labels, names)
         np.savez_compressed(
             arrays,
@@ -39,4 +37,7 @@ def write_photo_outputs(
             classes=np.array(names, str),
             format_version=FORMAT_VERSION,
         )
-    return outputs(stem)
+
+    owner = owner_of("photo", source)
+    stems = (f"{stem}_names" for stem in folder.stems(source, owner, source.suffix[1:]))
+    return folder.put(stems, owner, files, fill)

@@ -1,19 +1,48 @@
 """Segmented points as binary PLY."""
 
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from msta3d.fileio.results import format_version, point_fields
+from msta3d.export.export import Export
+from msta3d.fileio.results import PLY_START, format_version, point_fields
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
+from msta3d.visualization.colours import object_palette
 
 _CHUNK = 2**14
-_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 _TYPES = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
 
 
-def write_ply(
+def write_cloud(path: Path, export: Export) -> None:
+    """Write every point, coloured by its object."""
+    _write(path, export.scan, export.result, object_palette(export.result.shades))
+
+
+def write_objects(folder: Path, export: Export) -> None:
+    """Write a file for each object, in the scan's own colours."""
+    instance, names = export.result.instance, object_names(export.result)
+    order = np.argsort(instance, kind="stable")
+    starts = np.searchsorted(
+        instance, np.arange(len(names) + 1, dtype=instance.dtype), sorter=order
+    )
+    folder.mkdir()
+    for name, (start, end) in zip(names, pairwise(starts), strict=True):
+        _write(folder / name, export.scan, export.result, None, order[start:end])
+
+
+def object_names(segmentation: Segmentation) -> list[str]:
+    """Name files by id and class. With the id in front, no name is reserved, hidden or alike."""
+    ids, labels = segmentation.object_ids, segmentation.label
+    digits = max(3, len(str(ids.max(initial=0))))
+    names = [re.sub(r"\W+", "_", name)[:50].strip("_") or "object" for name in segmentation.classes]
+    names.append("unnamed")  # For the label -1.
+    return [f"{i:0{digits}}_{names[label]}.ply" for i, label in zip(ids, labels, strict=True)]
+
+
+def _write(
     path: Path,
     scan: Scan,
     segmentation: Segmentation,
@@ -40,7 +69,7 @@ def write_ply(
         # CloudCompare skips a property without this prefix, and shows the name without it.
         **dict(scalar_instance="int", scalar_label="int", scalar_score="float"),
     }
-    header = [f"{_START}{format_version(segmentation)}", f"element vertex {count}"]
+    header = [f"{PLY_START}{format_version(segmentation)}", f"element vertex {count}"]
     header += [f"property {kind} {name}" for name, kind in properties.items()]
     dtype = np.dtype([(name, _TYPES[kind]) for name, kind in properties.items()])
     # plyfile would hold all rows in memory twice.
@@ -54,12 +83,6 @@ def write_ply(
             elif scan.rgb is not None:
                 columns += [*scan.rgb[chunk].T]
             stream.write(np.rec.fromarrays([*columns, *fields.values()], dtype).data)
-
-
-def is_result_ply(path: Path) -> bool:
-    """Tell whether `write_ply` wrote a file."""
-    with path.open("rb") as stream:
-        return stream.read(len(_START)) == _START.encode()
 
 
 def _fits(xyz: np.ndarray) -> bool:

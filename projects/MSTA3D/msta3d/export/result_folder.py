@@ -1,129 +1,139 @@
-"""Names for results that replace no input, and nothing but the same scan's earlier results."""
+"""Finding a name for a result under which it replaces nothing but its own earlier files."""
 
-import hashlib
-import json
 import os
-import unicodedata
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
+from pkgutil import resolve_name
 
-from msta3d.export.outputs import output_paths, write_outputs
-from msta3d.fileio.atomic import atomic_path
-from msta3d.preparation.sources.own_scans import is_scan
-from msta3d.structures.errors import InputError
-from msta3d.structures.scan import Scan
-from msta3d.structures.segmentation import Segmentation
+from msta3d.export.export import Export
+from msta3d.export.formats import FORMATS, file_names
+from msta3d.fileio.ownership import InTheWayError, Slot, fold, owner_of
+from msta3d.structures.errors import InputError, one_line
 
-RECORDS = ".sources"  # A file for each stem: whose results it names, and their names and sizes.
 _STEM_BYTES = 200
 
 
-def find_scans(path: Path) -> list[Path]:
-    """Return the scans below a folder in order of name, without hidden files and our results."""
-    scans: list[Path] = []
-    seen = set()
-    for top, folders, names in os.walk(path, onerror=_raise, followlinks=True):
-        here = Path(top)
-        if here.resolve() in seen:  # A link that leads back.
-            folders.clear()
-            continue
-        seen.add(here.resolve())
-        ours = {name for file in here.glob(f"{RECORDS}/*") for name in _record(file)["files"]}
-        folders[:] = sorted(f for f in set(folders) - ours if not f.startswith((".", "__MACOSX")))
-        files = (here / name for name in sorted(set(names) - ours) if not name.startswith("."))
-        scans += filter(is_scan, files)
-    if not scans:
-        raise InputError(f"{path}: the folder holds no scan in a supported format")
-    return scans
-
-
 class ResultFolder:
-    """Writes results to `folder`, where they replace none of the files `inputs`.
+    """Where one run writes.
 
-    Results with a `tag` replace only those with that tag, and else take it into their name.
+    Args:
+        folder: It is made when the first file is.
+        inputs: The files that the run reads. No output takes the place of one.
+        tag: Tells this command's results from those of others, and goes into the name of a result
+            whose plain name is taken.
+
+    Attributes:
+        last: The files that were written last.
     """
 
-    def __init__(self, folder: str | os.PathLike, inputs: Iterable[Path], tag: str = "") -> None:
+    def __init__(
+        self, folder: str | os.PathLike, inputs: Iterable[Path] = (), tag: str = ""
+    ) -> None:
         self.folder, self.tag = Path(os.path.expanduser(folder)), tag
-        self.inputs = {_fold(os.path.realpath(path)) for path in inputs}
+        self.last: list[Path] = []
+        self._inputs: set[str] = set()
+        self.spare(inputs)
         nearest = next(p for p in (self.folder, *self.folder.absolute().parents) if p.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"{self.folder}: {nearest} is not a folder that can be written to")
 
+    def spare(self, inputs: Iterable[Path]) -> None:
+        """Add to the run's inputs."""
+        self._inputs.update(fold(os.path.realpath(path)) for path in inputs)
+
     def write(
-        self, scan: Scan, segmentation: Segmentation, source: Path | None, **options: bool
+        self, export: Export, stem: str | None = None, made_from: Iterable[str | bytes | Path] = ()
     ) -> list[Path]:
-        """Choose a stem, and call `write_outputs` with `options`. An array has no `source`."""
-        values = (array.tobytes() for array in (scan.xyz, scan.rgb) if array is not None)
-        identity = os.fsencode(source.resolve()) if source else b"".join(values)
+        """Write a scan's files, as `FORMATS` lists them, and return their paths.
 
-        def outputs(stem: str) -> list[Path]:
-            return output_paths(self.folder, stem, source=source, **options)
+        Args:
+            export: The scan and its result.
+            stem: The start of the names. By default the first free one like that of the source.
+            made_from: What the result depends on, if that is more than the scan.
+        """
+        scan, source, options = export.scan, export.source, export.options
+        if len(export.result.instance) != len(scan):
+            raise InputError(f"{len(export.result.instance)} ids for {len(scan)} points")
+        for name in (name for name in options if options[name] and source):
+            if name not in file_names("", source, options):
+                kinds = " and ".join(FORMATS[name].copies)
+                warnings.warn(f"{source}: --{name} copies only {kinds} files", stacklevel=1)
 
-        with self.claim(source or Path("scan"), identity, outputs) as stem:
-            return write_outputs(self.folder, stem, scan, segmentation, source=source, **options)
+        def fill(stem: str, folder: Path) -> None:
+            for name, file in file_names(stem, source, options).items():
+                _write_format(name, folder / file, export)
 
-    @contextmanager
-    def claim(
-        self, source: Path, identity: bytes, outputs: Callable[[str], list[Path]]
-    ) -> Iterator[str]:
-        """Yield a stem whose `outputs` are free or `identity`'s own, and then record them as so."""
-        owner = hashlib.sha256(identity + self.tag.encode()).hexdigest()
-        present = {_fold(p.name) for p in self.folder.iterdir()} if self.folder.exists() else set()
-        for stem in _stems(source, owner, self.tag):
-            paths = outputs(stem)
-            file = self.folder / RECORDS / f"{_fold(paths[0].stem)}.json"
-            record = _record(file)
-            own = record["files"] if record["source"] == owner else []
-            if not any(
-                _fold(os.path.realpath(path)) in self.inputs
-                or (_fold(path.name) in present and path.name not in own)
-                for path in paths
-            ):
-                break
-        yield stem
-        with atomic_path(file) as new:
-            names = sorted({*own, *(path.name for path in paths)})
-            sizes = {name: _size(self.folder / name) for name in names}
-            new.write_text(json.dumps(dict(source=owner, files=sizes)))
-        if stale := sorted(set(own) - {path.name for path in paths}):
-            message = f"left from an earlier run, whose ids may differ: {', '.join(stale)}"
-            warnings.warn(f"{self.folder}: {message}", stacklevel=1)
+        def names(stem: str) -> Collection[str]:
+            return file_names(stem, source, options).values()
+
+        owner = owner_of(self.tag, *made_from, source or stem or scan.fingerprint())
+        stems = [stem] if stem else self.stems(source or Path("scan"), owner)
+        return self.put(stems, owner, names, fill)
+
+    def stems(self, source: Path, owner: str, mark: str = "") -> Iterator[str]:
+        """Yield names for the results of a file, the plainest first. The second has the `mark`."""
+        plain = _short(source.stem).lstrip(".") or "scan"
+        yield plain
+        mark = mark or self.tag or source.suffix[1:]
+        marked = _short(f"{plain}_{mark}" if mark else plain)
+        yield marked
+        yield f"{marked}_{owner[:6]}"
+        yield from (f"{marked}_{owner[:6]}_{number}" for number in count(2))
+
+    def put(
+        self,
+        stems: Iterable[str],
+        owner: str,
+        names: Callable[[str], Collection[str]],
+        fill: Callable[[str, Path], object],
+    ) -> list[Path]:
+        """Write under the first of `stems` that `Slot.write` allows, and return the paths.
+
+        Args:
+            stems: The starts of the names to try.
+            owner: As `owner_of` names the command and its input.
+            names: Returns the files' names for a stem.
+            fill: Writes the files of a stem into a folder.
+        """
+        try:
+            for stem in stems:
+                slot = Slot(self.folder, stem)
+                try:
+                    self._check(names(stem), slot.names())
+                    slot.write(owner, names(stem), partial(fill, stem))
+                except InTheWayError as error:
+                    refusal = error
+                else:
+                    self.last = [p for name in names(stem) if (p := self.folder / name).exists()]
+                    return self.last
+        except OSError as error:
+            cause = error.strerror or error
+            raise InputError(f"{self.folder}: cannot write the outputs: {cause}") from error
+        raise refusal
+
+    def _check(self, names: Collection[str], held: list[str]) -> None:
+        """Refuse to replace an input, or to differ from another file in letter case alone."""
+        for name in (*names, *held):
+            if fold(os.path.realpath(self.folder / name)) in self._inputs:
+                raise InTheWayError(f"{self.folder / name}: an output would replace this input")
+        wanted = set(map(fold, names))
+        for name in os.listdir(self.folder) if self.folder.exists() else ():
+            if fold(name) in wanted and name not in names:
+                raise InTheWayError(f"{self.folder / name} is in the way; choose another name")
 
 
-def _stems(source: Path, owner: str, tag: str) -> Iterator[str]:
-    """Yield names for a scan's results, the plainest first."""
-    stem = os.fsencode(source.stem)[:_STEM_BYTES].decode(errors="ignore").lstrip(".") or "scan"
-    yield stem
-    stem += f"_{tag}" if tag else source.suffix.replace(".", "_")
-    yield stem
-    yield f"{stem}_{owner[:6]}"
-    yield from (f"{stem}_{owner[:6]}_{number}" for number in count(2))
-
-
-def _fold(name: str) -> str:
-    """Return a name as the least discerning file system sees it."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _size(path: Path) -> int | None:
-    """Return a file's bytes, which unlike its date survive a copy; -1 for a folder."""
-    return -1 if path.is_dir() else path.stat().st_size if path.exists() else None
-
-
-def _record(file: Path) -> dict:
-    """Read a record, without the files that were deleted, edited or replaced since."""
+def _write_format(name: str, path: Path, export: Export) -> None:
     try:
-        record, folder = json.loads(file.read_bytes()), file.parents[1]
-        sizes = dict(record["files"])
-        files = [name for name in sizes if _size(folder / name) == sizes[name]]
-        return dict(source=record["source"], files=files)
-    except (OSError, ValueError, LookupError, TypeError):  # Then nothing counts as ours.
-        return dict(source=None, files=[])
+        resolve_name(f"msta3d.export.{FORMATS[name].writer}")(path, export)
+    except Exception as error:
+        if isinstance(error, OSError) or not FORMATS[name].dispensable:
+            raise
+        path.unlink(missing_ok=True)
+        warnings.warn(f"{path.name} is left out: {one_line(error)}", stacklevel=1)
 
 
-def _raise(error: OSError) -> None:
-    raise InputError(f"{error.filename}: {error.strerror}")
+def _short(stem: str) -> str:
+    return os.fsencode(stem)[:_STEM_BYTES].decode(errors="ignore")

@@ -1,20 +1,18 @@
 """Objects that another tool found, or an earlier run."""
 
 import os
-from typing import Any
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from msta3d.fileio.results import read_result
 from msta3d.structures.errors import InputError
 
 MAX_ID = 2_000_000  # A result has a row for every id up to the highest.
 
 
-def read_instances(path: str | os.PathLike, points: int) -> dict[str, Any]:
+def read_instances(path: str | os.PathLike, points: int) -> np.ndarray:
     """Read the array `instance` of an .npz file.
 
     Args:
@@ -22,8 +20,7 @@ def read_instances(path: str | os.PathLike, points: int) -> dict[str, Any]:
         points: N, the number of points that it must have an id for.
 
     Returns:
-        `instance`, (N,) int32, with -1 for any negative id. Of a result of ours, all that
-        `read_result` gives.
+        The ids, (N,) int32, with -1 for any negative one.
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -43,5 +40,4 @@ def read_instances(path: str | os.PathLike, points: int) -> dict[str, Any]:
         raise InputError(f"{path}: its ids are not whole numbers")
     if ids.max() > MAX_ID:
         raise InputError(f"{path}: the id {ids.max():,} is over {MAX_ID:,}; -1 marks no object")
-    ours = read_result(path) if {"format_version", "classes", "box"} <= set(keys) else {}
-    return ours | dict(instance=np.maximum(ids, np.array([-1])).astype(np.int32))
+    return np.maximum(ids, np.array([-1])).astype(np.int32)

@@ -1,10 +1,9 @@
-"""A scan's objects as arrays (.npz) and as a list (.json)."""
+"""A scan's objects as arrays (.npz), and as plain values for the other files of a result."""
 
 import json
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -13,13 +12,19 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy.sparse import csr_matrix
 
+from msta3d.fileio.places import remember
+from msta3d.fileio.text import read_text
 from msta3d.structures.errors import InputError
+from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
 from msta3d.structures.segmentation import Segmentation
 
 # A named result has a version of its own, since a reader of the first would misread a label of -1.
 FORMAT_VERSION, NAMED_VERSION = 1, 2
 RUNNERS_UP = 3
+PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
+LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
+_FIELD = "field_"
 _NAMING = [field.name for field in fields(Naming) if field.name != "label"]
 
 
@@ -36,13 +41,21 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
         instance=np.asarray(_point_ids(segmentation, segmentation.instance), np.int32),
         label=by_id(segmentation.label, np.int64(-1)),
         score=by_id(segmentation.score, np.float32(0)),
-        box=by_id(segmentation.box.reshape(-1, 6), np.float64(np.nan)),
+        box=by_id(segmentation.box, np.float64(np.nan)),
         classes=np.array(segmentation.classes, str),
         format_version=format_version(segmentation),
+        **{_FIELD + name: values for name, values in segmentation.fields.items()},
     )
+    if frame := segmentation.frame:
+        arrays.update(unit=frame.unit, up=frame.up)
+    if arrays["format_version"] == NAMED_VERSION:
+        arrays["ids"] = ids
     if naming:
         arrays.update({key: v for key in _NAMING if (v := getattr(naming, key)) is not None})
-        arrays.update(ids=ids, unit=segmentation.unit, up=segmentation.up)
+        arrays["scan"] = Path(naming.scan).name
+        if (encoder := Path(naming.encoder)).is_absolute() or encoder.is_dir():
+            remember(naming.fingerprint, encoder)
+            arrays["encoder"] = f"./{encoder.name}"
     if (masks := segmentation.masks) is not None:
         if not masks.data.all():  # A stored False is no member.
             masks = masks.copy()
@@ -55,14 +68,71 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
-    return NAMED_VERSION if segmentation.naming else FORMAT_VERSION
+    plain = segmentation.naming is None and segmentation.ids is None
+    return FORMAT_VERSION if plain else NAMED_VERSION
 
 
-def is_result(path: Path) -> bool:
-    """Tell whether `write_result` wrote a file."""
-    with suppress(OSError, BadZipFile), ZipFile(path) as archive:
-        return {"format_version.npy", "instance.npy", "box.npy"} <= set(archive.namelist())
+def is_output(path: Path) -> bool:
+    """Tell by its content whether one of our commands wrote a file that could pass for a scan."""
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        return "format_version.npy" in _members(path)
+    if suffix not in (".ply", ".las", ".laz"):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(2**16)
+        is_copy = f"{LAS_PREFIX}instance".encode() in start and _is_arrays(path.with_suffix(".npz"))
+        return is_copy or start.startswith(PLY_START.encode())
     return False
+
+
+def result_arrays(path: Path) -> Path | None:
+    """Return the .npz file of the result that this is a file of, if any."""
+    if path.suffix.lower() in (".json", ".html") or (path.suffix != ".npz" and is_output(path)):
+        path = path.with_suffix(".npz")
+    return path if _is_arrays(path) else None
+
+
+def _is_arrays(path: Path) -> bool:
+    return {"format_version.npy", "instance.npy", "box.npy"} <= _members(path)
+
+
+def _members(path: Path) -> set[str]:
+    with suppress(OSError, BadZipFile), ZipFile(path) as archive:
+        return set(archive.namelist())
+    return set()
+
+
+def read_segmentation(path: str | os.PathLike) -> Segmentation:
+    """Read the .npz file of a result, of any release, as the object that was written."""
+    stored = read_result(path)
+    listed = stored if "unit" in stored else _listing(Path(path))  # Once, only the JSON had it.
+    ids, count = stored.get("ids"), len(stored["label"])
+    try:
+        result = Segmentation(
+            **{key: stored[key] for key in ("instance", "label", "score", "box", "classes")},
+            frame=Frame(listed["unit"], listed["up"]) if "unit" in listed else None,
+        )
+        gaps = ids is not None and not np.array_equal(ids, range(count))
+        rest: dict = {key: stored.get(key) for key in ("masks", "naming", "track")}
+        return replace(
+            replace(result[ids], ids=ids) if gaps else result,
+            **rest,
+            fields={k.removeprefix(_FIELD): v for k, v in stored.items() if k.startswith(_FIELD)},
+        )
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: its arrays do not fit together ({error})") from error
+
+
+def source_name(path: Path) -> str:
+    """Return the name of the scan's file, from the JSON file beside a result; or else nothing."""
+    return str(_listing(path).get("source") or "")
+
+
+def _listing(path: Path) -> dict:
+    with suppress(OSError, TypeError, ValueError):
+        return dict(json.loads(read_text(path.with_suffix(".json"))))
+    return {}
 
 
 def read_result(path: str | os.PathLike) -> dict[str, Any]:
@@ -71,9 +141,9 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
     Returns:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
-        `naming` is a `Naming` or None. A named result also has `unit`, `up`, and the `ids` that
-        have points, in the order of the rows of `naming`. A result of `msta3d track` has
-        `track` (I,).
+        `naming` is a `Naming` or None. A named result also has the `ids` that have points, in
+        the order of the rows of `naming`. `unit`, `up`, `track` and each `field_NAME` are there
+        if the file has them.
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -91,39 +161,19 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
+    result.update({k: arrays[k] for k in arrays if k in ("ids", "track") or k.startswith(_FIELD)})
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
-    if arrays["format_version"] == NAMED_VERSION:
-        ids, stored = arrays["ids"], {key: arrays[key] for key in _NAMING if key in arrays}
+    if "unit" in arrays:
+        result.update(unit=float(arrays["unit"]), up=tuple(arrays["up"].tolist()))
+    if stored := {key: arrays[key] for key in _NAMING if key in arrays}:
         values: dict = {key: array if array.ndim else str(array) for key, array in stored.items()}
-        result.update(ids=ids, unit=float(arrays["unit"]), up=tuple(arrays["up"].tolist()))
-        result["naming"] = Naming(label=result["label"][ids], **values)
-    if "track" in arrays:
-        result["track"] = arrays["track"]
+        result["naming"] = Naming(label=result["label"][result["ids"]], **values)
     if "mask_indptr" in arrays:
-        indices, shape = arrays["mask_indices"], (len(result["label"]), len(result["instance"]))
-        masks = csr_matrix((np.ones(len(indices), bool), indices, arrays["mask_indptr"]), shape)
-        masks.check_format()
-        result["masks"] = masks
+        indices, starts = arrays["mask_indices"], arrays["mask_indptr"]
+        shape = len(starts) - 1, len(result["instance"])
+        result["masks"] = csr_matrix((np.ones(len(indices), bool), indices, starts), shape)
+        result["masks"].check_format()
     return result
-
-
-def write_object_list(
-    path: Path, segmentation: Segmentation, source: str | None, files: Sequence[str] = ()
-) -> None:
-    """Write the objects as JSON, with the scan's file name and each object's file, if any."""
-    objects = describe_objects(segmentation)
-    for entry, file in zip(objects, files, strict=False):
-        entry["file"] = file
-    summary = dict(
-        format_version=format_version(segmentation),
-        source=source,
-        points=len(segmentation.instance),
-        unit=float(segmentation.unit),
-        up=[float(value) for value in segmentation.up],
-        classes=segmentation.classes,
-        objects=objects,
-    )
-    path.write_text(json.dumps(summary, indent=2) + "\n", "ascii")
 
 
 def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:

@@ -1,9 +1,11 @@
 """From a scan as it comes to points as the model knows them: upright, in metres, evenly dense."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from msta3d.geometry import thinning
 from msta3d.geometry.plausibility import (
@@ -13,43 +15,81 @@ from msta3d.geometry.plausibility import (
     check_up,
     estimate_up,
 )
-from msta3d.geometry.upright import turn_up
 from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.errors import InputError
+from msta3d.structures.frame import Frame, turn_up
 from msta3d.structures.limits import check_points
-from msta3d.structures.scan import Scan
+from msta3d.structures.scan import GREY, Scan
 from msta3d.structures.units import parse_unit, parse_up
 
 MAX_AREA = 25_000  # Square metres of faces to sample.
 MAX_EXTENT = 5000.0  # Metres. float32 still resolves half a millimetre there.
 FARTHEST = 1e9  # Metres. Points beyond are marks for "no return".
+FAR = 100.0  # Metres. Points that lie further from the origin are centred for float32.
 THIN_FROM, THIN_CELL = 1_000_000, 0.02
 # A mesh is sampled if a tenth of its area lies in triangles of over so many square metres.
 LARGE_FACE, SAMPLES_PER_AREA = 0.005, 1600
 BLOCK = 2_000_000  # Points whose superpoints are computed at once, which bounds the memory.
 
 
-@dataclass
+@dataclass(eq=False)
 class Conditioned:
-    """The M points that stand for a file's N.
+    """The M points that stand for a scan's N.
 
     Attributes:
+        scan: The scan as it came.
+        name: What messages call it.
         xyz: Positions in metres with z up, (M, 3), in an order that does not depend on the file's.
         rgb: Colours, (M, 3) uint8, or None.
         faces: Triangles, (F, 3), or None.
-        rows: The point that stands for each of the file's, (N,); -1 for none.
-        origin: Where `xyz` counts from, (3,), in its own unit and axes.
-        unit: Metres per unit of the file, along x.
-        up: The unit vector that points up in the file's frame.
+        rows: The point that stands for each of the scan's, (N,); -1 for none.
+        frame: The way from the scan's coordinates to `xyz`.
+        source: The scan's file, if it has one.
     """
 
+    scan: Scan
+    name: str
     xyz: np.ndarray
     rgb: np.ndarray | None
     faces: np.ndarray | None
     rows: np.ndarray
-    origin: np.ndarray
-    unit: float = 1.0
-    up: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    frame: Frame
+    source: Path | None = None
+
+    def for_pipeline(self, centred: bool = False) -> tuple[np.ndarray, Frame]:
+        """Return positions and colours, (M, 6) float32, as in a prepared scene, and their frame.
+
+        They stay where the file has them, unless that is `FAR` out or they are to be `centred`.
+        """
+        origin = np.array(self.frame.origin)
+        shift = origin * (not centred and np.abs(origin).max() < FAR)
+        values = np.empty((len(self.xyz), 6), np.float32)
+        np.add(self.xyz, shift, out=values[:, :3])
+        values[:, 3:] = GREY if self.rgb is None else self.rgb
+        return values, self.frame.shifted(-shift)
+
+    def to_file(self, ids: np.ndarray) -> np.ndarray:
+        """Carry whole numbers, (M, ...), to the scan's points, (N, ...) int32; -1 if unused."""
+        padded = np.full((len(ids) + 1, *ids.shape[1:]), -1, np.int32)
+        padded[:-1] = ids
+        return padded.take(self.rows, 0)
+
+    def from_file(self, ids: np.ndarray) -> np.ndarray:
+        """Carry whole numbers of -1 or more from the scan's points, (N,), to these, (M,)."""
+        carried = np.full(len(self.xyz) + 1, -2)
+        carried[self.rows] = ids
+        carried = carried[:-1]
+        if (new := carried == -2).any():
+            assert self.scan.faces is not None
+            # Points that were sampled on a face go with most of its corners. The nearest vertex
+            # would give a floor of four corners to the furniture on it.
+            faces = self.rows[self.scan.faces]
+            faces = faces[(faces >= 0).all(1)]
+            corners = np.c_[self.xyz[faces.ravel()], np.median(carried[faces], 1).repeat(3)]
+            apart = np.arange(faces.size).reshape(-1, 3)
+            samples = thinning.sample_faces(corners, apart, SAMPLES_PER_AREA)
+            carried[new] = samples[cKDTree(samples[:, :3]).query(self.xyz[new])[1], 3].round()
+        return carried
 
     def keep(self, kept: np.ndarray) -> None:
         """Drop the points that are false in `kept`, (M,), and their faces."""
@@ -68,7 +108,7 @@ class Conditioned:
         """Count from the median point."""
         middle = thinning.median_point(self.xyz)
         self.xyz -= middle
-        self.origin = self.origin + middle
+        self.frame = self.frame.shifted(middle)
 
     def superpoints(self) -> np.ndarray:
         """Return the fine and coarse superpoints, (M, 2), each numbered from 0."""
@@ -115,7 +155,7 @@ def condition(
     with np.errstate(over="ignore"):
         xyz = scan.xyz * scale
     rows = np.arange(len(scan), dtype=np.int32)
-    points = Conditioned(xyz, scan.rgb, scan.faces, rows, np.zeros(3), float(scale[0]))
+    points = Conditioned(scan, name, xyz, scan.rgb, scan.faces, rows, Frame(tuple(scale)))
     x, y, z = ((axis > -FARTHEST) & (axis < FARTHEST) for axis in xyz.T)
     del xyz, rows
     points.keep(x & y & z)
@@ -139,18 +179,20 @@ def condition(
         if 2 * cells.max() < len(cells):
             points.merge(cells)
 
+    origin = np.array(points.frame.origin)
     if isinstance(up, str) and up.lower() == "auto":
-        points.up = parse_up(estimate_up(points.xyz, points.origin, name).tolist())
+        upward = parse_up(estimate_up(points.xyz, origin, name).tolist())
     else:
-        points.up = parse_up((scan.up or "z") if up is None else up)
-    check_stated(scan, points.unit, points.up, name)
+        upward = parse_up((scan.up or "z") if up is None else up)
+    check_stated(scan, points.frame.unit, upward, name)
     if up is None:
-        check_up(points.xyz, points.origin, np.array(points.up), name)
-    if points.up != (0, 0, 1):
-        turn = turn_up(np.array(points.up))
-        points.xyz, points.origin = points.xyz @ turn.T, turn @ points.origin
+        check_up(points.xyz, origin, np.array(upward), name)
+    if turned := upward != (0, 0, 1):
+        turn = turn_up(upward)
+        points.xyz = points.xyz @ turn.T
+        points.frame = replace(points.frame, up=upward, origin=tuple(turn @ origin))
         points.centre()
-    if points.up != (0, 0, 1) or strays.any():  # Either changes the order, and with it rounding.
+    if turned or strays.any():  # Either changes the order, and with it rounding.
         points.merge(thinning.number_points(points.xyz))
     _snap(points.xyz)
     if unit is None:

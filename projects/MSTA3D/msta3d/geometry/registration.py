@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from msta3d.geometry.thinning import group_means, number_cells
-from msta3d.geometry.upright import turn_up
+from msta3d.structures.frame import move, turn_up
 
 CELL = 0.06  # Scans are thinned to this, so that their densities do not count.
 NEAR = 0.1
@@ -18,11 +18,6 @@ SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
 STIFFNESS, BEND_SAMPLE = 1.0, 4000  # Drift changes over no less than so many metres.
 MIN_FLOOR, MAX_SLOPE = 15, 0.25  # Fewer cells, or a steeper plane, are no floor.
 TURNS, CANDIDATES, SAMPLE, MIN_POINTS = 120, 4, 1500, 200
-
-
-def move(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Apply a transform, (4, 4), to points, (..., 3)."""
-    return xyz @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 class Outline:

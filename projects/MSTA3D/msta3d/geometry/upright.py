@@ -3,7 +3,6 @@
 import numpy as np
 
 from msta3d.geometry.thinning import group_means, median_point, number_cells
-from msta3d.structures.scan import Scan
 
 CELL = 0.25  # Metres.
 REACH = 12.0  # Of a whole floor, so many metres around the middle are judged.
@@ -56,22 +55,6 @@ def is_camera_view(xyz: np.ndarray, origin: np.ndarray) -> bool:
     depth = np.log(xyz[:, 2:])
     off = np.abs(depth - group_means(depth, pixels)[pixels])
     return bool(pixels.max() > side**2 / 2 and (off < 0.04).mean() > 0.8)
-
-
-def turn_up(up: np.ndarray) -> np.ndarray:
-    """Return the least rotation, (3, 3), that takes the unit vector `up` to +z."""
-    if up[2] < -1 + 1e-9:
-        return np.diag([1.0, -1.0, -1.0])
-    cross = np.array([[0, 0, -up[0]], [0, 0, -up[1]], [up[0], up[1], 0]])
-    return np.eye(3) + cross + cross @ cross / (1 + up[2])
-
-
-def to_model_frame(scan: Scan, unit: float | None = None) -> np.ndarray:
-    """Return the matrix M, (3, 3), with which `scan.xyz @ M` is in metres and has z up.
-
-    It goes by what the file states, unless `unit` gives the metres per unit.
-    """
-    return scan.metres(unit)[:, None] * turn_up(np.array(scan.up or (0, 0, 1))).T
 
 
 def _patches(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,9 +11,51 @@ from msta3d.structures.sparse_masks import SparseMasks
 
 SCORE_THR = 0.3
 MIN_SHARE = 0.3  # An object that better ones leave with less of its mask repeats them.
+# Every other tensor of a prediction becomes one of its result's `fields`.
+_NO_FIELDS = {"masks", "labels_3d", "scores_3d", "bboxes_3d", "queries", "embeddings", "tracks"}
 
 
-def resolve_overlaps(
+def scoring(objects: InstanceData, least: float) -> InstanceData:
+    """Return the first of `objects`, which come by descending score, down to the score `least`."""
+    return objects[: int((objects.scores_3d >= least).sum())]
+
+
+def claim_superpoints(
+    objects: InstanceData, fine: np.ndarray, score_thr: float
+) -> tuple[InstanceData, np.ndarray]:
+    """Give each of N points to the best object that covers it.
+
+    Args:
+        objects: A sample's `pred_instances_3d`, by descending score.
+        fine: The points' fine superpoints as the sample numbers them, (N,); -1 for none.
+        score_thr: Objects that score less are left out.
+
+    Returns:
+        The objects that get any point, and each point's index into them, (N,); -1 for none.
+    """
+    masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.float().cpu().numpy()
+    table, size = masks.table, masks.table.shape[1]
+    sizes = np.bincount(masks.superpoints.numpy(), minlength=size)
+    # The extra last entries stand for "no superpoint".
+    present, owner = np.zeros(size + 1, bool), np.full(size + 1, -1, np.int32)
+    present[fine] = True
+    kept: list[int] = []
+    for row in np.flatnonzero(scores >= score_thr).tolist():
+        mask = table.indices[table.indptr[row] : table.indptr[row + 1]]
+        free = mask[owner[mask] < 0]
+        if present[free].any() and sizes[free].sum() >= MIN_SHARE * sizes[mask].sum():
+            owner[free] = len(kept)
+            kept.append(row)
+    return objects[torch.tensor(kept)] if kept else objects[:0], owner[fine]
+
+
+def point_boxes(xyz: np.ndarray, instance: np.ndarray, count: int) -> np.ndarray:
+    """Return the corners, (I, 6), around the points (N, 3) of each of I objects, (N,)."""
+    positions = torch.from_numpy(np.require(xyz, requirements=["C", "W"]))
+    return group_bounds(positions, torch.from_numpy(instance), count).numpy()
+
+
+def to_segmentation(
     objects: InstanceData,
     classes: tuple[str, ...],
     xyz: np.ndarray,
@@ -21,7 +63,7 @@ def resolve_overlaps(
     score_thr: float,
     keep_masks: bool = False,
 ) -> Segmentation:
-    """Give each point of a file to the best object that covers it.
+    """Carry a prediction to the points of a file, by `claim_superpoints`.
 
     Args:
         objects: A sample's `pred_instances_3d`, by descending score.
@@ -31,31 +73,25 @@ def resolve_overlaps(
         score_thr: Objects that score less are left out.
         keep_masks: Whether to expand the overlapping masks too.
     """
-    masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.float().cpu().numpy()
-    table, fine = masks.table, superpoints[:, 0]
-    size = table.shape[1]
-    sizes = np.bincount(masks.superpoints.numpy(), minlength=size)
-    # The extra last entries stand for "no superpoint".
-    in_file, owner = np.zeros(size + 1, bool), np.full(size + 1, -1, np.int32)
-    in_file[fine] = True
-    kept: list[int] = []
-    for row in np.flatnonzero(scores >= score_thr).tolist():
-        mask = table.indices[table.indptr[row] : table.indptr[row + 1]]
-        free = mask[owner[mask] < 0]
-        if in_file[free].any() and sizes[free].sum() >= MIN_SHARE * sizes[mask].sum():
-            owner[free] = len(kept)
-            kept.append(row)
-    instance, overlapping = owner[fine], None
+    fine, masks = superpoints[:, 0], None
+    objects, instance = claim_superpoints(objects, fine, score_thr)
     if keep_masks:
-        rows = np.flatnonzero(fine >= 0)
-        points = csr_matrix((np.ones(len(rows), bool), (fine[rows], rows)), (size, len(fine)))
-        overlapping = (table[kept] @ points).sorted_indices()
-    boxes = group_bounds(
-        torch.from_numpy(np.require(xyz, requirements=["C", "W"])),
-        torch.from_numpy(instance),
-        len(kept),
-    )
-    labels = objects.labels_3d.cpu().numpy()
+        table, rows = SparseMasks.of(objects.masks).table, np.flatnonzero(fine >= 0)
+        members = np.ones(len(rows), bool), (fine[rows], rows)
+        masks = (table @ csr_matrix(members, (table.shape[1], len(fine)))).sorted_indices()
+    arrays = {
+        name: (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
+        for name, value in objects.items()
+        if torch.is_tensor(value)
+    }
     return Segmentation(
-        instance, labels[kept], scores[kept], boxes.numpy(), classes, superpoints, overlapping
+        instance,
+        arrays["labels_3d"],
+        arrays["scores_3d"],
+        point_boxes(xyz, instance, len(objects)),
+        classes,
+        superpoints,
+        masks,
+        track=arrays.get("tracks"),
+        fields={name: values for name, values in arrays.items() if name not in _NO_FIELDS},
     )

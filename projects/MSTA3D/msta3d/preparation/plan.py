@@ -80,15 +80,3 @@ def stamp(files: Iterable[Path], *settings: object) -> str:
     """Digest the places, sizes and times of those `files` that exist, and the settings' reprs."""
     stats = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
     return hashlib.sha256(ascii((stats, settings)).encode()).hexdigest()
-
-
-def some(values: Iterable[object], limit: int = 8) -> str:
-    """List values for a message, counting those past `limit`."""
-    names = [str(value) for value in values]
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return (", ".join(names[:limit]) or "none") + more
-
-
-def visible(folder: Path, pattern: str) -> list[Path]:
-    """Return what matches in a folder, sorted and without hidden names such as macOS's `._*`."""
-    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))

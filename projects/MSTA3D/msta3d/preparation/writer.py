@@ -12,9 +12,9 @@ from msta3d.preparation.config import write_configs
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.index import write_index
 from msta3d.preparation.parallel import run_all
-from msta3d.preparation.plan import Plan, some
+from msta3d.preparation.plan import Plan
 from msta3d.preparation.scenes import is_current, write_scene
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 
 
 def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Path:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Naming:
         fingerprint: A hash of its weights.
         point_label: From `DenseNamer`, each point's own name, (N,); -1 where no view sees it.
         mask_score: Each object's score before it was named, (I,) float32.
-        scan: The scan's file, if it has one.
+        scan: The name of the scan's file, if it has one.
         key: A hash of the points, objects and views from which the vectors were made.
     """
 
@@ -30,6 +30,11 @@ class Naming:
     mask_score: np.ndarray | None = None
     scan: str = ""
     key: str = ""
+
+    def __getitem__(self, rows: np.ndarray) -> "Naming":
+        """Select objects by their numbers."""
+        names = ("label", "probs", "vectors", "rival", "mask_score")
+        return replace(self, **{k: v[rows] for k in names if (v := getattr(self, k)) is not None})
 
     @property
     def seen(self) -> np.ndarray:

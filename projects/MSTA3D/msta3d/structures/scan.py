@@ -1,3 +1,4 @@
+import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,6 +40,13 @@ class Scan:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def fingerprint(self) -> bytes:
+        """Return a hash of the positions and colours."""
+        digest = hashlib.sha256()
+        for values in (self.xyz, self.rgb):
+            digest.update(b"" if values is None else np.ascontiguousarray(values).data)
+        return digest.digest()
 
     def metres(self, unit: float | None = None) -> np.ndarray:
         """Return the metres per unit along each axis, (3,): `unit`, the file's, or else 1."""

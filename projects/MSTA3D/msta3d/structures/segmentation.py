@@ -1,29 +1,37 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from msta3d.structures.errors import InputError
+from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
+
+_PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track")
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """The I objects of a scan of N points, in the file's own order, frame and unit.
+    """The I objects of a scan of N points, in the file's own order, coordinates and unit.
+
+    Index it as an array of objects: `result[result.score > 0.5]` keeps all that is known of those
+    objects, and numbers them anew in `instance`. The points of the others get -1.
 
     Attributes:
-        instance: Each point's object, (N,) int32; -1 for none. Every object has a point.
+        instance: Each point's object, (N,) int32; -1 for none.
         label: Each object's index into `classes`, (I,) int64; -1 if naming found none.
         score: Each object's confidence, (I,) float32; descending unless they were named.
         box: The minimum and maximum corners of each object's points, (I, 6) float64.
         classes: The class names.
-        superpoints: Each point's fine and coarse superpoint, (N, 2); -1 for an unused point.
+        superpoints: Each point's fine and coarse superpoint, (N, 2), with -1 for an unused point.
+            None if the objects were given or read from a file.
         masks: The objects' masks before each point went to one of them, (I, N) bool, or None.
-        up: The unit vector that points up in the file's frame.
-        unit: Metres per unit of the file.
-        ids: The id under which each object is written, (I,), ascending. None numbers them from 0.
+        frame: The unit and up direction that the scan was taken to have; None if unknown.
+        ids: The distinct ids under which the objects are written, (I,). None numbers them from 0.
         naming: What an image-text model made of them, if one named them.
         track: After tracking, each object's id that lasts across the scans, (I,) int64.
-        changes: After tracking, what the viewer lists as changed.
+        fields: Any other values by name, each (I, ...), such as those that a head predicts.
     """
 
     instance: np.ndarray
@@ -31,17 +39,46 @@ class Segmentation:
     score: np.ndarray
     box: np.ndarray
     classes: tuple[str, ...]
-    superpoints: np.ndarray
+    superpoints: np.ndarray | None = None
     masks: csr_matrix | None = None
-    up: tuple[float, float, float] = (0.0, 0.0, 1.0)
-    unit: float = 1.0
+    frame: Frame | None = None
     ids: np.ndarray | None = None
     naming: Naming | None = None
     track: np.ndarray | None = None
-    changes: dict | None = None
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        count, points = len(self), len(self.instance)
+        shapes: dict = dict.fromkeys(("label", "score", "ids", "track"), (count,))
+        shapes.update(
+            instance=(points,), box=(count, 6), superpoints=(points, 2), masks=(count, points)
+        )
+        for name, shape in shapes.items():
+            if (value := getattr(self, name)) is not None and value.shape != shape:
+                raise InputError(f"{name} has the shape {value.shape}, and not {shape}")
+        for name, values in dict(self.fields, naming=self.naming and self.naming.label).items():
+            if values is not None and len(values) != count:
+                raise InputError(f"{name} has {len(values)} rows for {count} objects")
+        for name, end in (("instance", count), ("label", len(self.classes))):
+            values = getattr(self, name)
+            if values.dtype.kind != "i" or values.min(initial=0) < -1 or (values >= end).any():
+                raise InputError(f"{name} must hold whole numbers from -1 to {end - 1}")
+        if self.ids is not None and len(np.unique(self.ids[self.ids >= 0])) < count:
+            raise InputError("ids must be distinct, and 0 or more")
 
     def __len__(self) -> int:
         return len(self.label)
+
+    def __getitem__(self, index: Any) -> "Segmentation":
+        """Select objects by a number, a slice, numbers or a boolean mask."""
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        if len(np.unique(rows)) < len(rows):
+            raise InputError("an object cannot be selected twice, since a point has one object")
+        numbers = np.full(len(self) + 1, -1, np.int32)
+        numbers[rows] = np.arange(len(rows))
+        known = {k: v[rows] for k in _PER_OBJECT if (v := getattr(self, k)) is not None}
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return replace(self, instance=numbers[self.instance], fields=fields, **known)
 
     @property
     def object_ids(self) -> np.ndarray:

@@ -12,9 +12,10 @@ import torch
 from mmengine.structures import InstanceData
 from scipy.spatial import KDTree
 
-from msta3d.geometry.registration import Outline, bend, move, register
-from msta3d.models.prompted.answers import resolved, scoring
+from msta3d.geometry.registration import Outline, bend, register
 from msta3d.ops.annotations import mask_prompt
+from msta3d.ops.objects import claim_superpoints, scoring
+from msta3d.structures.frame import Frame, move
 from msta3d.structures.prompts import EncodedScan, Prompt
 from msta3d.tracking.rescan_tracker import RescanTracker
 
@@ -35,7 +36,7 @@ class Visit:
 
     Args:
         scan: It, encoded.
-        frame: The transform from its file's frame to that of `scan`, (4, 4).
+        frame: The way from its file's coordinates to those of `scan`.
         earlier: The last visit that is aligned; None for the first.
 
     Attributes:
@@ -46,12 +47,12 @@ class Visit:
         heights: How far they lie above the floor, (M,).
     """
 
-    def __init__(self, scan: EncodedScan, frame: np.ndarray, earlier: "Visit | None") -> None:
+    def __init__(self, scan: EncodedScan, frame: Frame, earlier: "Visit | None") -> None:
         xyz = scan.xyz.cpu().numpy()
         self.scan, self.frame, self.outline, self.overlap = scan, frame, Outline(xyz), 1.0
         self.placement: np.ndarray | None = np.eye(4)
         if earlier:
-            guess = earlier.frame @ np.linalg.inv(frame)
+            guess = earlier.frame.matrix @ np.linalg.inv(frame.matrix)
             step, self.overlap = register(self.outline, earlier.outline, guess)
             self.placement = None if step is None else earlier.placement @ step
         self.rows = np.random.default_rng(0).permutation(len(xyz))[:SURFACE_POINTS]
@@ -116,9 +117,8 @@ class Follower:
             aligned. A change has `change`, `track`, `label`, and the centres `before`, `after`
             or both, in the first scan.
         """
-        xyz, fine = (t.cpu().numpy() for t in (visit.scan.xyz, visit.scan.superpoints))
-        surface = xyz[visit.rows], fine[visit.rows, None]
-        owned, objects = resolved(self._candidates(visit), (), *surface, 0)
+        fine = visit.scan.superpoints.cpu().numpy()[visit.rows]
+        objects, owner = claim_superpoints(self._candidates(visit), fine, 0)
         strong = (objects.scores_3d >= self.score_thr).cpu().numpy() & (self.target is None)
         embeddings = objects.embeddings.cpu().numpy()
         changes = None
@@ -129,8 +129,8 @@ class Follower:
             ids = self.tracker.update(embeddings, movable=linked, starts=strong)
         else:
             labels = objects.labels_3d.tolist()
-            found = [_place(visit, owned.instance == i, label) for i, label in enumerate(labels)]
-            ids, changes = self._compare(visit, found, owned.instance, embeddings, strong)
+            found = [_place(visit, owner == i, label) for i, label in enumerate(labels)]
+            ids, changes = self._compare(visit, found, owner, embeddings, strong)
             if self.earlier is None and self.prompt.kind not in ("all", "names") and found:
                 marks = objects.masks.dense()
                 target = mask_prompt(visit.scan.xyz, visit.scan.superpoints, marks, "like")

@@ -19,3 +19,8 @@ def instance_colours(instance: np.ndarray) -> np.ndarray:
     colours = (255 * hsv_to_rgb((0, 1, 1) + steps * (1, -0.5, -0.4))).round().astype(np.uint8)
     colours[ids < 0] = NO_INSTANCE
     return colours[rows]
+
+
+def object_palette(shades: np.ndarray) -> np.ndarray:
+    """Return the colours of I objects and then that of none, (I + 1, 3), to index by instance."""
+    return instance_colours(np.append(shades, -1))

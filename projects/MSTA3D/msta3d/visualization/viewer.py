@@ -12,6 +12,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from msta3d.fileio.results import describe_objects
+from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 from msta3d.visualization.colours import NO_INSTANCE, instance_colours
@@ -22,7 +23,14 @@ _SHADES = 255  # Superpoints take turns at so many colours.
 _FAR = 1e30
 
 
-def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation) -> None:
+def write_viewer(
+    path: Path,
+    title: str,
+    scan: Scan,
+    segmentation: Segmentation,
+    frame: Frame,
+    changes: dict | None = None,
+) -> None:
     """Write the page. Of more than `MAX_POINTS` points it holds that many, and says so."""
     rows, finite = shown_rows(scan.xyz, MAX_POINTS)
     # Relative to a point among them, map coordinates fit the GPU's float32.
@@ -34,15 +42,15 @@ def write_viewer(path: Path, title: str, scan: Scan, segmentation: Segmentation)
         points=len(scan),
         finite=finite,
         coloured=scan.rgb is not None,
-        superpoints=bool(segmentation.superpoints.max(initial=-1) >= 0),
+        superpoints=segmentation.superpoints is not None,
         origin=origin.tolist(),
-        up=[float(value) for value in segmentation.up],
-        unit=float(segmentation.unit),
+        up=frame.up,
+        unit=frame.unit,
         objects=describe_objects(segmentation),
         palette=instance_colours(np.arange(shades)).tolist(),
         colours=instance_colours(segmentation.shades).tolist(),
         grey=NO_INSTANCE,
-        tracking=segmentation.changes,
+        tracking=changes,
     )
     start, middle, end = _template()
     with path.open("wb") as stream:
@@ -74,8 +82,9 @@ def _pack(scan: Scan, segmentation: Segmentation, rows: np.ndarray, origin: np.n
     if scan.rgb is not None:
         for channel, values in enumerate(scan.rgb.take(rows, 0).T):
             octets[:, 12 + channel] = values
-    for column, ids in zip((15, 19), segmentation.superpoints.take(rows, 0).T, strict=True):
-        octets[:, column] = np.where(ids < 0, _SHADES, ids - ids // _SHADES * _SHADES)
+    if segmentation.superpoints is not None:
+        for column, ids in zip((15, 19), segmentation.superpoints.take(rows, 0).T, strict=True):
+            octets[:, column] = np.where(ids < 0, _SHADES, ids - ids // _SHADES * _SHADES)
     return words.tobytes()
 
 

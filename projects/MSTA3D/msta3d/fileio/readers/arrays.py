@@ -4,7 +4,7 @@ import math
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -99,3 +99,16 @@ def _read_bin(path: Path, options: ReadOptions) -> Scan:
     if not columns and "column_4" in fields:
         raise InputError(f"read as 6 float32 values a row, 4-6 are not colours; {NAME_THEM}")
     return scan_from_fields(fields, None, options.keep_colours)
+
+
+def scan_from_memory(given: Any, columns: Sequence[str] | None = None) -> Scan:
+    """Take a `Scan`, or an array or tensor, (N, 3 + C), whose `columns` may be named."""
+    if isinstance(given, Scan):
+        return given
+    if isinstance(given, dict):  # Colours under another key would go unread.
+        raise InputError(f"a dict must hold `points` alone, not {list(given)}")
+    array = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if array.ndim == 3:
+        raise InputError("give a batch as a list, and a depth image as (N, 3 + C)")
+    options = ReadOptions(columns, skip_bad_rows=False, keep_colours=False)
+    return scan_from_arrays(Path("the array"), dict(points=array), options)

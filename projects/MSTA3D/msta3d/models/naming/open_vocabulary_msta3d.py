@@ -8,7 +8,7 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
 from msta3d.models.msta3d import MSTA3D
-from msta3d.ops.objects import SCORE_THR, resolve_overlaps
+from msta3d.ops.objects import SCORE_THR, claim_superpoints
 from msta3d.structures.masks import SuperpointMasks
 
 
@@ -42,14 +42,13 @@ class OpenVocabularyMSTA3D(MSTA3D):
         self.namer.to(inputs["points"][0].device)
         for points, sample in zip(inputs["points"], super().predict(inputs, samples), strict=True):
             fine, scan, names = sample.superpoints.fine.cpu(), sample.scan, sample.names
-            ids = fine[:, None].expand(-1, 2).numpy()
-            found = resolve_overlaps(sample.pred_instances_3d, (), scan.xyz, ids, self.score_thr)
-            naming = self.namer(
-                scan.xyz, scan.rgb, found.instance, len(found), names, sample.photos
+            found, instance = claim_superpoints(
+                sample.pred_instances_3d, fine.numpy(), self.score_thr
             )
+            naming = self.namer(scan.xyz, scan.rgb, instance, len(found), names, sample.photos)
             owner = np.full(sample.num_superpoints["fine"], -1)
-            owner[fine] = found.instance
-            scores = found.score * naming.confidence
+            owner[fine] = instance
+            scores = found.scores_3d.float().cpu().numpy() * naming.confidence
             named = np.argsort(-scores, kind="stable")
             named = named[naming.label[named] >= 0]
             objects = InstanceData(

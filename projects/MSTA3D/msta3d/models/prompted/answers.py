@@ -1,17 +1,11 @@
 """From scored masks to the objects that answer a prompt."""
 
-from dataclasses import replace
-from typing import Any
-
-import torch
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from msta3d.ops.objects import resolve_overlaps
 from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.prompts import EncodedScan, Prompt
-from msta3d.structures.segmentation import Segmentation
 
 MIN_IOU = 0.5  # Queries whose masks agree so well with the best one vote with it.
 MAJORITY = 0.6
@@ -52,16 +46,3 @@ def best_object(
             scores = scores * (scene.seeds.cls_logits[clicked].softmax(0)[-1] < BACKGROUND)
     masks = SuperpointMasks(mask[None], scan.superpoints)
     return InstanceData(masks=masks, scores_3d=scores[best], queries=best)[: int(mask.any())]
-
-
-def resolved(objects: InstanceData, *args: Any) -> tuple[Segmentation, InstanceData]:
-    """Call `resolve_overlaps` with `args`, and also return those of `objects` that it kept."""
-    rows = torch.arange(len(objects))
-    result = resolve_overlaps(objects.new(**dict(objects.items(), labels_3d=rows)), *args)
-    kept = objects[torch.from_numpy(result.label)]
-    return replace(result, label=kept.labels_3d.cpu().numpy()), kept
-
-
-def scoring(objects: InstanceData, least: float) -> InstanceData:
-    """Return the first of `objects`, which come by descending score, down to the score `least`."""
-    return objects[: int((objects.scores_3d >= least).sum())]

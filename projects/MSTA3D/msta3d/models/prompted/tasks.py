@@ -7,10 +7,10 @@ import torch
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
-from msta3d.geometry.registration import move
 from msta3d.models.msta3d import TopKPostProcessor
-from msta3d.models.prompted.answers import scoring
 from msta3d.models.prompted.mask_traits import MaskTraits
+from msta3d.ops.objects import scoring
+from msta3d.structures.frame import Frame, move
 from msta3d.structures.prompts import EncodedScan, Prompt
 from msta3d.tracking.follower import Follower, Visit
 
@@ -25,9 +25,7 @@ def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSa
         sample.pred_instances_3d = answers["names"]
         if len(scans) == 1:
             continue
-        frame = np.eye(4)
-        frame[:3, 3] -= sample.get("center", 0)
-        visit = Visit(scan, frame, earlier)
+        visit = Visit(scan, Frame().shifted(sample.get("center", 0)), earlier)
         earlier = earlier if visit.placement is None else visit
         tracked, changes = everything.update(visit)
         unprompted = scoring(model.answer(scan, Prompt()), model.score_thr["all"])

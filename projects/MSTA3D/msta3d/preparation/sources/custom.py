@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msta3d.fileio.scans import SUFFIXES
 from msta3d.preparation.parallel import run_all
-from msta3d.preparation.plan import Job, Plan, some, stamp
+from msta3d.preparation.plan import Job, Plan, stamp
 from msta3d.preparation.sources.own_labels import MAX_CLASSES, in_order, is_void, name_classes
 from msta3d.preparation.sources.own_scans import Reader, find_scenes
 from msta3d.preparation.sources.own_splits import (
@@ -15,7 +15,7 @@ from msta3d.preparation.sources.own_splits import (
     given_splits,
     group_rooms,
 )
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import LabelSet
 
 _NON_OBJECTS = {"wall", "walls", "floor", "floors", "ceiling", "ceilings"}

@@ -9,8 +9,7 @@ import numpy as np
 
 from msta3d.fileio.readers.fields import COLOURS, find_names, join_scans, to_rgb
 from msta3d.fileio.scans import read_scan
-from msta3d.preparation.plan import some
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 from msta3d.structures.scan import Scan
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from msta3d.preparation.plan import some
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 
 MAX_CLASSES = 2000
 

@@ -1,7 +1,6 @@
 """Finding and reading users' labelled scans."""
 
 import os
-import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -10,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.fileio.scans import SUFFIXES, read_scan
-from msta3d.geometry.upright import to_model_frame
+from msta3d.fileio.folders import is_scan, visible
+from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder, digest
-from msta3d.preparation.plan import Scene, some, visible
+from msta3d.preparation.plan import Scene
 from msta3d.preparation.sources.objects import class_of, read_objects
 from msta3d.preparation.sources.own_labels import MAX_CLASSES, encode, find_field, is_void, spell
 from msta3d.preparation.sources.prepared import read_prepared
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
+from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 
 FAR = 100.0  # Metres. Scans that reach further from the origin are centred.
-_PROSE = re.compile(r"(readme|licen[cs]e|notes|classes|class_names|labels)\.txt")
 
 
 @dataclass(frozen=True)
@@ -84,10 +83,6 @@ def find_scenes(source: Path, per_object: bool) -> tuple[dict[str, Origin], list
     return scenes, others
 
 
-def is_scan(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not _PROSE.fullmatch(path.name.lower())
-
-
 @dataclass(frozen=True)
 class Reader:
     """Reads scenes as the options of `apis.prepare.prepare_custom` say.
@@ -129,7 +124,7 @@ class Reader:
         instance = np.where(semantic > 0, -1, 0)
         instance[real] = np.unique(pairs[real], return_inverse=True)[1] + 1
 
-        matrix = to_model_frame(scan, self.scale)
+        matrix = Frame(tuple(scan.metres(self.scale)), scan.up or (0, 0, 1)).matrix[:3, :3].T
         scan.xyz = scan.xyz @ matrix
         offset = np.median(scan.xyz, 0).round() * (np.abs(scan.xyz).max() > FAR)
         scan.xyz -= offset

@@ -4,9 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from msta3d.preparation.folder import digest
-from msta3d.preparation.plan import some
 from msta3d.preparation.sources.own_scans import Origin
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 
 DEFAULT_FRACTION = 0.2
 _FOLDERS = {"val": "val", "valid": "val", "validation": "val", "test": "test"}

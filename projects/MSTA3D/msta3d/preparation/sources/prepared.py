@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from msta3d.fileio.folders import visible
 from msta3d.fileio.infos import VERSION_KEY, read_infos
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, SUPERPOINTS, Folder
 from msta3d.preparation.index import entries_by_name
-from msta3d.preparation.plan import Job, Scene, stamp, visible
+from msta3d.preparation.plan import Job, Scene, stamp
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 

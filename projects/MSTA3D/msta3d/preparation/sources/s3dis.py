@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.preparation.plan import Job, Plan, Scene, some, stamp, visible
+from msta3d.fileio.folders import visible
+from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.preparation.sources.objects import class_of, read_objects
 from msta3d.preparation.sources.prepared import find_prepared
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import label_set
 
 _AREA = re.compile(r"Area_\d+")

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from msta3d.fileio.folders import visible
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import Folder
-from msta3d.preparation.plan import Job, Plan, Scene, some, stamp, visible
+from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.preparation.sources.prepared import find_prepared
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import label_set
 
 _SPLITS = ("train", "val", "test")

@@ -1,0 +1,36 @@
+"""What every writer is given."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from msta3d.structures.frame import Frame
+from msta3d.structures.scan import Scan
+from msta3d.structures.segmentation import Segmentation
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """A segmented scan of N points on its way to the disk.
+
+    Attributes:
+        scan: The points.
+        result: Their objects.
+        source: The file that the scan came from, if any.
+        options: Which of the optional formats are asked for.
+        changes: After tracking, what the viewer lists as changed.
+        truth: In a test, each point's true object, (N,), for the picture; -1 for none.
+    """
+
+    scan: Scan
+    result: Segmentation
+    source: Path | None = None
+    options: dict[str, bool] = field(default_factory=dict)
+    changes: dict | None = None
+    truth: np.ndarray | None = None
+
+    @property
+    def frame(self) -> Frame:
+        """The result's, or else the one that the file states."""
+        return self.result.frame or Frame(tuple(self.scan.metres()), self.scan.up or (0, 0, 1))

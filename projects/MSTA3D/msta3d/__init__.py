@@ -7,6 +7,9 @@ Importing this package is cheap. `msta3d.plugin` registers the modules with mmde
 __version__ = "0.1.0"
 
 _PUBLIC = {
+    "InputError": "msta3d.structures.errors",
+    "Scan": "msta3d.structures.scan",
+    "Segmentation": "msta3d.structures.segmentation",
     "MSTA3DInferencer": "msta3d.apis.inferencer",
     "ObjectNamer": "msta3d.apis.object_namer",
     "load_model": "msta3d.apis.load_model",

@@ -165,7 +165,7 @@ def test_backbones(measure, rooms, tmp_path):
     command = "backbones", "--work", tmp_path, "--longer", 0.002, "--only"
     measure(*command, "classes pointnet$")
     rows = measure(*command, "classes majority", key=2)
-    assert rows["classes majority"]["Score"] == "accuracy 10.0"  # Ten classes of one size.
+    assert rows["classes majority"]["Score"] == "accuracy 0.100"  # Ten classes of one size.
     assert rows["classes pointnet"]["Steps"] == "2"
 
 

@@ -106,7 +106,7 @@ def main(work: Path, only: str, longer: float, split: str, seed: int) -> None:
         folder = run_folder(work, "runs", f"{longer:g}x-seed{seed}", f"{task} {model}")
         wanted = re.search(only, f"{task} {model}")
         if result := kept(folder, partial(run, task, model, folder) if wanted else None):
-            scores = ", ".join(f"{key} {100 * result[split][key]:.1f}" for key in TASKS[task][3])
+            scores = ", ".join(f"{key} {result[split][key]:.3f}" for key in TASKS[task][3])
             cost = dict(zip(COST, result.get("cost", [""] * 3), strict=True))
             lines.append(dict(Task=task, Model=model, **cost, Score=scores))
     print(markdown(lines))

@@ -26,7 +26,7 @@ def run(variant: str, work: Path, options: dict) -> dict:
         runner.load_checkpoint(best)
         training = {"Best step": Path(best).stem.rpartition("_")[2], "Seconds": round(spent)}
     scores = runner.test()
-    seen, held_out = (f"{100 * scores[f'{group}_mIoU']:.1f}" for group in ("seen", "held_out"))
+    seen, held_out = (f"{scores[f'{group}_mIoU']:.3f}" for group in ("seen", "held_out"))
     return {"Model": variant, "Seen mIoU": seen, "Held-out mIoU": held_out, **training}
 
 

@@ -1,4 +1,4 @@
-# The authors' recipe. They start from SSTNet's backbone: set `backbone_from` (docs/checkpoints.md).
+# The authors' recipe. They start from SSTNet's backbone: set `backbone_from` (docs/training.md).
 _base_ = [
     "../_base_/models/msta3d.py",
     "../_base_/datasets/scannet200.py",

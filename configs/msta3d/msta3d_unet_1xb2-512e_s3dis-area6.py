@@ -1,3 +1,4 @@
+# Area 5's recipe, with Area 6 held out.
 _base_ = ["./msta3d_unet_1xb2-512e_s3dis-area5.py"]
 
 train_dataloader = dict(

@@ -1,4 +1,4 @@
-# Pointcept's head. The paper's schedule is from memory; the batch and augmentation are our choice.
+# Pointcept's head. The paper's schedule, unchecked; the batch and augmentation are our choice.
 _base_ = [
     "../_base_/models/point-classifier.py",
     "../_base_/datasets/modelnet40.py",

@@ -1,4 +1,4 @@
-# The paper's schedule is from memory; the batch and augmentation are our choice.
+# The paper's schedule, unchecked; the batch and augmentation are our choice.
 _base_ = [
     "../_base_/models/point-segmentor.py",
     "../_base_/datasets/shapenetpart.py",

@@ -1,4 +1,4 @@
-# The authors' network for S3DIS, on mmdet3d's blocks. Their batch and schedule are from memory.
+# The authors' network for S3DIS, on mmdet3d's blocks. Their batch and schedule are unchecked.
 _base_ = [
     "../_base_/models/pointnet-blocks.py",
     "../_base_/datasets/s3dis-seg.py",

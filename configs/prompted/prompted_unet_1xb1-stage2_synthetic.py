@@ -1,5 +1,5 @@
 # Stage 2 of the shipped weights: names and sentences, on `msta3d generate-rescans data/rescans`.
-# Stage 1 is the starter, which stays frozen. See docs/prompt-training.md.
+# Stage 1 is the starter, which stays frozen. See docs/training.md.
 _base_ = [
     "../_base_/models/starter.py",
     "../_base_/models/prompt-heads.py",

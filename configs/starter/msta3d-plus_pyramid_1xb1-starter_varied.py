@@ -1,4 +1,4 @@
-# Trains the starter, on varied rooms that are generated on the way. See docs/starter.md.
+# Trains the starter, on varied rooms that are generated on the way. See docs/model-cards.md.
 _base_ = [
     "../_base_/models/starter.py",
     "../_base_/schedules/warm-poly-256e.py",

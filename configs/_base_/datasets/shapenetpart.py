@@ -1,5 +1,5 @@
 # ShapeNetPart's 50 parts. Training takes 2,048 points, and the validation shapes too: the usual
-# protocol, from memory.
+# protocol, not checked against the paper.
 dataset = dict(
     type="ShapePartDataset",
     data_root="data/shapenetcore_partanno_segmentation_benchmark_v0_normal",

@@ -1,4 +1,4 @@
-# MSTA3D+. docs/msta3d-plus.md gives what each change is worth.
+# MSTA3D+. docs/benchmarks.md gives what each change is worth.
 _base_ = ["./msta3d.py"]
 
 # The pipelines run this after loading. The backbone reads its two values in place of xyz.

@@ -1,4 +1,4 @@
-# MSTA3D as released. docs/model.md lists the overrides for the paper's text and its ablations.
+# MSTA3D as released. docs/models.md lists the overrides for the paper's text and its ablations.
 model = dict(
     type="MSTA3D",
     data_preprocessor=dict(type="Det3DDataPreprocessor"),

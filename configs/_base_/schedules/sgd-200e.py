@@ -1,4 +1,4 @@
-# Point Transformer's schedule for shapes, from memory and not checked against the paper.
+# Point Transformer's schedule for shapes, not checked against the paper.
 _base_ = ["./step-250e.py"]
 
 optim_wrapper = dict(optimizer=dict(type="SGD", lr=0.05, momentum=0.9, weight_decay=1e-4))

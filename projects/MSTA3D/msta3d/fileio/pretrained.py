@@ -6,7 +6,7 @@ from typing import Any
 
 from msta3d.structures.errors import InputError
 
-INSTALL = 'pip install "msta3d[language]"'
+INSTALL = 'run pip install ".[language]" in your clone of msta3d'
 
 
 def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **options: Any) -> Any:

@@ -23,12 +23,14 @@ def test_json(scan):
         "file": scan,
         "points": 3,
         "finite_points": 2,
+        "hidden_points": 0,
         "faces": 0,
         "min": [0, 0, 1],
         "max": [2, 3, 5],
         "size": [2, 3, 4],
         "colour": True,
         "mean_colour": [20, 30, 40],
+        "colour_from": "colour",
         "fields": {"label": {"type": "int64", "min": 2, "max": 7}},
     }
 
@@ -37,6 +39,13 @@ def test_text(scan):
     lines = inspect(scan, "--columns", "x y z _ _ _ label").output.splitlines()
     lines = {" ".join(line.split()) for line in lines}
     assert {"points 3", "colour no", "size 2.0 3.0 4.0", "field label (int64, 2 to 7)"} <= lines
+
+
+def test_hidden_points_and_an_intensity_are_reported(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z,Intensity,Withheld\n0,0,0,5,0\n1,2,3,9,0\n9,9,9,7,1\n")
+    report = json.loads(inspect(str(tmp_path / "a.csv"), "--json").output)
+    assert (report["hidden_points"], report["size"]) == (1, [1, 2, 3])
+    assert (report["colour"], report["colour_from"]) == (False, "Intensity")
 
 
 def test_json_stays_valid_without_a_finite_point(tmp_path):

@@ -226,6 +226,27 @@ def test_a_splat_in_a_ply_file_that_an_editor_saved(tmp_path):
     assert read_scan(tmp_path / "a.ply").rgb.tolist() == [[0, 199, 255]]  # 0.5 + 0.2821
 
 
+def test_gaussians_that_cannot_be_seen_are_hidden(tmp_path):
+    opacity = np.array([0.002, 0.01, 0.1, 0.99])
+    columns = [*XYZ[:4].T, np.log(opacity / (1 - opacity)), np.zeros(4), np.ones(4)]
+    for names, hidden in [("scale_0,rot_0", [True, True, False, False]), ("a,b", None)]:
+        splats = np.rec.fromarrays(columns, names=f"x,y,z,opacity,{names}")
+        PlyData([PlyElement.describe(splats, "vertex")]).write(tmp_path / "a.ply")
+        scan = read_scan(tmp_path / "a.ply")
+        np.testing.assert_equal((scan.xyz, scan.hidden), (XYZ[:4], hidden))
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_withheld_las_points_are_hidden(tmp_path, point_format):
+    las = laspy.create(point_format=point_format)
+    las.x, las.y, las.z = XYZ.T
+    las.write(tmp_path / "whole.las")
+    las.withheld = LABEL == 0
+    las.write(tmp_path / "a.las")
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.las").hidden, LABEL == 0)
+    assert read_scan(tmp_path / "whole.las").hidden is None
+
+
 @pytest.mark.parametrize("colour", ["4278255360", "9.1477e-41"])
 def test_an_old_pcd_with_colour_as_either_number_and_a_nan_row(tmp_path, colour):
     header = "VERSION .5\nFIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nWIDTH 2\nPOINTS 2\n"

@@ -40,8 +40,8 @@ def labelled_scan(path: Path, make_up: Callable[[np.ndarray], dict] | None = Non
     else:
         scan = read_scan(path)
     scan = replace(scan, xyz=scan.xyz * scan.metres(), unit=None)
-    if not (finite := np.isfinite(scan.xyz).all(1)).all():
-        scan = take(scan, finite)
+    if not (present := scan.present()).all():
+        scan = take(scan, present)
     fields = scan.fields
     if not fields.keys() >= set(LABELS):
         if not make_up:
@@ -54,7 +54,7 @@ def take(scan: Scan, rows: np.ndarray) -> Scan:
     """Return some of a scan's points, without faces."""
     rgb = None if scan.rgb is None else scan.rgb[rows]
     fields = {name: values[rows] for name, values in scan.fields.items()}
-    return replace(scan, xyz=scan.xyz[rows], rgb=rgb, faces=None, fields=fields)
+    return replace(scan, xyz=scan.xyz[rows], rgb=rgb, faces=None, fields=fields, hidden=None)
 
 
 def true_objects(scan: Scan, min_points: int = 100) -> np.ndarray:

@@ -11,21 +11,24 @@ def inspect_scan(path: str | Path, *, columns: Sequence[str] | None = None) -> d
     """Read a scan and say what it holds, as plain data that JSON can take.
 
     Returns:
-        `file`; the counts `points`, `finite_points` and `faces`; `min`, `max` and `size` of the
-        finite points in the file's unit, None without any; `colour`, whether there is any, and
-        `mean_colour` in 0-255; and `fields`, with each one's `type`, `min` and `max`.
+        `file`; the counts `points`, `finite_points`, `hidden_points` and `faces`; `min`, `max`
+        and `size` of the finite points that are not hidden, in the file's unit, None without any;
+        `colour`, whether there is any, `mean_colour` in 0-255, and `colour_from`, as `Scan` has
+        it; and `fields`, with each one's `type`, `min` and `max`.
     """
     scan = read_scan(path, columns=columns)
-    finite = scan.xyz[np.isfinite(scan.xyz).all(axis=1)]
+    present = scan.xyz[scan.present()]
     return {
         "file": str(path),
         "points": len(scan),
-        "finite_points": len(finite),
+        "finite_points": int(np.isfinite(scan.xyz).all(axis=1).sum()),
+        "hidden_points": 0 if scan.hidden is None else int(scan.hidden.sum()),
         "faces": 0 if scan.faces is None else len(scan.faces),
-        **_range(finite),
-        "size": np.ptp(finite, axis=0).tolist() if len(finite) else None,
+        **_range(present),
+        "size": np.ptp(present, axis=0).tolist() if len(present) else None,
         "colour": scan.rgb is not None,
         "mean_colour": None if scan.rgb is None else scan.rgb.mean(axis=0).round(1).tolist(),
+        "colour_from": scan.colour_from,
         "fields": {name: _describe(values) for name, values in scan.fields.items()},
     }
 

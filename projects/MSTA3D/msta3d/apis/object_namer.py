@@ -125,8 +125,9 @@ class ObjectNamer:
         self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
     ) -> Naming:
         rgb, count = points.rgb, len(objects)
-        if rgb is not None and (rgb == rgb[0]).all():
-            rgb = None  # Scanners without a camera may write black or white.
+        # Scanners without a camera may write black or white. An intensity need not match a photo.
+        if not (source := points.scan.colour_from) or (views and source != "colour"):
+            rgb = None
         if rgb is None and not views:
             message = "it has no colours, so objects are named by shape alone, and less well"
             warnings.warn(f"{points.name}: {message}", stacklevel=1)
@@ -150,7 +151,7 @@ class ObjectNamer:
         scan, frame = points.scan, np.round([points.frame.unit, *points.frame.up], 9).tolist()
         digest = hashlib.sha256(repr([settings, self.namer.views, frame]).encode())
         cameras = (np.append(view.camera.pose, view.camera.intrinsics) for view in views)
-        for array in (scan.xyz, scan.rgb, scan.faces, objects.instance, *cameras):
+        for array in (scan.xyz, scan.appearance(), scan.faces, objects.instance, *cameras):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         for file in (file for view in views for file in view.files):
             digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())

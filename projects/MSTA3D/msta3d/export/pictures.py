@@ -17,7 +17,7 @@ def write_page(path: Path, export: Export) -> None:
 
 def write_picture(path: Path, export: Export) -> None:
     scan, result = export.scan, export.result
-    rows, _ = shown_rows(scan.xyz, _PICTURE_POINTS)
+    rows, _ = shown_rows(scan, _PICTURE_POINTS)
     panels = {} if scan.rgb is None else {"Scan": scan.rgb[rows]}
     panels["Objects"] = object_palette(result.shades)[result.instance[rows]]
     if export.truth is not None:

@@ -40,7 +40,7 @@ class Conditioned:
         scan: The scan as it came.
         name: What messages call it.
         xyz: Positions in metres with z up, (M, 3), in an order that does not depend on the file's.
-        rgb: Colours, (M, 3) uint8, or None.
+        rgb: Colours, or the greys that stand for them, (M, 3) uint8, or None.
         faces: Triangles, (F, 3), or None.
         rows: The point that stands for each of the scan's, (N,); -1 for none.
         frame: The way from the scan's coordinates to `xyz`.
@@ -155,12 +155,12 @@ def condition(
     with np.errstate(over="ignore"):
         xyz = scan.xyz * scale
     rows = np.arange(len(scan), dtype=np.int32)
-    points = Conditioned(scan, name, xyz, scan.rgb, scan.faces, rows, Frame(tuple(scale)))
+    points = Conditioned(scan, name, xyz, scan.appearance(), scan.faces, rows, Frame(tuple(scale)))
     x, y, z = ((axis > -FARTHEST) & (axis < FARTHEST) for axis in xyz.T)
     del xyz, rows
-    points.keep(x & y & z)
+    points.keep(x & y & z & scan.present())
     if not len(points.xyz):
-        raise InputError("no point has a finite position")
+        raise InputError("no point has a finite position, or the file hides all that have")
     points.centre()
     points.merge(thinning.number_points(points.xyz))
     points.centre()

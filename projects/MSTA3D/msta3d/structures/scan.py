@@ -1,4 +1,5 @@
 import hashlib
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -6,6 +7,9 @@ import numpy as np
 from msta3d.structures.errors import InputError
 
 GREY = 127.5  # Stands for missing colour, and is 0 once normalised.
+_INTENSITY = re.compile(r"(?i)(scalar_)?(intensity|reflectance|reflectivity)|i")
+# An intensity's 1st and 99th percentiles become these greys.
+_GREYS = (64, 192)
 
 
 @dataclass
@@ -19,6 +23,7 @@ class Scan:
         fields: Every other per-point value by name, each (N,).
         unit: Metres per unit along x, y and z, if the file states it. NaN stands for an angle.
         up: The direction that points up, if the format states it.
+        hidden: The points that the file marks as not there, (N,) bool, or None if it marks none.
     """
 
     xyz: np.ndarray
@@ -27,12 +32,13 @@ class Scan:
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     unit: tuple[float, float, float] | None = None
     up: tuple[float, float, float] | None = None
+    hidden: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.xyz = np.asarray(self.xyz, np.float64)
         if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
             raise InputError(f"positions have shape {self.xyz.shape}, not (N, 3)")
-        for name, values in {"colours": self.rgb, **self.fields}.items():
+        for name, values in {"colours": self.rgb, "hidden": self.hidden, **self.fields}.items():
             if values is not None and len(values) != len(self):
                 raise InputError(f"{len(values)} values of '{name}' for {len(self)} points")
         if self.faces is not None and ((self.faces < 0) | (self.faces >= len(self))).any():
@@ -40,6 +46,32 @@ class Scan:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def present(self) -> np.ndarray:
+        """Return which points have a finite position and are not hidden, (N,) bool."""
+        x, y, z = np.isfinite(self.xyz).T
+        return x & y & z if self.hidden is None else x & y & z & ~self.hidden
+
+    @property
+    def colour_from(self) -> str | None:
+        """What tells surfaces apart: "colour", else the name of an intensity field, else None."""
+        if self.rgb is not None and (self.rgb != self.rgb[:1]).any():
+            return "colour"
+        names = (name for name in self.fields if _INTENSITY.fullmatch(name))
+        return next((name for name in names if np.ptp(self._span(name))), None)
+
+    def appearance(self) -> np.ndarray | None:
+        """Return the colours for a model, (N, 3) uint8 or None: `rgb`, or an intensity as grey."""
+        if (name := self.colour_from) in ("colour", None):
+            return self.rgb
+        grey = np.nan_to_num(np.interp(self.fields[name], self._span(name), _GREYS), nan=GREY)
+        return grey.round().astype(np.uint8)[:, None].repeat(3, 1)
+
+    def _span(self, name: str) -> np.ndarray:
+        """Return a field's least and greatest value, (2,), without glints and other outliers."""
+        values = self.fields[name][self.present()]
+        values = values[np.isfinite(values)] if values.dtype.kind in "iuf" else values[:0]
+        return np.percentile(values.astype(float), (1, 99)) if len(values) else np.zeros(2)
 
     def fingerprint(self) -> bytes:
         """Return a hash of the positions and colours."""

@@ -528,7 +528,7 @@ document.title = `${data.title} · MSTA3D`;
 $("title").textContent = data.title;
 $("summary").textContent = [
   `${format(data.points)} points`,
-  data.finite < data.points && `${format(data.points - data.finite)} without a position`,
+  data.finite < data.points && `${format(data.points - data.finite)} without a position or hidden`,
   cloud.count < data.finite && `thinned to ${format(cloud.count)} on this page`,
 ]
   .filter(Boolean)

@@ -32,7 +32,7 @@ def write_viewer(
     changes: dict | None = None,
 ) -> None:
     """Write the page. Of more than `MAX_POINTS` points it holds that many, and says so."""
-    rows, finite = shown_rows(scan.xyz, MAX_POINTS)
+    rows, finite = shown_rows(scan, MAX_POINTS)
     # Relative to a point among them, map coordinates fit the GPU's float32.
     sample = scan.xyz[rows[:: 1 + len(rows) // 1000]]
     origin = np.median(sample, 0) if len(rows) else np.zeros(3)
@@ -61,10 +61,9 @@ def write_viewer(
         stream.write(end)
 
 
-def shown_rows(xyz: np.ndarray, limit: int) -> tuple[np.ndarray, int]:
-    """Choose at most `limit` of the finite rows of (N, 3) points, and count the finite rows."""
-    finite = np.isfinite(xyz)
-    rows = np.flatnonzero(finite[:, 0] & finite[:, 1] & finite[:, 2])
+def shown_rows(scan: Scan, limit: int) -> tuple[np.ndarray, int]:
+    """Choose at most `limit` of the points that are present, and count those."""
+    rows = np.flatnonzero(scan.present())
     if len(rows) <= limit:
         return rows, len(rows)
     # One at random from each run of rows: a fixed step would draw stripes on an organised cloud.

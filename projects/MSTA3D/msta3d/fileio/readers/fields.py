@@ -19,6 +19,9 @@ UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")
 _SPLAT = ("f_dc_0", "f_dc_1", "f_dc_2")
 _HARMONIC_0 = 0.5 / np.sqrt(np.pi)
 _GREY = 128
+# Training starts a Gaussian at an opacity of 0.1, resets it to 0.01 now and then, and deletes it
+# under 0.005 only during its first half. One that no photo needs sinks, and stays in the file.
+_LEAST_OPACITY = 0.05
 
 
 def find_names(names: Sequence[str], choices: Sequence[Sequence[str]]) -> list[str]:
@@ -76,7 +79,19 @@ def scan_from_fields(
         rgb = (0.5 + _HARMONIC_0 * splat).clip(0, 1)
     # Copies in native byte order: torch takes no other, and a view would keep the file mapped.
     fields = {name: np.array(v, v.dtype.newbyteorder("=")) for name, v in fields.items()}
-    return Scan(xyz, None if rgb is None else to_rgb(rgb), faces, fields)
+    return Scan(xyz, None if rgb is None else to_rgb(rgb), faces, fields, hidden=_hidden(fields))
+
+
+def _hidden(fields: dict[str, np.ndarray]) -> np.ndarray | None:
+    """Mark the Gaussians that cannot be seen, and the points that LAS counts as deleted."""
+    numeric = [name for name, values in fields.items() if values.dtype.kind in "biuf"]
+    if splat := find_names(numeric, [("opacity", "scale_0", "rot_0")]):
+        hidden = fields[splat[0]] < np.log(_LEAST_OPACITY / (1 - _LEAST_OPACITY))  # It is a logit.
+    elif withheld := find_names(numeric, [["withheld"]]):
+        hidden = fields[withheld[0]] > 0
+    else:
+        return None
+    return hidden if hidden.any() else None
 
 
 def join_scans(parts: Sequence[Scan]) -> Scan:

@@ -7,6 +7,8 @@ from msta3d.kernels.transfer import to_device
 from msta3d.models.msta3d.host_masks import host_masks
 from msta3d.structures.decoder_io import DecoderOutput
 
+Pairs = dict[str, tuple[Tensor, Tensor]]  # By the name of a loss: what is predicted, and the truth.
+
 
 def mask_iou(logits: Tensor, masks: Tensor) -> Tensor:
     """Return the IoU (...) of paired logits and masks (..., S), counted in superpoints."""
@@ -15,7 +17,10 @@ def mask_iou(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
-    """Return the IoU (...) of paired boxes (..., 6), given by minimum and maximum corners."""
+    """Return the IoU (...) of paired boxes (..., 6), given by minimum and maximum corners.
+
+    mmdet3d's `axis_aligned_bbox_overlaps_3d` copies its epsilon to the device, and waits for that.
+    """
 
     def volume(low: Tensor, high: Tensor) -> Tensor:
         return (high - low).clamp(min=0).prod(-1)
@@ -84,26 +89,16 @@ class InstanceCriterion(nn.Module):
                 (I, 6). I may be 0. `WeighSuperpoints` adds `mask_columns`.
             matches: In place of what `match` would return.
         """
-        # All predictions of a scene have equally many pairs, so one mean over all of them,
-        # times T, is the sum of their means.
-        losses: dict[str, Tensor] = {}
-        all_logits, all_labels = [], []
         with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
             scenes = DecoderOutput.by_scene(outputs, [t.superpoint_masks.shape[1] for t in targets])
             matches = matches or self.match(scenes, targets)
+            losses = dict(loss_cls=self._class_loss(scenes, targets, matches))
             for scene, target, (queries, objects) in zip(scenes, targets, matches, strict=True):
-                labels = queries.new_full(scene.mask_scores.shape, scene.cls_logits.shape[-1] - 1)
-                all_labels.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
-                all_logits.append(scene.cls_logits.flatten(0, 1))
-                for name, (pred, truth) in self._pairs(scene, target, queries, objects).items():
-                    if name in self.pair_losses:
-                        # Without objects: a zero that still reaches every head's weights.
-                        term = self.pair_losses[name](pred, truth) if pred.numel() else pred.sum()
-                        losses[name] = losses.get(name, 0) + term / len(targets)
-            logits, labels = torch.cat(all_logits), torch.cat(all_labels)
-            weight = torch.where(labels == logits.shape[1] - 1, self.no_object_weight, 1.0)
-            loss_cls = self.loss_cls(logits, labels, weight=weight, avg_factor=weight.sum())
-        return {name: len(outputs) * v for name, v in dict(loss_cls=loss_cls, **losses).items()}
+                for name, term in self._scene_losses(scene, target, queries, objects).items():
+                    losses[name] = losses.get(name, 0) + term / len(targets)
+        # All predictions of a scene have equally many pairs, so one mean over all of them,
+        # times T, is the sum of their means.
+        return {name: len(outputs) * term for name, term in losses.items()}
 
     def match(
         self, scenes: list[DecoderOutput], targets: list[InstanceData]
@@ -113,33 +108,68 @@ class InstanceCriterion(nn.Module):
             return self.matcher.match_batch(scenes, targets)
         return list(map(self.matcher, scenes, targets))
 
-    @staticmethod
-    def _pairs(
-        scene: DecoderOutput, target: InstanceData, queries: Tensor, objects: Tensor
-    ) -> dict[str, tuple[Tensor, Tensor]]:
-        """Return what each loss compares, for the matched `queries` and `objects`, (T, P)."""
+    def _class_loss(
+        self, scenes: list[DecoderOutput], targets: list[InstanceData], matches: list
+    ) -> Tensor:
+        """Return one weighted mean over the queries of all scenes. The unmatched are no object."""
+        no_object, wanted = scenes[0].cls_logits.shape[-1] - 1, []
+        for scene, target, (queries, objects) in zip(scenes, targets, matches, strict=True):
+            labels = queries.new_full(scene.mask_scores.shape, no_object)
+            wanted.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
+        logits, labels = torch.cat([s.cls_logits.flatten(0, 1) for s in scenes]), torch.cat(wanted)
+        weight = torch.where(labels == no_object, self.no_object_weight, 1.0)
+        return self.loss_cls(logits, labels, weight=weight, avg_factor=weight.sum())
+
+    def _scene_losses(
+        self, scene: DecoderOutput, target: InstanceData, queries: Tensor, objects: Tensor
+    ) -> dict[str, Tensor]:
+        """Return one scene's other terms, for its matched `queries` and `objects`, (T, P)."""
         matched = torch.arange(len(queries), device=queries.device)[:, None], queries
-        logits, masks = scene.mask_logits[matched], target.superpoint_masks[objects]
-        if "mask_columns" in target:
-            columns = to_device(target.mask_columns, logits.device)
-            logits, masks = logits.index_select(2, columns), masks.index_select(2, columns)
-        mask_pair = logits.flatten(0, 1), masks.flatten(0, 1).float()
-        pairs = dict(
-            loss_mask=mask_pair,
-            loss_dice=mask_pair,
-            loss_mask_score=(scene.mask_scores[matched], mask_iou(logits, masks)),
-        )
-        if scene.boxes is not None:
-            boxes, corners = scene.boxes[matched], target.corners[objects]
-            pairs["loss_box"] = boxes.flatten(0, 1), corners.flatten(0, 1)
-            if scene.box_scores is not None:
-                iou = box_iou(boxes.detach(), corners)
-                pairs["loss_box_score"] = scene.box_scores[matched], iou
-        if scene.seeds is not None and scene.seeds.cls_logits is not None:
-            logits = scene.seeds.cls_logits
-            owners, rows = to_device(host_masks(target).nonzero(), logits.device).T
-            labels = rows.new_full((len(logits),), logits.shape[1] - 1)
-            pairs["loss_seed_cls"] = logits, labels.scatter_(0, rows, target.labels_3d[owners])
-            centers = target.corners.view(-1, 2, 3).mean(1)
-            pairs["loss_seed_center"] = scene.seeds.centers[rows], centers[owners]
-        return pairs
+        pairs = _mask_pairs(scene, target, matched, objects)
+        pairs |= _box_pairs(scene, target, matched, objects) | _seed_pairs(scene, target)
+        return {
+            # Without objects: a zero that still reaches every head's weights.
+            name: self.pair_losses[name](pred, truth) if pred.numel() else pred.sum()
+            for name, (pred, truth) in pairs.items()
+            if name in self.pair_losses
+        }
+
+
+def _mask_pairs(
+    scene: DecoderOutput, target: InstanceData, matched: tuple, objects: Tensor
+) -> Pairs:
+    """Compare the masks of the `matched` queries with their objects', and scores with the IoU."""
+    logits, masks = scene.mask_logits[matched], target.superpoint_masks[objects]
+    if "mask_columns" in target:
+        columns = to_device(target.mask_columns, logits.device)
+        logits, masks = logits.index_select(2, columns), masks.index_select(2, columns)
+    pair = logits.flatten(0, 1), masks.flatten(0, 1).float()
+    scores = scene.mask_scores[matched], mask_iou(logits, masks)
+    return dict(loss_mask=pair, loss_dice=pair, loss_mask_score=scores)
+
+
+def _box_pairs(
+    scene: DecoderOutput, target: InstanceData, matched: tuple, objects: Tensor
+) -> Pairs:
+    """The same for boxes, as far as the decoder predicts them."""
+    if scene.boxes is None:
+        return {}
+    boxes, corners = scene.boxes[matched], target.corners[objects]
+    pairs = dict(loss_box=(boxes.flatten(0, 1), corners.flatten(0, 1)))
+    if scene.box_scores is not None:
+        pairs["loss_box_score"] = scene.box_scores[matched], box_iou(boxes.detach(), corners)
+    return pairs
+
+
+def _seed_pairs(scene: DecoderOutput, target: InstanceData) -> Pairs:
+    """Compare each superpoint's class and centre with its object's, if a seeder predicts them."""
+    if scene.seeds is None or scene.seeds.cls_logits is None:
+        return {}
+    logits = scene.seeds.cls_logits
+    owners, rows = to_device(host_masks(target).nonzero(), logits.device).T
+    labels = rows.new_full((len(logits),), logits.shape[1] - 1)
+    centers = target.corners.view(-1, 2, 3).mean(1)
+    return dict(
+        loss_seed_cls=(logits, labels.scatter_(0, rows, target.labels_3d[owners])),
+        loss_seed_center=(scene.seeds.centers[rows], centers[owners]),
+    )

@@ -44,6 +44,24 @@ class Overlaps:
         return self.shared / (both - self.shared)
 
 
+def point_table(masks: SuperpointMasks, keys: np.ndarray) -> tuple[np.ndarray, csr_matrix]:
+    """Count how many points of each superpoint have each key.
+
+    Args:
+        masks: Any masks on the scene's S superpoints, on the CPU.
+        keys: An integer for each point, (N,).
+
+    Returns:
+        The T distinct keys in ascending order, (T,), and the counts, (S, T).
+    """
+    size = masks.members.shape[1]
+    # One pass finds the few thousand (key, superpoint) cells that hold any point.
+    cell, cells = pd.factorize(keys * size + masks.superpoints.numpy())
+    keys, row = np.divmod(cells, size)
+    keys, column = np.unique(keys, return_inverse=True)
+    return keys, csr_matrix((np.bincount(cell), (row, column)), shape=(size, len(keys)))
+
+
 def count_overlaps(
     masks: SuperpointMasks,
     labels: Tensor,
@@ -51,7 +69,7 @@ def count_overlaps(
     semantic: np.ndarray,
     instance: np.ndarray,
 ) -> Overlaps:
-    """Compare masks with the truth through a (superpoint, instance) table of point counts.
+    """Compare masks with the truth through their `point_table`.
 
     Args:
         masks: I masks on the CPU, which may overlap or be empty.
@@ -61,14 +79,9 @@ def count_overlaps(
         instance: Each point's instance id, (N,); negative is void. An id that spans two classes
             is two instances.
     """
-    # One pass finds the few thousand (instance, class, superpoint) cells that hold any point.
-    stride, num_superpoints = int(semantic.max(initial=0)) + 1, masks.members.shape[1]
-    ids = pd.factorize(instance, sort=True)[0]
+    stride, ids = int(semantic.max(initial=0)) + 1, pd.factorize(instance, sort=True)[0]
     keys = np.where((semantic >= 0) & (instance >= 0), ids * stride + semantic, -1)
-    cell, cells = pd.factorize(keys * num_superpoints + masks.superpoints.numpy())
-    keys, row = np.divmod(cells, num_superpoints)
-    keys, column = np.unique(keys, return_inverse=True)
-    table = csr_matrix((np.bincount(cell), (row, column)), shape=(num_superpoints, len(keys)))
+    keys, table = point_table(masks, keys)
     counts = (csr_matrix(masks.members.numpy()) @ table).toarray()
     real = keys >= 0
     shared, true_labels = counts[:, real], keys[real] % stride
@@ -80,7 +93,7 @@ def count_overlaps(
         sizes=counts.sum(1),
         void=counts[:, ~real].sum(1),
         true_labels=true_labels,
-        true_sizes=(np.ones(num_superpoints, np.int64) @ table)[real],
+        true_sizes=(np.ones(table.shape[0], np.int64) @ table)[real],
         pair_mask=pair_mask,
         pair_truth=pair_truth,
         shared=shared[pair_mask, pair_truth],

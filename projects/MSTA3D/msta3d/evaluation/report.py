@@ -2,13 +2,26 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from mmengine.logging import print_log
-from terminaltables import AsciiTable
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
     """Average (R, C) values over the rows, skipping NaN. A column without a number gives NaN."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, 0) / (~np.isnan(values)).sum(0)
+
+
+def table_text(rows: Sequence[Sequence[str]], style: box.Box = box.ASCII2) -> str:
+    """Lay out cells as plain text of any width. The first row heads the columns."""
+    table = Table(*rows[0], box=style)
+    for row in rows[1:]:
+        table.add_row(*row)
+    console = Console(width=10_000, color_system=None, markup=False, emoji=False)
+    with console.capture() as capture:
+        console.print(table)
+    return capture.get().strip()
 
 
 def log_table(
@@ -25,7 +38,7 @@ def log_table(
     for name, values in rows:
         shown = zip(values, undefined.values(), strict=True)
         cells.append([name, *(gap if np.isnan(value) else f"{value:.4f}" for value, gap in shown)])
-    print_log(f"{title}\n{AsciiTable(cells).table}", logger="current")
+    print_log(f"{title}\n{table_text(cells)}", logger="current")
 
 
 def report_classes(

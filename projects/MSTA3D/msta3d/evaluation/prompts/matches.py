@@ -5,19 +5,19 @@ from mmdet3d.structures.ops import axis_aligned_bbox_overlaps_3d
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
+from msta3d.evaluation.overlaps import point_table
+
 MIN_POINTS = 100  # Smaller true objects are not scored, as in ScanNet's protocol.
 MODEL = "model"
 
 
 def mask_ious(objects: InstanceData, truth: dict) -> np.ndarray:
     """Return the IoU in points, (I, T)."""
-    members, columns = objects.masks.members.cpu().numpy(), len(truth["sizes"]) + 1
-    if "table" not in truth:  # The points of each superpoint on each true object.
-        cells = objects.masks.superpoints.cpu().numpy() * columns + truth["owner"]
-        table = np.bincount(cells, minlength=members.shape[1] * columns)
-        truth["table"] = table.reshape(-1, columns).astype(float)
-    counts = members @ truth["table"]
-    return counts[:, :-1] / (counts.sum(1, keepdims=True) + truth["sizes"] - counts[:, :-1])
+    if "table" not in truth:  # Every object has a point, and "no object" has the last key.
+        truth["table"] = point_table(objects.masks, truth["owner"])[1]
+    counts = objects.masks.members.numpy() @ truth["table"]
+    shared = counts[:, : len(truth["sizes"])]
+    return shared / (counts.sum(1, keepdims=True) + truth["sizes"] - shared)
 
 
 def box_ious(objects: InstanceData, truth: dict) -> np.ndarray:

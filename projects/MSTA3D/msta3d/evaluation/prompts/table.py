@@ -1,4 +1,6 @@
-from terminaltables import GithubFlavoredMarkdownTable
+from rich import box
+
+from msta3d.evaluation.report import table_text
 
 TASKS = ("detection", "segmentation", "REC", "RES", "MOT", "MOTS", "VIS", "R-VOS", "SOT", "VOS")
 
@@ -18,4 +20,4 @@ def task_table(runs: dict[str, dict[str, float]]) -> str:
             if name.startswith(f"{key}/") and name != f"{key}/count"
         ]
         rows.append([task, measure, f"{first[f'{key}/count']:.0f}", *values, ", ".join(baselines)])
-    return GithubFlavoredMarkdownTable(rows).table
+    return table_text(rows, box.MARKDOWN)

@@ -4,7 +4,9 @@ import argparse
 
 from mmengine import Config
 
-from msta3d.fileio.checkpoint import read_own_checkpoint, setting_changes, write_safetensors
+import msta3d.plugin  # noqa: F401
+from msta3d.fileio.checkpoint import read_own_checkpoint, write_safetensors
+from msta3d.fileio.stored_settings import setting_changes
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -13,7 +15,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     cfg = Config.fromfile(args.config, import_custom_modules=False).to_dict()
     checkpoint = read_own_checkpoint(args.checkpoint)
-    if changes := setting_changes(checkpoint, cfg["model"]):
+    if changes := setting_changes(checkpoint, cfg):
         parser.error(
             f"{args.checkpoint} was trained with {', '.join(changes)}; "
             "give the config that its work dir holds"

@@ -41,6 +41,9 @@ def test_only_an_open_vocabulary_loads_for_other_classes(line_runner, checkpoint
     with pytest.raises(InputError, match="knows the classes"):
         started(runner)
     runner.model.open_vocabulary = True
+    with pytest.raises(InputError, match="knows the classes"):
+        started(runner)
+    runner.train_dataloader.dataset.gives_names = True
     assert started(runner).equal(read_checkpoint(checkpoint)["state_dict"]["head.weight"])
 
 
@@ -56,3 +59,10 @@ def test_weights_that_do_not_fit_are_named(line_runner, tmp_path, weights, named
     torch.save({name: torch.ones(shape) for name, shape in weights.items()}, tmp_path / "bad.pth")
     with pytest.raises(InputError, match=rf"bad\.pth: .*{named}"):
         started(line_runner(tmp_path, load_from=str(tmp_path / "bad.pth")))
+
+
+@pytest.mark.parametrize("version", ["0.12.0rc1", "1.0.0"])
+def test_an_untested_mmengine_is_refused(line_runner, tmp_path, monkeypatch, version):
+    monkeypatch.setattr("mmengine.__version__", version)
+    with pytest.raises(InputError, match=rf"mmengine {version} is too new"):
+        line_runner(tmp_path)

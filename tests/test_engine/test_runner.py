@@ -160,6 +160,13 @@ def test_settings_that_differ_from_the_checkpoints_are_named(make_runner, checkp
         warnings(**{"model.decoder.num_layers": 1})
 
 
+def test_testing_with_other_settings_is_refused_unless_it_is_meant(make_runner, checkpoint):
+    other = {"load_from": checkpoint, "model.backbone.voxel_size": 0.3}
+    with pytest.raises(InputError, match=r"voxel_size=0.15 \(here 0.3\).*allow_other_settings"):
+        make_runner(**other).test()
+    assert "AP" in make_runner(allow_other_settings=True, **other).test()
+
+
 @pytest.mark.parametrize("key", ["load_from", "finetune_from", "backbone_from"])
 def test_the_authors_layout_is_pointed_to_the_converter(make_runner, tmp_path, key):
     torch.save(dict(model={"input_conv.0.weight": torch.ones(1)}), tmp_path / "theirs.pth")

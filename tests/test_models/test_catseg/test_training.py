@@ -12,6 +12,7 @@ from msta3d.apis.configs import config_path, shipped_configs
 from msta3d.apis.generate_views import generate_views
 from msta3d.evaluation.naming import LabelMapMetric
 from msta3d.evaluation.naming.naming_accuracy_metric import naming_accuracy
+from msta3d.fileio.checkpoint import describe
 from msta3d.models.catseg.loading import load_catseg
 from msta3d.models.naming import DenseNamer
 from msta3d.structures.errors import InputError
@@ -134,3 +135,25 @@ def test_other_checkpoints_and_folders_are_refused(views, tmp_path):
         load_catseg(tmp_path / "other.pth")
     with pytest.raises(InputError, match="other views"):
         generate_views(views, 3)
+
+
+def test_a_stored_config_is_vetted(encoders, text_cache, tmp_path):
+    encoder = dict(type="ImageTextEncoder", name=encoders["siglip"])
+    model = dict(type="CATSeg", encoder=encoder, aggregator=dict(type="CostAggregator"))
+    weights = MODELS.build(model).state_dict()
+
+    def load(**changes):
+        about = describe((), dict(model=model | changes))
+        torch.save(dict(meta=dict(msta3d=about), state_dict=weights), tmp_path / "model.pth")
+        return load_catseg(tmp_path / "model.pth")
+
+    cached = load(encoder=dict(encoder, feature_cache=str(tmp_path)), max_names=5000)
+    assert cached.encoder.feature_cache is None and cached.max_names == 5000
+    for changes, message in [
+        (dict(aggregator=dict(type="VoteNet")), "may not use"),
+        (dict(aggregator=dict(type="CostAggregator", num_layers=1000)), "far larger"),
+        (dict(encoder=dict(encoder, image_size=10_000)), "absurd size"),
+        (dict(test_cfg=dict(size=10_000, window=40, stride=20)), "absurd size"),
+    ]:
+        with pytest.raises(InputError, match=rf"model\.pth: .*{message}"):
+            load(**changes)

@@ -128,7 +128,7 @@ def test_fine_tuning_moves_the_rows_of_both_class_layers(tiny_config):
         for k in (3, 1)
     )
     new.load_state_dict(
-        old.state_dict() | new.adapt_classes(old.state_dict(), "", ["a", "b", "c"], ["b"])
+        old.state_dict() | new.adapt_weights(old.state_dict(), "", ["a", "b", "c"], ["b"])
     )
     for layer in ("cls_head.2.weight", "seeder.cls_head.2.weight", "seeder.cls_head.2.bias"):
         assert new.get_parameter(layer).equal(old.get_parameter(layer)[[1, 3]])

@@ -8,11 +8,12 @@ from mmdet3d.structures import DepthPoints
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.structures import InstanceData
 
+import fixtures.toy_head  # noqa: F401
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
 from msta3d.models.msta3d.tiles import Tiling
 from msta3d.ops.objects import to_segmentation
-from msta3d.structures.decoder_io import DecoderOutput
+from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -33,9 +34,10 @@ def make_floor(seed, size=(23, 17)):
 
 @pytest.fixture
 def predict(tiny_config):
-    def predict(xyz, instance, fine, **tiling):
+    def predict(xyz, instance, fine, heads=None, **tiling):
         cfg = tiny_config(**{"model.test_cfg": TILING | tiling})
         cfg.model.post_processor.update(min_points=0, score_thr=0.1)
+        cfg.model.heads = heads
         model, passes = MODELS.build(cfg.model).eval(), []
 
         def oracle(inputs, samples):
@@ -46,9 +48,10 @@ def predict(tiny_config):
             ids = owner.unique()
             classes = 20.0 * torch.nn.functional.one_hot(ids % 18, 19)
             masks = torch.where(ids[:, None] == owner, 20.0, -20.0)
-            return [DecoderOutput(classes[None], masks[None], torch.ones(1, len(ids)))]
+            feats = Padded.pad([owner[:, None].float().expand(-1, model.pooling.out_channels)])
+            return DecoderOutput(classes[None], masks[None], torch.ones(1, len(ids))), feats
 
-        model._last = lambda *args: oracle(*args)[-1]
+        model._last = oracle
         points = DepthPoints(np.c_[xyz, instance], points_dim=4)
         steps = Compose([dict(type="CenterPoints"), dict(type="PackSuperpointInputs")])
         packed = steps(dict(points=points, superpoints=np.c_[fine, fine // 4]))
@@ -92,6 +95,18 @@ def test_a_room_takes_one_pass_of_limited_points(predict, max_points):
     objects, (points,) = predict(xyz, instance, fine, max_points=max_points)
     assert len(points) == len(xyz) if max_points > len(xyz) else len(points) < 1500
     assert_exact(objects, xyz, instance)
+
+
+@pytest.mark.parametrize(("size", "max_points"), [((15, 9), 100_000), ((6, 5), 500)])
+def test_a_head_sees_a_cut_or_thinned_scene_whole(predict, size, max_points):
+    xyz, instance, fine = make_floor(0, size)
+    heads = dict(toy=dict(type="PresenceHead"))
+    objects, _ = predict(xyz, instance, fine, heads, max_points=max_points)
+    # Every feature is the object's number, and the head is linear.
+    ids, logits = instance[objects.masks.dense().numpy().argmax(1)], objects.presence.detach()
+    np.testing.assert_allclose(
+        logits, ids[:, None] * logits[ids == 1].numpy(), rtol=1e-3, atol=1e-3
+    )
 
 
 def test_strays_and_empty_space_change_no_tile():

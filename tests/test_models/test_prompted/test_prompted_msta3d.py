@@ -39,7 +39,9 @@ def encoded(prompted_config):
     torch.nn.init.normal_(model.fusion.block.attn.out_v_proj.weight)
     packed = rooms[0][0]
     with torch.no_grad():
-        return model.eval(), model.encode(packed["inputs"]["points"], packed["data_samples"])
+        return model.eval(), model.heads["prompts"].encode(
+            packed["inputs"]["points"], packed["data_samples"]
+        )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -116,7 +118,7 @@ def test_a_scannet_config_scores_sentences_from_a_file(prompted_config, tmp_path
 
 def test_before_training_a_prompt_leaves_the_decoder_as_it_was(prompted_config, encoded):
     model, scan = MODELS.build(prompted_config().model).eval(), encoded[1]
-    prompted = model.decode(scan, Prompt("text", ("a chair",))).scene.mask_logits
+    prompted = model.heads["prompts"].decode(scan, Prompt("text", ("a chair",))).scene.mask_logits
     torch.testing.assert_close(
         prompted, model.decoder(scan.pooled)[-1].mask_logits[0], atol=1e-4, rtol=0
     )
@@ -124,7 +126,10 @@ def test_before_training_a_prompt_leaves_the_decoder_as_it_was(prompted_config, 
 
 def test_fusion_lets_the_prompt_change_the_masks(encoded):
     model, scan = encoded
-    a, b = (model.decode(scan, Prompt("text", (t,))).scene.mask_logits for t in ("bed", "a window"))
+    a, b = (
+        model.heads["prompts"].decode(scan, Prompt("text", (t,))).scene.mask_logits
+        for t in ("bed", "a window")
+    )
     assert (a - b).abs().max() > 1e-3
 
 
@@ -132,27 +137,33 @@ def test_padding_a_prompt_changes_nothing(encoded, monkeypatch):
     model, scan = encoded
     prompt, encoder = Prompt("text", ("the desk",)), model.text_encoder
     with torch.no_grad():
-        alone = model.decode(scan, prompt).logits
+        alone = model.heads["prompts"].decode(scan, prompt).logits
         encoder._seen.clear()
         both = encoder.encode_sentences(["the desk", "the largest of the tables by the window"])
         values = both.values[:1].masked_fill(~both.valid[:1, :, None], 1e3)
         assert values.shape[1] > 2 * both.sizes[0]
-        monkeypatch.setattr(model, "_tokens", lambda *_: Padded(values, both.sizes[:1]))
-        torch.testing.assert_close(model.decode(scan, prompt).logits, alone, atol=1e-4, rtol=0)
+        monkeypatch.setattr(
+            model.heads["prompts"], "_tokens", lambda *_: Padded(values, both.sizes[:1])
+        )
+        torch.testing.assert_close(
+            model.heads["prompts"].decode(scan, prompt).logits, alone, atol=1e-4, rtol=0
+        )
 
 
 def test_reordering_names_reorders_the_scores(encoded):
     model, scan = encoded
     names, order = ("bed", "office chair", "door"), [2, 0, 1]
-    first = model.decode(scan, Prompt("names", names)).logits
-    second = model.decode(scan, Prompt("names", tuple(names[k] for k in order))).logits
+    first = model.heads["prompts"].decode(scan, Prompt("names", names)).logits
+    second = (
+        model.heads["prompts"].decode(scan, Prompt("names", tuple(names[k] for k in order))).logits
+    )
     torch.testing.assert_close(second, first[:, order], atol=1e-4, rtol=0)
     assert (first[:, 0] - first[:, 1]).abs().max() > 1e-3
 
 
 def test_an_overlong_sentence_is_refused(encoded):
     with pytest.raises(InputError, match="302 tokens; the limit is 256"):
-        encoded[0].answer(encoded[1], Prompt("text", ("a " * 300,)))
+        encoded[0].heads["prompts"].answer(encoded[1], Prompt("text", ("a " * 300,)))
 
 
 def test_an_annotation_keeps_the_marked_superpoints_first(encoded, monkeypatch):
@@ -178,20 +189,6 @@ def test_traits_are_those_of_the_points_under_a_mask(encoded):
             traits.look[row, :3], np.log(np.sqrt(12) * np.sqrt(spreads) + 0.05), atol=1e-3
         )
         assert np.allclose(traits.boxes[row], [*xyz.min(0), *xyz.max(0)])
-
-
-def test_cached_features_are_reused_and_follow_the_weights(prompted_config, tmp_path):
-    model, rooms = build(prompted_config(**{"model.feature_cache": str(tmp_path)}))
-    packed = rooms[0][0]
-    scene = packed["inputs"]["points"], packed["data_samples"]
-    direct = model.extract_feat(dict(points=[scene[0]]), [scene[1]])
-    for _ in range(2):
-        for scale, pooled in model.encode(*scene).pooled.items():
-            assert torch.equal(pooled.values, direct[scale].values)
-            assert torch.equal(pooled.xyz, direct[scale].xyz)
-    assert len(list(tmp_path.iterdir())) == 1
-    next(model.backbone.parameters()).data += 1
-    assert not torch.equal(model.eval().encode(*scene).feats, direct["fine"].values[0])
 
 
 def test_only_a_text_model_that_is_trained_is_stored(prompted_config):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,17 @@ from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DefaultScope
 from torch import nn
-from torch.nn.modules.module import register_module_parameter_registration_hook
 
 import msta3d.plugin  # noqa: F401
 from msta3d.apis.configs import config_path
-from msta3d.apis.stored_config import check_instance_model, vetted
 from msta3d.fileio.checkpoint import (
     checkpoint_path,
     description,
     read_own_checkpoint,
     shipped_weights,
 )
+from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
+from msta3d.fileio.stored_settings import check_settings
 from msta3d.structures.errors import InputError, one_line
 
 # Steps that read a prepared dataset, or its labels.
@@ -36,7 +35,6 @@ _DATASET_STEPS = {
     "PointSegClassMapping",
 }
 _MAX_STEPS = 32
-_SPARE_WEIGHTS = 50_000_000  # So many too many still get the message that names the layer.
 
 
 def load_model(
@@ -50,7 +48,8 @@ def load_model(
         checkpoint: A file from `mim train` or `msta3d convert-checkpoint`, or the name of
             shipped weights. By default, the starter.
         config: A config, its path or a shipped name, in place of the one in the checkpoint.
-            This one is trusted: it is run, and it may name any class.
+            This one is trusted: it is run, and it may name any class. Where it would give the
+            weights another meaning, it has to say `allow_other_settings = True`.
         device: By default a CUDA device if there is one.
 
     Returns:
@@ -75,7 +74,9 @@ def load_model(
             model = _load(path, config)
     except Exception as error:  # Constructors fail on wrong settings in ways of their own.
         cause = one_line(error).removeprefix(f"{path}: ")
-        if not isinstance(error, InputError | OSError):
+        if isinstance(error, UntrustedError):
+            cause += "; if you trust it, pass a config with --config"
+        elif not isinstance(error, InputError | OSError):
             cause = (
                 f"no model can be built from it and {'the' if config else 'its'} config: {cause}"
             )
@@ -99,18 +100,21 @@ def _load(path: Path, config: Any) -> nn.Module:
     if not (settings := config or stored.get("config")):
         raise InputError("it carries no config; pass one with --config")
     for candidate in (stored.get("config"), config):
-        check_instance_model(candidate)
+        _check_instance_model(candidate)
     dataset = settings["test_dataloader"]["dataset"]
-    parts = dict(model={**settings["model"], "criterion": None}, steps=list(_steps(dataset)))
+    model = {key: value for key, value in settings["model"].items() if key != "feature_cache"}
+    parts = dict(model=dict(model, criterion=None), steps=list(_steps(dataset)))
     parts = ConfigDict(parts if config else vetted(parts))
     weights = saved.get("state_dict", saved)
     weights = {k.removeprefix("module."): v for k, v in weights.items() if torch.is_tensor(v)}
     weights = {k: v for k, v in weights.items() if not k.startswith("criterion.")}
     if not config:
-        _check_size(parts.model, len(weights), path.stat().st_size)
+        check_size(parts.model, len(weights), path.stat().st_size)
     with torch.random.fork_rng([]):
         model = MODELS.build(parts.model)
     model.load_state_dict(weights)
+    if config:
+        check_settings(saved, config, path)
     if not all(value.isfinite().all() for value in model.state_dict().values()):
         raise InputError("some of its weights are not finite; did training diverge?")
 
@@ -137,15 +141,10 @@ def _steps(dataset: dict) -> Iterator[dict]:
             yield step
 
 
-def _check_size(settings: dict, tensors: int, file_size: int) -> None:
-    """Refuse a model that is far larger than its checkpoint, without allocating it."""
-    error, made = InputError("its config describes a far larger model than its weights"), count()
-
-    def on_parameter(*_: Any) -> None:
-        if next(made) > 2 * tensors + 1000:
-            raise error
-
-    with register_module_parameter_registration_hook(on_parameter), torch.device("meta"):
-        shapes = MODELS.build(settings).state_dict()
-    if sum(value.numel() for value in shapes.values()) > file_size + _SPARE_WEIGHTS:
-        raise error
+def _check_instance_model(config: Any) -> None:
+    """Refuse the config of another task, such as semantic segmentation: no advice would help."""
+    model = config.get("model") if isinstance(config, dict | Config) else None
+    if isinstance(model, dict) and "decoder" not in model:
+        raise InputError(
+            f"{model.get('type')!r:.80} is no MSTA3D instance model; score it with `mim test`"
+        )

@@ -24,7 +24,7 @@ from msta3d.fileio.ownership import owner_of
 from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.registration import MIN_OVERLAP
-from msta3d.models.prompted import PromptedMSTA3D
+from msta3d.models.prompted import PromptHead
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
@@ -38,7 +38,7 @@ class PromptedInferencer(MSTA3DInferencer):
 
     Args:
         model: As for `MSTA3DInferencer`.
-        weights: A checkpoint of a `PromptedMSTA3D`; by default the shipped one.
+        weights: A checkpoint of a model with a `PromptHead`; by default the shipped one.
         device: By default a CUDA device if there is one.
     """
 
@@ -49,12 +49,13 @@ class PromptedInferencer(MSTA3DInferencer):
         device: str | None = None,
     ) -> None:
         super().__init__(model, SHIPPED if weights is None and model is None else weights, device)
-        if not isinstance(self.model, PromptedMSTA3D):
+        heads = getattr(self.model, "heads", {}).values()
+        if not (found := [head for head in heads if isinstance(head, PromptHead)]):
             raise InputError(
                 f"{weights}: this checkpoint has no prompt heads; leave it out to use the shipped "
                 "ones, or train some from it with finetune_from"
             )
-        self.model.feature_cache = self.model.text_encoder.cache = None
+        self.head = found[0]
 
     @torch.no_grad()
     def encode(self, scan: Any, **reading: Any) -> Encoded:
@@ -69,7 +70,7 @@ class PromptedInferencer(MSTA3DInferencer):
         (item,) = self.preprocess(inputs, **reading)
         batch = self.model.data_preprocessor(self.collate_fn([item.packed]), False)
         (points,), (sample,) = batch["inputs"]["points"], batch["data_samples"]
-        return Encoded(item, self.model.encode(points, sample))
+        return Encoded(item, self.head.encode(points, sample))
 
     def find(
         self,
@@ -93,8 +94,8 @@ class PromptedInferencer(MSTA3DInferencer):
         folder = result_folder(out_dir, outputs, "found")
         encoded = self.encode(scan, **reading)
         prompt = self._prompt(request, encoded, reading.get("columns"), folder)
-        objects = self.model.answer(encoded.scan, prompt)
-        least = self.model.score_thr[prompt.kind] if score_thr is None else score_thr
+        objects = self.head.answer(encoded.scan, prompt)
+        least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
         result = encoded.item.result(objects, self._classes(prompt), least, masks)
         self.visualize([encoded.item], [result], folder, **outputs)
         return result
@@ -157,10 +158,10 @@ class PromptedInferencer(MSTA3DInferencer):
             item, source = encoded.item, encoded.item.points.source
             if not index:
                 prompt = self._prompt(request, encoded, reading.get("columns"), folder)
-                follower, first = Follower(self.model, prompt, score_thr), item.frame
+                follower, first = Follower(self.head, prompt, score_thr), item.frame
             visit, name = Visit(encoded.scan, item.frame, earlier), source or f"input {index}"
             objects, changes = follower.update(visit)
-            if not (index or len(objects) or prompt.kind in ("all", "names")):
+            if not (index or len(objects) or prompt.many):
                 raise InputError(
                     f"{name}: nothing matches the prompt, so there is nothing to follow; "
                     "--score-thr 0 takes the best guess"

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Any
 
+import mmengine
 import torch
 from mmdet3d.registry import RUNNERS
 from mmengine.device import get_device
@@ -8,8 +9,8 @@ from mmengine.dist import is_main_process
 from mmengine.logging import MessageHub
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
+from mmengine.utils import digit_version
 from torch import nn
-from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 from torch.nn.utils import clip_grad_norm_
 from torch.utils.data import DataLoader
 
@@ -18,10 +19,15 @@ from msta3d.engine.deferring_message_hub import DeferringMessageHub
 from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.schedule import Schedule
 from msta3d.engine.slurm import export_slurm_ranks
+from msta3d.engine.weights import WeightLoader
 from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
-from msta3d.fileio.checkpoint import description, read_own_checkpoint, setting_changes
+from msta3d.fileio.checkpoint import read_own_checkpoint
 from msta3d.structures.errors import InputError
+
+# The engine uses private names of mmengine's runner, hub and checkpoint hook. They are the same
+# from 0.8, the least that mmdet3d takes, up to the releases before this one.
+UNTESTED_MMENGINE = "0.12"
 
 
 @RUNNERS.register_module()
@@ -31,12 +37,11 @@ class MSTA3DRunner(Runner):
     It reads two more keys at the top of a config. Both name a checkpoint to start training from,
     and give way to `load_from` and to resuming:
 
-    - `finetune_from` takes all weights. Classes that it lacks start anew.
+    - `finetune_from` takes all weights. Classes and heads that it lacks start afresh.
     - `backbone_from` takes the backbone alone.
 
-    It serves any model. One whose weights fit any classes says so with `open_vocabulary = True`.
-    A module that knows how to fit its weights to other classes has a method `adapt_classes`, as
-    `TwinAttentionDecoder` does.
+    A third, `allow_other_settings`, lets it test a checkpoint under settings that give its weights
+    another meaning. It serves any model.
     """
 
     _load_from: str | None
@@ -50,6 +55,11 @@ class MSTA3DRunner(Runner):
         return super().from_cfg(cfg)
 
     def setup_env(self, env_cfg: dict) -> None:
+        if digit_version(mmengine.__version__)[:2] >= digit_version(UNTESTED_MMENGINE)[:2]:
+            raise InputError(
+                f"mmengine {mmengine.__version__} is too new to train or test with this msta3d; "
+                f"install 'mmengine<{UNTESTED_MMENGINE}'"
+            )
         if self.launcher in ("pytorch", "slurm") and get_device() == "cpu":
             if self.launcher == "slurm":
                 export_slurm_ranks()
@@ -125,14 +135,9 @@ class MSTA3DRunner(Runner):
             raise InputError(f"{filename}: it holds no run to resume; set finetune_from")
         self._has_schedule = "param_schedulers" in checkpoint
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
-        saved, wanted = description(checkpoint).get("classes"), self._fixed_classes()
-        if saved and wanted and saved != wanted:
-            raise InputError(
-                f"{filename} knows the classes {saved}, but the dataset has {wanted}; "
-                "to train on other classes, set finetune_from"
-            )
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        self._load_weights(self._bare_model(), checkpoint, filename)
+        self._weight_loader().load(checkpoint, filename)
+        self._has_loaded = True
         return checkpoint
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
@@ -152,76 +157,27 @@ class MSTA3DRunner(Runner):
                 info.pop(key.replace("best_ckpt", "best_score"), None)
 
     def load_or_resume(self) -> None:
-        model, classes = self._bare_model(), self._fixed_classes()
-        count = getattr(getattr(model, "decoder", None), "num_classes", len(classes))
-        if classes and len(classes) != count:
-            raise InputError(
-                f"the dataset has {len(classes)} classes, but model.decoder.num_classes is {count}"
-            )
+        loader = self._weight_loader()
+        loader.check_class_count()
         if self._resume and self._load_from is None and not self._has_loaded:
             latest = latest_checkpoint(Path(self.work_dir))
             self._load_from = str(latest) if latest else None
         super().load_or_resume()
-        if self._has_loaded or not model.state_dict():
+        if self._has_loaded or not loader.model.state_dict():
             return
-        if not isinstance(self._train_loop, BaseLoop):
+        if not loader.training:
             raise InputError("there are no weights to test; give --checkpoint")
         if path := self.cfg.get("finetune_from"):
-            checkpoint = read_own_checkpoint(path)
-            weights = checkpoint.get("state_dict", checkpoint)
-            saved = description(checkpoint).get("classes", [])
-            _adapt_classes(model, weights, saved, self._classes())
-            self._load_weights(model, checkpoint, path)
+            loader.finetune_from(path)
         elif path := self.cfg.get("backbone_from"):
-            checkpoint = read_own_checkpoint(path)
-            weights = checkpoint.get("state_dict", checkpoint)
-            part = {name: value for name, value in weights.items() if name.startswith("backbone.")}
-            self._load_weights(nn.ModuleDict({"backbone": model.backbone}), part, path)
+            loader.backbone_from(path)
+        self._has_loaded = bool(path)
 
-    def _load_weights(self, module: nn.Module, checkpoint: dict, path: str) -> None:
-        changes = setting_changes(checkpoint, self.cfg.get("model", {}))
-        remark = f"It was trained with other settings: {', '.join(changes)}"
-        weights = checkpoint.get("state_dict", checkpoint)
-        consume_prefix_in_state_dict_if_present(weights, "module.")
-        try:
-            missing, spare = module.load_state_dict(weights, strict=False)
-            # A model may leave frozen weights out of its state; those are not missing.
-            faults = [f"{name} is missing from it" for name in module.state_dict().keys() & missing]
-            if faults := sorted(faults) + [f"{name} is not in the model" for name in spare]:
-                raise InputError(f"the checkpoint does not fit: {'; '.join(faults[:5])}")
-        except (InputError, RuntimeError) as error:
-            cause = " ".join(str(error).split())[:1000]
-            raise InputError(f"{path}: {cause}" + f". {remark}" * bool(changes)) from None
-        if changes:  # The weights fit, but may mean something else here.
-            self.logger.warning(f"{path}: {remark}")
-        self._has_loaded = True
-        self.logger.info(f"Loaded weights from {path}")
-
-    def _bare_model(self) -> Any:
-        return self.model.module if is_model_wrapper(self.model) else self.model
-
-    def _classes(self) -> list[str]:
-        """Return the classes of the loop that is about to run, if one has been built."""
-        for loop in (self._train_loop, self._test_loop, self._val_loop):
-            if isinstance(loop, BaseLoop):
-                return list(getattr(loop.dataloader.dataset, "metainfo", {}).get("classes") or ())
-        return []
-
-    def _fixed_classes(self) -> list[str]:
-        """Return the classes that the weights have to be made for; none if they fit any."""
-        return [] if getattr(self._bare_model(), "open_vocabulary", False) else self._classes()
-
-
-def _adapt_classes(model: nn.Module, weights: dict, saved: list[str], classes: list[str]) -> None:
-    """Fit `weights`, which were trained on the classes `saved`, to a model for `classes`."""
-    for name, module in model.named_modules():
-        if hasattr(module, "adapt_classes"):
-            weights.update(module.adapt_classes(weights, name and f"{name}.", saved, classes))
-    # In any other model, a class layer shows by having a row per class on both sides.
-    rows = {row: saved.index(name) for row, name in enumerate(classes) if name in saved}
-    for name, own in model.state_dict().items():
-        given = weights.get(name, own)
-        per_class = own.shape[:1] == (len(classes),) and given.shape == (len(saved), *own.shape[1:])
-        if per_class and given.shape != own.shape:
-            weights[name] = own.cpu().clone()
-            weights[name][list(rows)] = given[list(rows.values())]
+    def _weight_loader(self) -> WeightLoader:
+        """Return a loader for the loop that is about to run: the first that has been built."""
+        loops = (self._train_loop, self._test_loop, self._val_loop)
+        loop = next((loop for loop in loops if isinstance(loop, BaseLoop)), None)
+        dataset = loop.dataloader.dataset if loop else None
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        training = isinstance(self._train_loop, BaseLoop)
+        return WeightLoader(model, dataset, self.cfg, training, self.logger)

@@ -14,7 +14,6 @@ from msta3d.fileio.atomic import atomic_path
 from msta3d.structures.errors import InputError
 
 FORMAT_VERSION = 1
-_FREE_SETTINGS = "num_classes", "backend", "with_cp", "bfloat16"
 
 
 def shipped_weights(name: str) -> Path:
@@ -118,23 +117,6 @@ def describe(classes: tuple[str, ...], config: dict) -> dict:
 def description(checkpoint: dict) -> dict:
     """Return a checkpoint's `meta["msta3d"]`; empty for a file of bare weights."""
     return checkpoint.get("meta", {}).get("msta3d", {})
-
-
-def setting_changes(checkpoint: dict, model: dict) -> list[str]:
-    """List the settings of the network in which a checkpoint's config differs from `model`.
-
-    Left out are the class count, the speed options, and settings that only one of the two states.
-    """
-
-    def compare(name: str, saved: Any, own: Any) -> list[str]:
-        if isinstance(saved, dict) and isinstance(own, dict):
-            keys = [key for key in saved if key in own and key not in _FREE_SETTINGS]
-            return [line for key in keys for line in compare(f"{name}.{key}", saved[key], own[key])]
-        saved, own = (list(v) if isinstance(v, tuple) else v for v in (saved, own))
-        return [] if saved == own else [f"{name}={saved} (here {own})"]
-
-    network = {part: model[part] for part in ("backbone", "pooling", "decoder") if part in model}
-    return compare("model", description(checkpoint).get("config", {}).get("model", {}), network)
 
 
 def to_plain(value: Any) -> Any:

@@ -29,6 +29,12 @@ class Padded:
         positions = pad_sequence(xyz, batch_first=True) if xyz else None
         return cls(pad_sequence(scenes, batch_first=True), sizes, positions)
 
+    def scene(self, index: int) -> "Padded":
+        """Return a batch of one of the scenes, in float32 and without padding."""
+        rows = slice(index, index + 1), slice(self.sizes[index])
+        xyz = None if self.xyz is None else self.xyz[rows]
+        return Padded(self.values[rows].float(), [self.sizes[index]], xyz)
+
     @cached_property
     def valid(self) -> Tensor:
         """Which rows are real, (B, S) bool."""

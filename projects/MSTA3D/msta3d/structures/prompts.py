@@ -8,7 +8,8 @@ from torch import Tensor
 from msta3d.structures.decoder_io import Padded
 
 # A click, box or mask marks the scan that is searched; "like" is a mask on another scan.
-ANNOTATIONS = ("click", "box", "mask", "like")
+MARKS = ("click", "box", "mask")
+ANNOTATIONS = (*MARKS, "like")
 KINDS = ("all", "names", "text", *ANNOTATIONS)
 SHARPNESS = 10.0  # Turns the cosines of embeddings into logits, in training and in tracking.
 
@@ -68,6 +69,16 @@ class Prompt:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise ValueError(f"there is no prompt '{self.kind}'; there are {', '.join(KINDS)}")
+
+    @property
+    def many(self) -> bool:
+        """Whether any number of objects can answer a request, and not one at most."""
+        return self.kind in ("all", "names")
+
+    @property
+    def marks_scan(self) -> bool:
+        """Whether it has `marks` on the very scan that is searched."""
+        return self.kind in MARKS
 
     def to(self, *args: Any, **kwargs: Any) -> "Prompt":
         """Move to a device, as a data sample does with its fields."""

@@ -96,15 +96,15 @@ class Follower:
     """Tracks what a prompt asks for. It keeps one earlier scan, and a few points of each object.
 
     Args:
-        model: A `PromptedMSTA3D`.
+        head: A model's `PromptHead`.
         prompt: "all" or names, for every scan; or a request for one object of the first scan.
         score_thr: In place of the model's threshold for that kind of prompt.
     """
 
-    def __init__(self, model: Any, prompt: Prompt, score_thr: float | None = None) -> None:
-        self.model, self.prompt = model, prompt
-        self.score_thr = model.score_thr[prompt.kind] if score_thr is None else score_thr
-        self.tracker = RescanTracker(**model.tracker)
+    def __init__(self, head: Any, prompt: Prompt, score_thr: float | None = None) -> None:
+        self.head, self.prompt = head, prompt
+        self.score_thr = head.score_thr[prompt.kind] if score_thr is None else score_thr
+        self.tracker = RescanTracker(**head.tracker)
         self.places: dict[int, Place] = {}
         self.earlier: Visit | None = None
         self.target: Prompt | None = None  # The one object, as a prompt for later scans.
@@ -131,7 +131,7 @@ class Follower:
             labels = objects.labels_3d.tolist()
             found = [_place(visit, owner == i, label) for i, label in enumerate(labels)]
             ids, changes = self._compare(visit, found, owner, embeddings, strong)
-            if self.earlier is None and self.prompt.kind not in ("all", "names") and found:
+            if self.earlier is None and not self.prompt.many and found:
                 marks = objects.masks.dense()
                 target = mask_prompt(visit.scan.xyz, visit.scan.superpoints, marks, "like")
                 self.target = replace(target, reference=visit.scan)
@@ -141,14 +141,14 @@ class Follower:
 
     def _candidates(self, visit: Visit) -> InstanceData:
         """Return the objects that may continue a track or start one."""
-        scan, many = visit.scan, self.prompt.kind in ("all", "names")
-        if many or self.earlier is None:
+        scan = visit.scan
+        if self.prompt.many or self.earlier is None:
             least = self.score_thr * (WEAK if self.earlier else 1)
-            return scoring(self.model.answer(scan, self.prompt), least)
+            return scoring(self.head.answer(scan, self.prompt), least)
         if self.target is None:  # The first scan had no answer, so there is nothing to follow.
-            return self.model.answer(scan, Prompt())[:0]
-        objects = self.model.answer(scan, self.target, one=False)[:LOOKALIKES]
-        objects, place = scoring(objects, WEAK * self.model.score_thr["like"]), self.places[0]
+            return self.head.answer(scan, Prompt())[:0]
+        objects = self.head.answer(scan, self.target, one=False)[:LOOKALIKES]
+        objects, place = scoring(objects, WEAK * self.head.score_thr["like"]), self.places[0]
         if visit.placement is not None and visit.shows(place.xyz) > GONE:
             reach = max(visit.radius, 2 * np.median(KDTree(place.xyz).query(place.xyz, [2])[0]))
             marks = np.zeros((1, len(scan.xyz)), bool)
@@ -156,7 +156,7 @@ class Follower:
                 KDTree(place.xyz).query(visit.xyz, distance_upper_bound=reach)[0] < np.inf
             )
             where = torch.from_numpy(marks).to(scan.xyz.device)
-            stayed = self.model.answer(scan, mask_prompt(scan.xyz, scan.superpoints, where))
+            stayed = self.head.answer(scan, mask_prompt(scan.xyz, scan.superpoints, where))
             objects = InstanceData.cat([stayed, objects])
         return objects
 

@@ -31,6 +31,8 @@ class LabelMapDataset(BaseDataset):
         **kwargs: As for mmengine's `BaseDataset`.
     """
 
+    gives_names = True
+
     def __init__(
         self,
         data_root: str,

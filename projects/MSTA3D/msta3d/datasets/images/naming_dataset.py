@@ -21,6 +21,8 @@ class NamingDataset(SuperpointInstanceDataset):
         **kwargs: As for `SuperpointInstanceDataset`.
     """
 
+    gives_names = True
+
     def __init__(self, photos: str | None = None, **kwargs: Any) -> None:
         self.photos = photos
         super().__init__(**kwargs)

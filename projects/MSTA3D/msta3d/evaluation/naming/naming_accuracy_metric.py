@@ -31,7 +31,7 @@ def naming_accuracy(labels: np.ndarray, truth: np.ndarray, num_names: int) -> di
 
 @METRICS.register_module()
 class NamingAccuracyMetric(BaseMetric):
-    """`naming_accuracy` of the names that `OpenVocabularyMSTA3D` gives to the true masks."""
+    """`naming_accuracy` of the names that a `NamingHead` gives to the true masks."""
 
     default_prefix = "naming"
 

@@ -14,6 +14,7 @@ from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.evaluation.prompts import referring, tracking
 from msta3d.evaluation.prompts.matches import MODEL, box_ious, mask_ious
 from msta3d.evaluation.prompts.table import task_table
+from msta3d.evaluation.prompts.tasks import answer_tasks
 from msta3d.evaluation.report import mean_of_defined
 from msta3d.structures.errors import InputError
 
@@ -31,9 +32,9 @@ class PromptMetric(BaseMetric):
     default_prefix = ""  # None would log a warning.
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
-        """Reduce each room to lists of values and overlaps, by task, measure and method."""
-        if not all("answers" in sample for sample in data_samples):
-            raise InputError("PromptMetric needs a PromptedMSTA3D and a PromptDataset")
+        """Put each room's tasks to the head, and keep the scores by task, measure and method."""
+        if not all("prompt_head" in sample for sample in data_samples):
+            raise InputError("PromptMetric needs a model with a PromptHead, and a PromptDataset")
         starts = [index for index, sample in enumerate(data_samples) if not sample["visit"]]
         for start, end in zip(starts, [*starts[1:], len(data_samples)], strict=True):
             room = defaultdict(list)
@@ -42,7 +43,7 @@ class PromptMetric(BaseMetric):
             self.results.append(dict(room))
 
     def _score_room(self, room: Sequence[dict]) -> Iterator[tuple[str, str, str, Any]]:
-        answers = [sample["answers"] for sample in room]
+        answers = answer_tasks(room)
         truths = [dict(samples.truth(sample, "prompts")) for sample in room]
         for sample, answer, truth in zip(room, answers, truths, strict=True):
             yield from self._score_names(sample, answer, truth)

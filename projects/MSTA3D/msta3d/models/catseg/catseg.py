@@ -11,11 +11,13 @@ from torch.nn import functional
 
 from msta3d.models.catseg.encoder import ImageFeatures
 from msta3d.models.strict_module import StrictModule
+from msta3d.structures.trust import trusted
 
 LEFT_OUT = -100.0  # The logit of a name that is not among the likeliest.
 
 
 @MODELS.register_module()
+@trusted("data_preprocessor")
 class CATSeg(StrictModule, BaseModel):
     """Cost aggregation for open-vocabulary semantic segmentation (Cho et al., 2024).
 

@@ -6,9 +6,11 @@ from torch import Tensor, nn
 
 from msta3d.models.catseg.aggregation import ClassAggregation, SpatialAggregation
 from msta3d.models.catseg.upsampling import GuidedUpsampling
+from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
+@trusted()
 class CostAggregator(nn.Module):
     """Turns one image's cost volume into a correction of its logits, which starts at zero.
 

@@ -17,6 +17,7 @@ from torch.nn import functional
 from msta3d.fileio.pretrained import load_pretrained
 from msta3d.fileio.tensor_cache import cached_rows
 from msta3d.structures.errors import InputError
+from msta3d.structures.trust import trusted
 
 DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 TEXT_BATCH = 32
@@ -40,6 +41,7 @@ class ImageFeatures(NamedTuple):
 
 
 @MODELS.register_module()
+@trusted("feature_cache")
 class ImageTextEncoder(nn.Module):
     """A SigLIP or CLIP model of `transformers`. Its frozen weights stay out of `state_dict`.
 

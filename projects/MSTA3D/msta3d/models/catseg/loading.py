@@ -1,17 +1,18 @@
 """`CATSeg` for prediction, without running code from a checkpoint."""
 
 import os
-import re
 
 import torch
+from mmdet3d.registry import MODELS
 from mmengine.registry import DefaultScope
 
-from msta3d.fileio.checkpoint import description, read_own_checkpoint
+from msta3d.fileio.checkpoint import checkpoint_path, description, read_own_checkpoint
+from msta3d.fileio.stored_config import check_size, vetted
 from msta3d.models.catseg.catseg import CATSeg
 from msta3d.models.catseg.encoder import DEFAULT_ENCODER
 from msta3d.structures.errors import InputError
 
-MAX_SIZE, MAX_LAYERS = 1536, 16
+MAX_SIZE = 1536  # Of an image's or a window's side, and of a width.
 
 
 def load_catseg(checkpoint: str | os.PathLike | None = None, encoder: str | None = None) -> CATSeg:
@@ -29,25 +30,24 @@ def load_catseg(checkpoint: str | os.PathLike | None = None, encoder: str | None
             return model.eval()
         saved = read_own_checkpoint(checkpoint)
         try:
-            model = _build(description(saved).get("config", {}).get("model", {}), encoder)
+            model = _build(saved, checkpoint_path(checkpoint).stat().st_size, encoder)
             model.load_state_dict(saved["state_dict"])
         except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
             raise InputError(f"{checkpoint}: {str(error).splitlines()[0]}") from error
     return model.eval()
 
 
-def _build(stored: dict, name: str | None) -> CATSeg:
-    """Build our own classes from a stored config, whichever it names, and write to no folder."""
+def _build(checkpoint: dict, file_size: int, name: str | None) -> CATSeg:
+    """Build what the stored config describes, with the encoder `name` if there is one."""
+    stored = description(checkpoint).get("config", {}).get("model", {})
     if stored.get("type") not in ("CATSeg", "mmdet3d.CATSeg"):
         raise InputError("it is no checkpoint of CATSeg")
-    encoder = {**stored["encoder"], "type": "ImageTextEncoder", "feature_cache": None}
-    encoder["name"] = name or encoder.get("name", DEFAULT_ENCODER)
-    aggregator = stored.get("aggregator") and {**stored["aggregator"], "type": "CostAggregator"}
-    sizes = re.findall(
-        r"\d+", repr([aggregator, stored.get("test_cfg"), encoder.get("image_size")])
-    )
-    layers = (aggregator or {}).get("num_layers", 1)
-    if layers > MAX_LAYERS or max(map(int, sizes), default=0) > MAX_SIZE:
-        raise InputError("its config describes an absurdly large model")
-    settings = {key: stored[key] for key in ("max_names", "test_cfg") if key in stored}
-    return CATSeg(encoder, aggregator, **settings)
+    settings = vetted(dict(stored, encoder=dict(stored["encoder"], type="ImageTextEncoder")))
+    encoder, aggregator = settings["encoder"], settings.get("aggregator")
+    vetted(dict(settings, max_names=None), MAX_SIZE)  # No weight's shape bounds an image's size.
+    if aggregator:
+        alone = dict(aggregator, in_channels=1, inner_channels=1)
+        check_size(alone, len(checkpoint["state_dict"]), file_size)
+    if name:
+        encoder["name"] = name
+    return MODELS.build(settings)

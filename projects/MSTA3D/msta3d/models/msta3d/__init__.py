@@ -2,6 +2,7 @@
 
 from msta3d.models.msta3d.box_regularizer import BoxRegularizer
 from msta3d.models.msta3d.criterion import InstanceCriterion
+from msta3d.models.msta3d.head import Head
 from msta3d.models.msta3d.iou_score_loss import IoUScoreLoss
 from msta3d.models.msta3d.matching import HungarianMatcher, MaskBCECost, SeedMatcher
 from msta3d.models.msta3d.msta3d import MSTA3D
@@ -15,6 +16,7 @@ from msta3d.models.msta3d.twin_attention_decoder import TwinAttentionDecoder
 __all__ = [
     "MSTA3D",
     "BoxRegularizer",
+    "Head",
     "HungarianMatcher",
     "InstanceCriterion",
     "IoUScoreLoss",

@@ -1,4 +1,6 @@
+import inspect
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,13 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from msta3d.kernels.voxel_grid import SceneError
+from msta3d.models.msta3d.feature_cache import FeatureCache
+from msta3d.models.msta3d.head import Head
 from msta3d.models.msta3d.host_masks import prepare_transfer
 from msta3d.models.msta3d.instance_head import InstanceHead
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
 from msta3d.models.msta3d.tiles import Tiling
+from msta3d.structures.class_weights import Adaptable
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.point_batch import PointBatch
@@ -22,8 +27,8 @@ from msta3d.structures.trust import trusted
 
 
 @MODELS.register_module()
-@trusted()
-class MSTA3D(InstanceHead, Base3DDetector):
+@trusted("feature_cache")
+class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
     """Multi-scale twin attention for 3D instance segmentation (Tran et al., 2024).
 
     `inputs["points"]` holds one (N, 3 + C) tensor per scene. The data samples are those of
@@ -41,6 +46,10 @@ class MSTA3D(InstanceHead, Base3DDetector):
         init_cfg: As in mmengine.
         loss_regularization: As in `EncoderDecoder3D`: a loss, or a list of them, that is called
             with `model.modules()`.
+        heads: Further `Head`s under any names, in the order in which they run. None drops one.
+        frozen: The parts that training leaves alone, such as "backbone".
+        feature_cache: A folder for the features of a frozen backbone and pooling. It suits only
+            pipelines without random steps: each distinct input takes a file.
     """
 
     def __init__(
@@ -55,6 +64,9 @@ class MSTA3D(InstanceHead, Base3DDetector):
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
         loss_regularization: dict | list[dict] | None = None,
+        heads: dict[str, dict | None] | None = None,
+        frozen: Sequence[str] = (),
+        feature_cache: str | None = None,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         self.data_preprocessor.register_forward_pre_hook(prepare_transfer)
@@ -65,10 +77,51 @@ class MSTA3D(InstanceHead, Base3DDetector):
             map(MODELS.build, [penalties] if isinstance(penalties, dict) else penalties)
         )
         self.tiling = Tiling(**test_cfg or {})
+        if feature_cache and not {"backbone", "pooling"} <= set(frozen):
+            raise ValueError("feature_cache needs 'backbone' and 'pooling' among the frozen parts")
+        self.feature_cache, self._settings = feature_cache, str([backbone, pooling])
+        self._cache: FeatureCache | None = None
+        self.heads: dict[str, Head] = {
+            name: MODELS.build(head, default_args=dict(model=self))
+            for name, head in (heads or {}).items()
+            if head
+        }
+        self.open_vocabulary = any(head.open_vocabulary for head in self.heads.values())
+        self.frozen = tuple(frozen)
+        for name in self.frozen:
+            self.get_submodule(name).requires_grad_(False)
+        self.train()
+
+    def train(self, mode: bool = True) -> "MSTA3D":
+        """Set the mode. Frozen parts keep their statistics."""
+        super().train(mode)
+        for name in self.frozen:
+            self.get_submodule(name).eval()
+        self._cache = None  # Weights may have been loaded since.
+        return self
+
+    def adapt_weights(
+        self, weights: dict[str, Tensor], prefix: str, saved: list[str], classes: list[str]
+    ) -> dict[str, Tensor]:
+        """Start what `weights` lack of the heads afresh, and let each head fit the rest."""
+        given = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+        parts = {part for head in self.heads.values() for part in head.parts}
+        own = self.state_dict()
+        new = {key: own[key] for key in own.keys() - given.keys() if key.split(".")[0] in parts}
+        for head in self.heads.values():
+            new |= head.adapt_weights(given, saved, classes)
+        return {prefix + key: value for key, value in new.items()}
 
     def extract_feat(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Padded]:
         """Return the pooled features of the "fine" and "coarse" superpoints, each (B, S, C)."""
-        points = inputs["points"]
+        if not self.feature_cache:
+            return self._extract(inputs["points"], samples)
+        if self._cache is None:
+            weights = [*self.backbone.state_dict().values(), *self.pooling.parameters()]
+            self._cache = FeatureCache(self.feature_cache, self._settings, weights)
+        return self._cache(self._extract, inputs["points"], samples)
+
+    def _extract(self, points: list[Tensor], samples: list[Det3DDataSample]) -> dict[str, Padded]:
         for scene, sample in zip(points, samples, strict=True):
             _check_ids(scene, sample)
         grid_xyz = [s.get("grid_xyz", p[:, :3]) for p, s in zip(points, samples, strict=True)]
@@ -83,13 +136,20 @@ class MSTA3D(InstanceHead, Base3DDetector):
         """Return every prediction of the decoder."""
         return self.decoder(self.extract_feat(inputs, samples))
 
-    def _last(self, inputs: dict, samples: list[Det3DDataSample]) -> DecoderOutput:
-        """Return the last prediction, without the work that only the others need."""
-        return self.decoder(self.extract_feat(inputs, samples), last_only=True)[-1]
+    def _last(self, inputs: dict, samples: list[Det3DDataSample]) -> tuple[DecoderOutput, Padded]:
+        """Return the last prediction alone, and the fine superpoints' features, (B, S, C)."""
+        pooled = self.extract_feat(inputs, samples)
+        return self.decoder(pooled, last_only=True)[-1], pooled["fine"]
 
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
-        """Return the weighted loss terms."""
-        return self.loss_by_feat(self._forward(inputs, samples), samples) | self.penalties()
+        """Return the weighted loss terms. Those that heads give under one name are summed."""
+        pooled, losses = self.extract_feat(inputs, samples), {}
+        if not any(head.trains_decoder for head in self.heads.values()):
+            losses = self.loss_by_feat(self.decoder(pooled), samples)
+        for head in self.heads.values():
+            for name, term in head.loss(inputs["points"], samples, pooled).items():
+                losses[name] = losses.get(name, 0) + term
+        return losses | self.penalties()
 
     def penalties(self) -> dict[str, Tensor]:
         """Return the sum of `loss_regularization` for the last forward pass, if there is any."""
@@ -97,7 +157,7 @@ class MSTA3D(InstanceHead, Base3DDetector):
         return dict(loss_regularize=sum(terms[1:], terms[0])) if terms else {}
 
     def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
-        """Add `pred_instances_3d` to each sample.
+        """Add `pred_instances_3d` to each sample, and then let each head add to the sample.
 
         It holds `masks`, `labels_3d`, `scores_3d` and `bboxes_3d`. A box encloses its mask's
         points, in the frame that they had before `CenterPoints`. The masks of a scene that was
@@ -105,46 +165,61 @@ class MSTA3D(InstanceHead, Base3DDetector):
         """
         scenes, tiling = list(zip(inputs["points"], samples, strict=True)), self.tiling
         if any(len(points) > tiling.max_points or tiling.too_wide(points) for points, _ in scenes):
-            results = [self.add_boxes(self._predict_large(*scene), *scene) for scene in scenes]
+            found, feats = zip(*(self._predict_large(*scene) for scene in scenes), strict=True)
+            results = list(map(self.add_boxes, found, inputs["points"], samples))
         else:
-            results = self.predict_by_feat(self._last(inputs, samples), inputs["points"], samples)
-        return self.add_pred_to_datasample(samples, results)
+            last, fine = self._last(inputs, samples)
+            results = self.predict_by_feat(last, inputs["points"], samples)
+            feats = tuple(fine.scene(index).values[0] for index in range(len(samples)))
+        self.add_pred_to_datasample(samples, results)
+        for head in self.heads.values():
+            for points, sample, rows in zip(inputs["points"], samples, feats, strict=True):
+                head.predict(points, sample, rows)
+        return samples
 
-    def _predict_large(self, points: Tensor, sample: Det3DDataSample) -> InstanceData:
-        """Return the objects of one scene of any size, without boxes."""
+    def _predict_large(
+        self, points: Tensor, sample: Det3DDataSample
+    ) -> tuple[InstanceData, Tensor]:
+        """Return the objects of one scene of any size, without boxes, and its features, (S, C)."""
         _check_ids(points, sample)
         ids = [sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")]
         if not self.tiling.too_wide(points):
             return self._predict_part(points, ids[0], ids[1], sample)
-        tiles, seen = [], np.zeros(len(points), bool)
+        tiles, seen, size = [], np.zeros(len(points), bool), sample.num_superpoints["fine"]
+        sums, totals = points.new_zeros(size, self.pooling.out_channels), points.new_zeros(size, 1)
         for tile in self.tiling.cut(points[:, :2].cpu().numpy()):
             part = points[torch.from_numpy(tile.rows)]
             if "center" in sample:
                 part[:, :3] -= part[:, :3].mean(0)
             fine, used = pd.factorize(ids[0][tile.rows], sort=True)
-            found = self._predict_part(part, fine, ids[1][tile.rows], sample)
+            found, feats = self._predict_part(part, fine, ids[1][tile.rows], sample)
             arrays = (
                 t.cpu().numpy() for t in (found.masks.members, found.labels_3d, found.scores_3d)
             )
             tiles.append(TileObjects(tile.cell, used, np.bincount(fine, tile.weights), *arrays))
             seen[tile.rows] = True
+            rows = torch.from_numpy(used).to(points.device)
+            sight = points.new_tensor(tiles[-1].sight)[:, None]
+            sums.index_add_(0, rows, sight * feats)
+            totals.index_add_(0, rows, sight)
         if seen.mean() < 0.5:
             message = f"{_name(sample)}: most points are too sparse to segment; is it in metres?"
             warnings.warn(message, stacklevel=1)
-        table, labels, scores = join_tiles(tiles, sample.num_superpoints["fine"])
-        return InstanceData(
+        table, labels, scores = join_tiles(tiles, size)
+        objects = InstanceData(
             masks=SparseMasks(table, sample.superpoints.fine),
             labels_3d=torch.from_numpy(labels).to(points.device),
             scores_3d=torch.from_numpy(scores).to(points.device),
         )
+        return objects, sums.div_(totals.clamp(min=1e-12))
 
     def _predict_part(
         self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
-    ) -> InstanceData:
-        """Return the objects among M points, whose fine superpoints are numbered from 0."""
-        inputs, (sample,) = self.thinned(points, fine, coarse, scene)
-        last = self._last(inputs, [sample]).scene(0, sample.num_superpoints["fine"])
-        return self.post_processor(last, torch.from_numpy(fine).to(points.device))
+    ) -> tuple[InstanceData, Tensor]:
+        """As `_predict_large`, in one pass. The points' fine superpoints are numbered from 0."""
+        last, feats = self._last(*self.thinned(points, fine, coarse, scene))
+        superpoints = torch.from_numpy(fine).to(points.device)
+        return self.post_processor(last.scene(0, feats.sizes[0]), superpoints), feats.values[0]
 
     def thinned(
         self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
@@ -158,6 +233,14 @@ class MSTA3D(InstanceHead, Base3DDetector):
         sample = Det3DDataSample(metainfo=dict(lidar_path=_name(scene), num_superpoints=sizes))
         sample.superpoints = PointData(**{k: torch.from_numpy(v) for k, v in ids.items()})
         return dict(points=[points[torch.from_numpy(read)]]), [sample.to(points.device)]
+
+
+def with_head(name: str, kind: str, settings: dict) -> dict:
+    """Return the arguments of `MSTA3D`, where the `settings` that it does not take make a head."""
+    taken = inspect.signature(MSTA3D).parameters
+    own = {key: value for key, value in settings.items() if key in taken}
+    head = {key: value for key, value in settings.items() if key not in taken}
+    return own | dict(heads={name: dict(head, type=kind), **(own.get("heads") or {})})
 
 
 def _check_ids(points: Tensor, sample: Det3DDataSample) -> None:

@@ -11,6 +11,7 @@ from msta3d.models.checkpointing import call_module
 from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
+from msta3d.structures.class_weights import Adaptable, carry_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
 from msta3d.structures.trust import trusted
 
@@ -19,7 +20,7 @@ _BOX_REGULARIZER = dict(type="BoxRegularizer")
 
 @MODELS.register_module()
 @trusted()
-class TwinAttentionDecoder(StrictModule):
+class TwinAttentionDecoder(StrictModule, Adaptable):
     """Learned queries that attend to two superpoint scales and predict one object each.
 
     The defaults are the released code's. The paper's text differs from it in `cross_attn_norm`,
@@ -186,22 +187,19 @@ class TwinAttentionDecoder(StrictModule):
             queries=queries,
         )
 
-    def adapt_classes(
+    def adapt_weights(
         self, weights: dict[str, Tensor], prefix: str, saved: list[str], classes: list[str]
     ) -> dict[str, Tensor]:
         """Return the class layers for `classes`, from `weights` that were trained on `saved`.
 
         "No object" and the classes of the same name keep their rows. The others start from the
-        class "object" if there is one, and else keep this decoder's. Keys start with `prefix`, in
-        `weights` and in the result.
+        class "object" if there is one, and else keep this decoder's.
         """
         names = [name if name in saved else "object" for name in classes]
-        rows = {k: saved.index(name) for k, name in enumerate(names) if name in saved} | {-1: -1}
         layer = {k: v for k, v in self.state_dict(prefix=prefix).items() if "cls_head.2." in k}
         for key, own in layer.items():
-            layer[key] = own.cpu().clone()
             if key in weights and weights[key].shape[1:] == own.shape[1:]:
-                layer[key][list(rows)] = weights[key][list(rows.values())]
+                layer[key] = carry_rows(own, weights[key], saved, names)
         return layer
 
     @staticmethod

@@ -6,7 +6,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.structures.decoder_io import Padded
-from msta3d.structures.prompts import ANNOTATIONS, EncodedScan, Prompt
+from msta3d.structures.prompts import MARKS, EncodedScan, Prompt
 from msta3d.structures.trust import trusted
 
 WAVELENGTHS = (2.0, 5.0, 12.0, 30.0)  # Metres.
@@ -42,14 +42,15 @@ class PromptFusion(nn.Module):
         )
         nn.init.zeros_(self.block.attn.out_v_proj.weight)
         self.place = nn.Linear(6 * len(WAVELENGTHS), visual_dims)
-        self.marks = nn.Parameter(torch.zeros(ANNOTATIONS.index("like"), visual_dims))
+        self.marks = nn.Parameter(torch.zeros(len(MARKS), visual_dims))
 
     def forward(
         self, scan: EncodedScan, visual: dict[str, Tensor], prompt: Prompt, tokens: Padded
     ) -> tuple[dict[str, Tensor], Padded]:
         """Return the decoder's tokens, (1, S, D) per scale, and the prompt's, (K, L, D), fused."""
-        if prompt.marks is not None and prompt.kind != "like" and "fine" in visual:
-            marked = prompt.marks.amax(0)[:, None] * self.marks[ANNOTATIONS.index(prompt.kind)]
+        if prompt.marks_scan and "fine" in visual:
+            assert prompt.marks is not None
+            marked = prompt.marks.amax(0)[:, None] * self.marks[MARKS.index(prompt.kind)]
             visual = dict(visual, fine=visual["fine"] + marked)
         joined = torch.cat(list(visual.values()), 1)
         places: list = [scan.pooled[scale].xyz for scale in visual]

@@ -101,10 +101,10 @@ class RetrievalHead(nn.Module):
             anchors = q @ self.anchor_proj(u).T + landmark
             rivals = logits.detach().softmax(0)
             values = comparisons.with_anchors(traits, anchors.softmax(0), rivals)
-        elif prompt.kind == "like":
-            values = comparisons.with_reference(prompt, traits)
-        else:
+        elif prompt.marks_scan:
             values = comparisons.with_marks(scan, prompt, traits, scene.mask_logits)
+        else:
+            values = comparisons.with_reference(prompt, traits)
         values = torch.cat([values, self.hidden[prompt.kind](values).relu()], 2)
         return Retrieved(
             logits + (values * self.gates[prompt.kind](2 * u)).sum(2), anchors, classes
@@ -115,7 +115,7 @@ class RetrievalHead(nn.Module):
         assert prompt.targets is not None
         wanted, extra = owns @ prompt.targets.T.float(), {}
         focal = self.loss_retrieval(scores.logits, wanted, avg_factor=wanted.sum().clamp(min=1))
-        if prompt.kind in self.gates:
+        if not prompt.many:
             # An object that no query found is no lesson in answering "nothing".
             known = wanted.any(0) | ~prompt.targets.any(1)
             extra["loss_rank"] = _rank_loss(scores.logits, wanted > 0, known)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from msta3d.fileio.pretrained import load_pretrained
 from msta3d.fileio.tensor_cache import cached_rows
+from msta3d.models.digest import digest
 from msta3d.models.msta3d.layers import mlp
-from msta3d.models.prompted.digest import digest
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.trust import trusted

@@ -1,13 +1,13 @@
 """Answering the tasks of a test room, as `msta3d find` and `msta3d track` would."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 
 from msta3d.models.msta3d import TopKPostProcessor
+from msta3d.models.prompted import PromptHead
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.ops.objects import scoring
 from msta3d.structures.frame import Frame, move
@@ -15,47 +15,45 @@ from msta3d.structures.prompts import EncodedScan, Prompt
 from msta3d.tracking.follower import Follower, Visit
 
 
-def answer_tasks(model: Any, scans: list[EncodedScan], samples: list[Det3DDataSample]) -> None:
-    """Give each of one room's samples `answers` for `PromptMetric`, and `pred_instances_3d`."""
-    tasks, earlier = samples[0].tasks, None
-    everything = Follower(model, Prompt("names", tuple(tasks["names"].values())))
-    followers = [Follower(model, prompt.to(scans[0].xyz.device)) for prompt in tasks["follow"]]
-    for scan, sample in zip(scans, samples, strict=True):
-        sample.answers = answers = _answer_scan(model, scan, sample)
-        sample.pred_instances_3d = answers["names"]
-        if len(scans) == 1:
-            continue
+@torch.no_grad()
+def answer_tasks(room: Sequence[dict]) -> list[dict]:
+    """Return the answers on each of a room's samples, which `PromptHead.predict` has seen."""
+    head, tasks, device = room[0]["prompt_head"], room[0]["tasks"], room[0]["encoded"].xyz.device
+    results = [_answer_scan(head, sample["encoded"], sample) for sample in room]
+    if len(room) == 1:
+        return results
+    everything, earlier = Follower(head, Prompt("names", tuple(tasks["names"].values()))), None
+    followers = [Follower(head, prompt.to(device)) for prompt in tasks["follow"]]
+    for sample, answers in zip(room, results, strict=True):
+        scan = sample["encoded"]
         visit = Visit(scan, Frame().shifted(sample.get("center", 0)), earlier)
         earlier = earlier if visit.placement is None else visit
         tracked, changes = everything.update(visit)
-        unprompted = scoring(model.answer(scan, Prompt()), model.score_thr["all"])
+        tracked.labels_3d = tracked.labels_3d.new_tensor(list(tasks["names"]))[tracked.labels_3d]
+        unprompted = scoring(head.answer(scan, Prompt()), head.score_thr["all"])
         answers.update(
-            tracked=_described(_relabelled(tracked, tasks["names"]), scan, visit.placement),
+            tracked=_described(tracked, scan, visit.placement),
             changes=changes,
             objects=_described(unprompted, scan, visit.placement),
             follow=[_described(f.update(visit)[0], scan, visit.placement) for f in followers],
         )
+    return results
 
 
-def _answer_scan(model: Any, scan: EncodedScan, sample: Det3DDataSample) -> dict:
-    tasks = sample.tasks
+def _answer_scan(head: PromptHead, scan: EncodedScan, sample: dict) -> dict:
+    model, tasks = head.model, sample["tasks"]
     last = model.decoder(scan.pooled, last_only=True)[-1].scene(0, len(scan.sizes))
     # The baseline gives every class, even where the model's own post-processor withholds names.
     last = model.post_processor.trimmed(last)
     plain = TopKPostProcessor.__call__(model.post_processor, last, scan.superpoints)
-    model.add_boxes(plain, scan.xyz, sample)
-    answers: dict = dict(plain=plain, score_thr=model.score_thr, sentences=[])
-    for key in ("names", "subset"):
-        objects = model.answer(scan, Prompt("names", tuple(tasks[key].values())), key == "subset")
-        answers[key] = model.add_boxes(_relabelled(objects, tasks[key]), scan.xyz, sample)
-    for text in tasks["sentences"]:
-        answers["sentences"].append(_described(model.answer(scan, Prompt("text", (text,))), scan))
-    return answers
-
-
-def _relabelled(objects: InstanceData, names: dict[int, str]) -> InstanceData:
-    objects.labels_3d = objects.labels_3d.new_tensor(list(names))[objects.labels_3d]
-    return objects
+    sentences = (head.answer(scan, Prompt("text", (text,))) for text in tasks["sentences"])
+    return dict(
+        plain=model.add_boxes(plain, scan.xyz, sample),
+        names=head.find_classes(scan, sample, tasks["names"], one=False),
+        subset=head.find_classes(scan, sample, tasks["subset"], one=True),
+        sentences=[_described(objects, scan) for objects in sentences],
+        score_thr=head.score_thr,
+    )
 
 
 def _described(

@@ -32,7 +32,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
-# Put after the documented options of a command, and so in place of them.
+# These take the place of the documented options of the same names.
 FEWER = {
     "generate": "--rooms 2 --workers 1",
     "generate-rescans": "--rooms 1 --val-rooms 1 --test-rooms 1 --workers 1",
@@ -147,7 +147,6 @@ def mim_script(words, monkeypatch):
 
 
 def run_tool(words, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "tools")
     monkeypatch.setattr(sys, "argv", words)
     runpy.run_path(str(ROOT / words[0]), run_name="__main__")
 
@@ -238,7 +237,10 @@ def run_line(line, monkeypatch):
     expanded = subprocess.check_output(["bash", "-uc", f"printf '%s\\0' {line}"], text=True)
     match expanded.split("\0")[:-1]:
         case ["msta3d", *words]:
-            msta3d(words + FEWER.get(words[0], "").split())
+            fewer = FEWER.get(words[0], "").split()
+            for option in set(words) & set(fewer[::2]):
+                del words[words.index(option) : words.index(option) + 2]
+            msta3d(words + fewer)
         case ["mim", *words]:
             mim_script(words, monkeypatch)["main"]()
         case ["python", *words]:

@@ -25,7 +25,7 @@ PUBLIC = {
     "msta3d.apis.superpoints": "write_superpoints",
     "msta3d.apis.folds": "average_folds",
     "msta3d.fileio.scans": "read_scan",
-    "msta3d.fileio.results": "read_result",
+    "msta3d.fileio.results": "read_result read_segmentation",
     "msta3d.export.outputs": "write_outputs output_paths",
     "msta3d.ops.cloud": "Cloud Cloud.farthest_points Cloud.sample Cloud.nearest Cloud.ball_query",
     "msta3d.ops.grouping": "interpolate",

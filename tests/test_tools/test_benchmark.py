@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from mmdet3d.registry import DATASETS
 
+from harness.scans import true_objects
 from msta3d.models.backbones import SparseResUNet
 from msta3d.structures.point_batch import PointBatch
 
@@ -57,6 +59,39 @@ def test_disagreement_is_a_share_of_the_peak(found, expected):
     from benchmarks.comparison import disagreement
 
     assert disagreement([dict(x=[1, 4]), dict(x=found), dict(x=[1, 4])]) == expected
+
+
+@pytest.fixture
+def case(tmp_path):
+    from benchmarks.comparison import Case
+    from benchmarks.scenes import Scene
+
+    (tmp_path / "scratch").mkdir()
+    return Case(Scene(None, 0, tmp_path), 1, "cpu", 1, None)
+
+
+def test_a_first_and_a_further_prompt_do_the_same_work(case, monkeypatch):
+    from benchmarks import language_stages as stages
+
+    room = stages.generate_rescan([0, 2, 0], 0)[0]
+    objects = true_objects(room)
+    largest = room.xyz[objects == np.bincount(objects[objects >= 0]).argmax()]
+    around = np.r_[largest.min(0), largest.max(0)]
+    monkeypatch.setattr(stages, "PROMPTS", dict(box=lambda *_: around))
+    (box,) = stages.prompts(case)
+    further, first = (side.setup(case)().instance for side in box.sides)
+    assert (first == 0).any() and np.array_equal(first, further)
+
+
+def test_naming_counts_the_pictures_of_the_timed_call_alone(
+    case, encoders, text_cache, monkeypatch
+):
+    from benchmarks import language_stages as stages
+
+    monkeypatch.setattr(stages, "ObjectNamer", partial(stages.ObjectNamer, encoders["siglip"]))
+    monkeypatch.setattr(stages, "OBJECTS", 2)
+    facts = next(stages.naming(case)).sides[0].setup(case)()
+    assert (facts["objects"], facts["pictures"]) == (2, 6)  # Three views of each.
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from msta3d.structures.scan import Scan
-from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.fields import label_points, to_bytes
 from msta3d.synthetic.core.scanning import reconstruct, scan_surfaces
 from msta3d.synthetic.core.shapes import Solids, turn
 from msta3d.synthetic.plain.colours import paint
@@ -36,18 +36,3 @@ def generate_room(seed: int | Sequence[int]) -> Scan:
     labels = np.array([item.label for item in layout.items], np.int64)
     fields = label_points(rng, labels, solids.item[surface.part])
     return Scan(turn(xyz, rng.uniform(0, 2 * np.pi)), to_bytes(rgb), fields=fields)
-
-
-def label_points(
-    rng: np.random.Generator, labels: np.ndarray, owner: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Return a room's fields from the NYU40 id of each item, (I,), and each point's item, (N,)."""
-    annotated = (np.bincount(owner, minlength=len(labels)) > 0) & (labels != Label.UNANNOTATED)
-    ids = np.zeros_like(labels)
-    ids[annotated] = 1 + rng.permutation(annotated.sum())
-    return {"semantic": labels[owner], "instance": ids[owner]}
-
-
-def to_bytes(rgb: np.ndarray) -> np.ndarray:
-    """Return (N, 3) colours from 0 to about 1 as uint8."""
-    return (255 * rgb.clip(0, 1)).round().astype(np.uint8)

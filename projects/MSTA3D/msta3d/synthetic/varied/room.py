@@ -4,9 +4,9 @@ import numpy as np
 
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.fields import label_points, to_bytes
 from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.core.shapes import Solids
-from msta3d.synthetic.room import label_points, to_bytes
 from msta3d.synthetic.varied import sensors
 from msta3d.synthetic.varied.colours import paint
 from msta3d.synthetic.varied.layout import furnish_rooms

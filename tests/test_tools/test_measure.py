@@ -8,8 +8,8 @@ import torch
 
 import measure as script
 from measures import compare, masks, names, superpoints
-from msta3d.apis.generate_shapes import generate_shapes
-from msta3d.apis.generate_views import generate_views
+from msta3d.preparation.sources.generated_shapes import generate_shapes
+from msta3d.preparation.sources.generated_views import generate_views
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.room import generate_room
 
@@ -112,8 +112,8 @@ def test_names(measure, balls, tmp_path, encoders, text_cache, monkeypatch):
         assert (rows[namer]["objects"], rows[namer]["commonest"]) == ("3", "0.667")
 
 
-def test_held_out_names(measure, encoders, text_cache):
-    generate_views("data/views", 2, 1, 1, workers=1)
+def test_held_out_names(measure, encoders, text_cache, tmp_path):
+    generate_views(tmp_path / "data/views", 2, 1, 1, workers=1)
     options = f"model.encoder.name={encoders['siglip']}", "train_cfg.max_iters=2"
     rows = measure("held-out-names", "--variants", "raw", "no-class", "--cfg-options", *options)
     assert [row["Best step"] for row in rows.values()] == ["", "2"]

@@ -13,11 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.apis.configs import config_path
+from msta3d.apis.prepare import write_plan
 from msta3d.fileio.scans import read_scan
-from msta3d.preparation.plan import Job, Plan, Scene
-from msta3d.preparation.sources.scannet import load_scene
-from msta3d.preparation.writer import write_dataset
+from msta3d.preparation.plan import Job, Scene
+from msta3d.preparation.sources.scannet import empty_plan, load_scene
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
 from msta3d.structures.scan import Scan
@@ -74,8 +73,8 @@ def split_rooms(paths: Iterable[Path]) -> dict[str, list[Path]]:
 
 def write_prepared(scans: dict[str, Scan], folder: Path, base: str, splits: list[str]) -> Path:
     """Write scans by name as prepared ScanNet. Return its config, which extends a shipped one."""
-    plan = Plan("scannet", SCANNET)
+    plan = replace(empty_plan(), base=base)
     for name, scan in scans.items():
         plan.add(name, Job(partial(Scene, Scan(scan.xyz, scan.rgb), **scan.fields), ""), splits)
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        return write_dataset(plan, folder, config_path(base), workers=1)
+        return write_plan(plan, folder, workers=1)

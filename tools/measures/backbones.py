@@ -17,9 +17,9 @@ from mmengine.runner import TestLoop
 from harness.tables import markdown
 from harness.training import kept, load_config, quiet_runner, run_folder, seconds
 from msta3d.apis.configs import shipped_configs
-from msta3d.apis.generate_shapes import generate_shapes
 from msta3d.apis.prepare import generate
 from msta3d.evaluation.shapes.shape_metrics import part_iou
+from msta3d.preparation.sources.generated_shapes import generate_shapes
 
 NETWORKS = ["pointnet", "pointnet2", "point-transformer"]
 COST = "Backbone weights", "Steps", "Seconds"

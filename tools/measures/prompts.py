@@ -15,8 +15,8 @@ from harness.scans import FLOOR, labelled_scan, split_rooms, true_objects, write
 from harness.tables import markdown
 from measures.prompt_tasks import run_test
 from msta3d import PromptedInferencer
-from msta3d.apis.generate_rescans import BASE
 from msta3d.evaluation.prompts.table import task_table
+from msta3d.preparation.sources.generated_rescans import BASE
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation

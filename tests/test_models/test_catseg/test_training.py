@@ -9,12 +9,12 @@ from mmengine.registry import RUNNERS
 from PIL import Image
 
 from msta3d.apis.configs import config_path, shipped_configs
-from msta3d.apis.generate_views import generate_views
 from msta3d.evaluation.naming import LabelMapMetric
 from msta3d.evaluation.naming.naming_accuracy_metric import naming_accuracy
 from msta3d.fileio.checkpoint import describe
 from msta3d.models.catseg.loading import load_catseg
 from msta3d.models.naming import DenseNamer
+from msta3d.preparation.sources.generated_views import generate_views
 from msta3d.structures.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("text_cache")
@@ -25,7 +25,8 @@ NARROW = "catseg-narrow_siglip-b_1xb1-quick_synthetic"
 
 @pytest.fixture(scope="module")
 def views(tmp_path_factory):
-    return generate_views(tmp_path_factory.mktemp("views"), 2, 0, 0, workers=1)
+    generate_views(folder := tmp_path_factory.mktemp("views"), 2, 0, 0, workers=1)
+    return folder
 
 
 def small(name, views, encoders, work_dir):
@@ -134,7 +135,7 @@ def test_other_checkpoints_and_folders_are_refused(views, tmp_path):
     with pytest.raises(InputError, match=r"other\.pth: it is no checkpoint of CATSeg"):
         load_catseg(tmp_path / "other.pth")
     with pytest.raises(InputError, match="other views"):
-        generate_views(views, 3)
+        generate_views(views, 3, 0, 0)
 
 
 def test_a_stored_config_is_vetted(encoders, text_cache, tmp_path):

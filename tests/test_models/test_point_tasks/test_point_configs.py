@@ -15,9 +15,9 @@ from mmengine.registry import RUNNERS
 
 from msta3d import MSTA3DInferencer
 from msta3d.apis.configs import config_path, shipped_configs
-from msta3d.apis.generate_shapes import generate_shapes
 from msta3d.apis.prepare import prepare_s3dis, prepare_scannet
 from msta3d.fileio.checkpoint import describe
+from msta3d.preparation.sources.generated_shapes import generate_shapes
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
 

@@ -5,31 +5,46 @@ which `mim train` and `mim test` take. If scenes fail, it raises `InputError` af
 the others usable. `workers` is the number of processes: by default one a core, up to eight.
 """
 
-import math
 import os
-from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from msta3d.apis.configs import config_path
-from msta3d.preparation.plan import Plan
-from msta3d.preparation.sources.custom import plan_custom
+from msta3d.preparation.plan import Plan, Run
 from msta3d.preparation.sources.generated import plan_rooms
-from msta3d.preparation.sources.own_labels import keys, split_list
-from msta3d.preparation.sources.own_scans import Reader
-from msta3d.preparation.sources.s3dis import plan_s3dis
-from msta3d.preparation.sources.scannet import plan_scannet
+from msta3d.preparation.sources.generated_rescans import plan_rescans
+from msta3d.preparation.sources.own_labels import Items
 from msta3d.preparation.writer import write_dataset
 from msta3d.structures.errors import InputError
 
-Items = str | Sequence[str | int] | None  # A sequence, or text with commas between the items.
 
-_BASES = {
-    "scannet": "msta3d_unet_1xb2-512e_scannet",
-    "scannet200": "msta3d_unet_1xb2-352e_scannet200",
-    "s3dis": "msta3d_unet_1xb2-512e_s3dis-area5",
-    "synthetic": "msta3d-plus_unet_1xb1-quick_synthetic",
-    "custom": "msta3d-plus_pyramid_1xb1-finetune_custom",
-}
+def prepare(
+    dataset: str,
+    source: str | os.PathLike,
+    out: str | os.PathLike,
+    *,
+    base: str | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> Path:
+    """Prepare the dataset whose module in `preparation/sources` has this name.
+
+    `options` go to its `plan`. `base` is a config to inherit from, in place of the plan's.
+    """
+    if not Path(source).is_dir():
+        raise InputError(f"{source}: not a folder")
+    run = Run(Path(source).resolve(), Path(out).resolve(), workers)
+    if base and config_path(base).parent == run.out:
+        raise InputError(f"--base {base} lies in {out}, whose config cannot inherit from itself")
+    plan = import_module(f"msta3d.preparation.sources.{dataset}").plan(run, **options)
+    plan.base = base or plan.base
+    return write_plan(plan, out, workers)
+
+
+def write_plan(plan: Plan, out: str | os.PathLike, workers: int | None = None) -> Path:
+    """Carry out a plan."""
+    return write_dataset(plan, Path(out), config_path(plan.base), workers)
 
 
 def generate(
@@ -46,7 +61,20 @@ def generate(
 
     `varied` rooms resemble real scans; the plain ones make a quicker benchmark.
     """
-    return _write(plan_rooms(rooms, seed, val_rooms, test_rooms, varied), out, workers)
+    return write_plan(plan_rooms(rooms, seed, val_rooms, test_rooms, varied), out, workers)
+
+
+def generate_rescans(
+    out: str | os.PathLike,
+    rooms: int,
+    scans: int = 2,
+    seed: int = 0,
+    val_rooms: int | None = None,
+    test_rooms: int | None = None,
+    workers: int | None = None,
+) -> Path:
+    """As `generate`, with `scans` scans of each room, and with sentences."""
+    return write_plan(plan_rescans(rooms, scans, seed, val_rooms, test_rooms), out, workers)
 
 
 def prepare_scannet(
@@ -63,21 +91,15 @@ def prepare_scannet(
     `splits` is the folder of `scannetv2_{train,val,test}.txt`, and `label_table` is
     `scannetv2-labels.combined.tsv`. By default, both are looked for in `source`.
     """
-    plan = plan_scannet(
-        "scannet200" if scannet200 else "scannet",
-        _folder(source),
-        Path(out).resolve(),
-        _folder(splits) if splits else None,
-        Path(label_table) if label_table else None,
-    )
-    return _write(plan, out, workers)
+    dataset = "scannet200" if scannet200 else "scannet"
+    return prepare(dataset, source, out, splits=splits, label_table=label_table, workers=workers)
 
 
 def prepare_s3dis(
     source: str | os.PathLike, out: str | os.PathLike, *, workers: int | None = None
 ) -> Path:
     """Prepare S3DIS from the folder that holds `Area_*`, or complete a prepared folder."""
-    return _write(plan_s3dis(_folder(source), Path(out).resolve()), out, workers)
+    return prepare("s3dis", source, out, workers=workers)
 
 
 def prepare_custom(
@@ -119,45 +141,4 @@ def prepare_custom(
         base: The name or path of the config to inherit the model and schedule from.
         workers: Processes.
     """
-    source = _folder(source)
-    if source == Path(out).resolve():
-        raise InputError(f"{out}: own data needs an output folder other than its source")
-    if scale is not None and not 0 < scale < math.inf:
-        raise InputError(f"--scale {scale} is not a positive number")
-    if val_fraction is not None and (val or not 0 <= val_fraction < 1):
-        raise InputError("--val-fraction is at least 0 and below 1, and does not go with --val")
-    parent = config_path(base or _BASES["custom"])
-    if parent.parent == Path(out).resolve():
-        raise InputError(f"--base {base} lies in {out}, whose config cannot inherit from itself")
-    names = split_list(classes)
-    reader = Reader(
-        semantic_field,
-        instance_field,
-        " ".join(split_list(columns)).split() or None,
-        sorted(keys(no_instance)),
-        names[0] if len(names) == 1 and "=" not in names[0] else None,
-        scale,
-    )
-    plan = plan_custom(
-        source,
-        reader,
-        per_object=per_object,
-        classes=names,
-        ignored=keys(ignore),
-        non_objects=keys(non_objects),
-        val=split_list(val),
-        val_fraction=val_fraction,
-        group=group,
-        workers=workers,
-    )
-    return write_dataset(plan, Path(out), parent, workers)
-
-
-def _folder(path: str | os.PathLike) -> Path:
-    if not Path(path).is_dir():
-        raise InputError(f"{path}: not a folder")
-    return Path(path).resolve()
-
-
-def _write(plan: Plan, out: str | os.PathLike, workers: int | None) -> Path:
-    return write_dataset(plan, Path(out), config_path(_BASES[plan.kind]), workers)
+    return prepare("custom", **locals())

@@ -12,9 +12,8 @@ def write_configs(folder: Folder, plan: Plan, base: Path, files: dict[str, str])
     Returns:
         The path of `config.py`.
     """
-    val_split = "Area_5" if plan.kind == "s3dis" else "val"
-    train = [name for split, name in files.items() if split not in (val_split, "test")]
-    val = [files[val_split]] if val_split in files else []
+    train = [name for split, name in files.items() if split not in (plan.val_split, "test")]
+    val = [files[plan.val_split]] if plan.val_split in files else []
     test = [files["test"]] if "test" in files else []
     remarks = []
     if not train and not val:
@@ -27,7 +26,7 @@ def write_configs(folder: Folder, plan: Plan, base: Path, files: dict[str, str])
     plan.notes += remarks
     roles = {"train": train or val or test, "val": val or train or test}
     roles["test"] = test or roles["val"]
-    if test and plan.kind.startswith("scannet"):  # These test scans have no labels to score.
+    if test and plan.uploads:
         upload = base.with_stem(f"{base.stem}-test")
         _write(folder, plan, "config_test", upload, roles, remarks)
         plan.notes.append("mim test on config_test.py writes the benchmark archive.")
@@ -44,7 +43,7 @@ def _write(
     lines += [f"# {remark}" for remark in remarks]
     lines += [f"_base_ = [{_text(str(base))}]", "", f"data_root = {_text(str(folder.root))}"]
     own = ""
-    if plan.kind == "custom":
+    if plan.states_labels:
         own = ", label_set=None, metainfo=metainfo"
         lines += [
             "metainfo = dict(",

@@ -52,11 +52,10 @@ class Folder:
             return {(self.state / "kind").read_text()}
         return {path.name.split("_")[0] for path in self.root.glob("[!.]*_infos_*.pkl")}
 
-    def claim(self, kind: str) -> None:
+    def claim(self, kind: str, recognisable: bool) -> None:
         """Reserve it for one dataset, and clear what a killed run left half written."""
         kinds = self.kinds()
-        # Only these two can be told by their scenes' names and labels.
-        if not kinds and kind not in ("scannet", "s3dis") and any(self.root.glob("points/*.bin")):
+        if not kinds and not recognisable and any(self.root.glob("points/*.bin")):
             kinds = {"unknown"}
         if others := kinds - {kind}:
             raise InputError(

@@ -1,5 +1,6 @@
 """A split's info file and `seg_info`, as mmdet3d's converters write them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,6 @@ from msta3d.fileio.infos import read_infos, write_infos
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Plan
 from msta3d.structures.errors import InputError
-
-_STOCK_NAMES = {"shower curtain": "showercurtrain", "otherfurniture": "garbagebin"}
 
 
 def entries_by_name(path: Path) -> dict[str, dict]:
@@ -33,19 +32,14 @@ def write_index(folder: Folder, plan: Plan, split: str, records: dict[str, dict]
             plan.notes.append(f"{name} stays, but lists other scenes than are ready: see {ours}.")
             return ours
         records = {scene: records[scene] for scene in theirs}
-    if plan.prefix in ("scannet", "s3dis") and split != "test":
-        for title, array in _seg_info(plan, list(records.values())).items():
+    if plan.seg_info and split != "test":
+        for title, array in _seg_info(list(records.values()), *plan.seg_info).items():
             folder.put(f"seg_info/{split}_{title}.npy", partial(np.save, arr=array))
     return name
 
 
 def _infos(plan: Plan, records: dict[str, dict]) -> dict:
-    boxed = list(zip(plan.labels.class_ids, plan.labels.classes, strict=True))
-    if plan.prefix == "s3dis":
-        boxed = boxed[7:12]  # mmdet3d detects table, chair, sofa, bookcase and board.
-    elif plan.prefix == "scannet":
-        boxed = [(raw, _STOCK_NAMES.get(name, name)) for raw, name in boxed]
-    label_of = {raw: label for label, (raw, _) in enumerate(boxed)}
+    label_of = {raw: label for label, raw in enumerate(plan.boxes)}
     entries = []
     for index, (name, record) in enumerate(records.items()):
         entry = {
@@ -62,19 +56,16 @@ def _infos(plan: Plan, records: dict[str, dict]) -> dict:
             entry["pts_semantic_mask_path"] = entry["pts_instance_mask_path"] = f"{name}.bin"
         entries.append(entry)
     metainfo = {
-        "categories": {name: label_of[raw] for raw, name in boxed},
+        "categories": {name: label_of[raw] for raw, name in plan.boxes.items()},
         "dataset": plan.prefix,
         "info_version": "1.1",
-        **(asdict(plan.labels) if plan.kind == "custom" else {}),
+        **(asdict(plan.labels) if plan.states_labels else {}),
     }
     return {"metainfo": metainfo, "data_list": entries}
 
 
-def _seg_info(plan: Plan, records: list[dict]) -> dict[str, np.ndarray]:
+def _seg_info(records: list[dict], ids: Sequence[int], patch: int) -> dict[str, np.ndarray]:
     """Return how often semantic segmentation samples each scene, and its class weights."""
-    ids, patch = plan.labels.class_ids, 4096
-    if plan.prefix == "scannet":
-        ids, patch = (1, 2, *ids), 8192  # Wall and floor are classes there.
     sizes = np.array([record["count"] for record in records])
     repeats = np.round(sizes / sizes.sum() * (sizes.sum() // patch)).astype(int)
     counts = [dict(record.get("class_points", [])) for record in records]

@@ -1,14 +1,17 @@
 """What a source hands to the writer: a plan of jobs, each of which loads one scene."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from rich.console import RenderableType
 
 from msta3d.structures.label_sets import LabelSet
 from msta3d.structures.scan import Scan
+
+Records = dict[str, dict[str, dict]]
 
 
 @dataclass
@@ -45,13 +48,33 @@ class Job:
     in_place: bool = False
 
 
+@dataclass(frozen=True)
+class Run:
+    """What every `msta3d prepare` is given: two absolute folders, and how many processes to use."""
+
+    source: Path
+    out: Path
+    workers: int | None
+
+
 @dataclass
 class Plan:
-    """A dataset to write.
+    """A dataset to write, with all that sets it apart from the others.
 
     Attributes:
-        kind: "scannet", "scannet200", "s3dis", "custom" or "synthetic".
+        kind: Its name. A folder holds one kind.
         labels: Its classes.
+        base: The shipped config that the folder's config inherits from.
+        prefix: The start of its info files' names; by default `kind`.
+        val_split: The split to validate on. The others, but for "test", are trained on.
+        uploads: Whether "test" has no labels, and goes to a server by the config `base` + "-test".
+        states_labels: Whether the config and the info files state `labels`, which `base` lacks.
+        boxes: The classes of the boxes in the info files, as names by raw id; by default all.
+        seg_info: For mmdet3d's semantic segmentation: its raw ids, and the points of one sample.
+        largest_id: The largest raw id, if that and the scenes' names tell this dataset from others
+            in a folder that has no info files.
+        disposable: Whether the scenes of earlier runs are removed, since they can be made again.
+        report: Returns more for the summary, given the scenes' records by split and name.
         jobs: By scene name.
         splits: Scene names by split, which names an info file: "train", "Area_1" and so on.
         notes: What the user should know, a line each.
@@ -60,15 +83,26 @@ class Plan:
 
     kind: str
     labels: LabelSet
+    base: str
+    prefix: str = ""
+    val_split: str = "val"
+    uploads: bool = False
+    states_labels: bool = False
+    boxes: dict[int, str] = field(default_factory=dict)
+    seg_info: tuple[Sequence[int], int] | None = None
+    largest_id: int | None = None
+    disposable: bool = False
+    report: Callable[[Records], Iterable[RenderableType]] | None = None
     jobs: dict[str, Job] = field(default_factory=dict)
     splits: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def prefix(self) -> str:
-        """The start of its info files' names."""
-        return "scannet" if self.kind == "synthetic" else self.kind
+    def __post_init__(self) -> None:
+        self.prefix = self.prefix or self.kind
+        self.boxes = self.boxes or dict(
+            zip(self.labels.class_ids, self.labels.classes, strict=True)
+        )
 
     def add(self, name: str, job: Job, splits: Iterable[str]) -> None:
         self.jobs[name] = job

@@ -1,12 +1,10 @@
 """Carrying out a plan."""
 
 import shlex
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
 
 from msta3d.preparation.config import write_configs
 from msta3d.preparation.folder import Folder
@@ -27,7 +25,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         InputError: At the very end, if a scene failed. The others are usable.
     """
     folder = Folder(out.resolve())
-    folder.claim(plan.kind)
+    folder.claim(plan.kind, plan.largest_id is not None)
     due = {name: job for name, job in plan.jobs.items() if not is_current(folder, name, job)}
     if not any(job.in_place for job in plan.jobs.values()):
         # An interrupted run must not leave an index of old and new scenes mixed, nor a finished
@@ -35,7 +33,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         for pattern in ("*_infos_*.pkl", "seg_info/*.npy", "config.py", "config_test.py"):
             folder.withdraw(pattern)
     gone = sorted(folder.recorded() - plan.jobs.keys() - plan.failed.keys())
-    if plan.kind == "synthetic":
+    if plan.disposable:
         for name in gone:
             folder.remove(name)
     elif gone:
@@ -54,8 +52,8 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
     config = write_configs(folder, plan, base, files) if files else None
 
     console = Console(markup=False, highlight=False, emoji=False)
-    if plan.kind == "custom" and splits:
-        console.print(_class_table(plan, splits))
+    for part in plan.report(splits) if plan.report and splits else ():
+        console.print(part)
     sizes = some(f"{split} {len(ready)}" for split, ready in splits.items())
     lines = [f"Warning: {name}: {text}" for name, r in records.items() for text in r["warnings"]]
     lines += [f"Note: {note}" for note in plan.notes]
@@ -68,23 +66,3 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         total = len(failed) + len(records)
         raise InputError(f"{len(failed)} of {total} scenes failed: {some(sorted(failed))}")
     return config
-
-
-def _class_table(plan: Plan, splits: dict[str, dict[str, dict]]) -> Table:
-    instances = [
-        Counter(raw for record in ready.values() for raw, _ in record["objects"])
-        for ready in splits.values()
-    ]
-    points: Counter = Counter()
-    for ready in splits.values():
-        for record in ready.values():
-            points.update(dict(record["class_points"]))
-    table = Table("class", *(f"{split} instances" for split in splits), "points", "", box=None)
-    table.columns[0].overflow = "fold"
-    for raw, name in zip(plan.labels.class_ids, plan.labels.classes, strict=True):
-        counts = [count[raw] for count in instances]
-        lacking = [split for split, count in zip(splits, counts, strict=True) if not count]
-        remark = f"none in {some(lacking)}" if any(counts) else "no instances"
-        table.add_row(name, *map(str, counts), str(points[raw]), remark if lacking else "")
-    table.add_row("(void)", *[""] * len(splits), str(points[0]))
-    return table

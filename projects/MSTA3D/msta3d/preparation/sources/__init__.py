@@ -1,1 +1,1 @@
-"""Where scenes come from. Each source makes a `Plan`."""
+"""A module for each dataset. `msta3d prepare NAME` calls `plan` in the module of that name."""

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.preparation.plan import Job, Plan, Scene, stamp
+from msta3d.preparation.sources.scannet import generated_plan
 from msta3d.structures.errors import InputError
-from msta3d.structures.label_sets import label_set
 from msta3d.structures.scan import Scan
 from msta3d.synthetic import room
 from msta3d.synthetic.varied.room import generate_varied_room
@@ -27,7 +27,7 @@ def plan_rooms(
             f"cannot generate {counts} rooms from seed {seed}: training needs a room, a split "
             f"holds up to {MAX_ROOMS:,}, and the seed is 0 or more"
         )
-    plan = Plan("synthetic", label_set("scannet"))
+    plan = generated_plan()
     generator = stamp(sorted(Path(room.__file__).parent.rglob("*.py")), varied)
     for number, split in enumerate(("train", "val", "test")):
         for index in range(counts[number]):

@@ -7,13 +7,14 @@ import numpy as np
 
 from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.preparation.sources.generated import plan_rooms
+from msta3d.preparation.sources.scannet import generated_plan
 from msta3d.structures.errors import InputError
-from msta3d.structures.label_sets import label_set
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.language.sentences import describe_scan
 from msta3d.synthetic.varied import rescans
 
+BASE = "prompted_unet_1xb1-stage3_synthetic"
 MAX_SCANS = 100
 SENTENCES = dict(train=32, val=12, test=12)  # Draws for a scan.
 
@@ -24,7 +25,7 @@ def plan_rescans(
     """Plan three splits. Validation and test rooms get one scan more, so that objects return."""
     if not 1 <= scans <= MAX_SCANS:
         raise InputError(f"--scans {scans}: give 1 to {MAX_SCANS}")
-    plan = Plan("synthetic", label_set("scannet"))
+    plan = generated_plan(BASE)
     generator = stamp(sorted(Path(rescans.__file__).parents[1].rglob("*.py")))
     names = plan_rooms(rooms, seed, val_rooms, test_rooms).splits
     for number, split in enumerate(SENTENCES):

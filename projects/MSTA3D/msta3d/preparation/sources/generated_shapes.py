@@ -20,8 +20,17 @@ MAX_SHAPES, POINTS = 100_000, 1024
 MARK = "generated.json"
 
 
-def write_shapes(out: Path, shapes: int, seed: int, workers: int | None) -> None:
-    """Write `out/classes` and `out/parts`, or replace them if an earlier run wrote them."""
+def generate_shapes(
+    out: Path, shapes: int = 200, seed: int = 0, workers: int | None = None
+) -> None:
+    """Generate single objects: `out/classes` to classify, and `out/parts` to segment.
+
+    Args:
+        out: A folder. What an earlier call wrote there is replaced.
+        shapes: Training shapes of each class; validation and test get a fifth as many.
+        seed: With its split, class and number, it decides a shape.
+        workers: Processes: by default one a core, up to eight.
+    """
     if not 1 <= shapes <= MAX_SHAPES or seed < 0:
         raise InputError(
             f"cannot generate {shapes} shapes from seed {seed}: a class holds 1 to "

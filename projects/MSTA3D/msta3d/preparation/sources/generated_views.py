@@ -11,21 +11,22 @@ from msta3d.fileio.atomic import atomic_path
 from msta3d.preparation.parallel import run_all
 from msta3d.preparation.sources.generated import MAX_ROOMS
 from msta3d.structures.errors import InputError
-from msta3d.synthetic.plain.views import generate_views
+from msta3d.synthetic.plain.views import render_views
 
 FORMAT_VERSION = 1
 VIEWS_PER_ROOM = 6
 
 
-def write_views(out: Path, counts: dict[str, int], seed: int, workers: int | None) -> None:
-    """Write `images/<split>` and `labels/<split>`. No room is in two splits.
-
-    Args:
-        out: A new or empty folder, or one that this wrote with the same arguments.
-        counts: The number of views in each split.
-        seed: Decides every view.
-        workers: The number of processes.
-    """
+def generate_views(
+    out: Path,
+    views: int,
+    val_views: int,
+    test_views: int,
+    seed: int = 0,
+    workers: int | None = None,
+) -> None:
+    """Write `out/images/SPLIT` and `out/labels/SPLIT`. No room is in two splits."""
+    counts = dict(train=views, val=val_views, test=test_views)
     most = MAX_ROOMS * VIEWS_PER_ROOM
     if min(seed, *counts.values()) < 0 or max(counts.values()) > most:
         raise InputError(f"a split holds 0 to {most:,} views, and the seed is 0 or more")
@@ -47,7 +48,7 @@ def write_views(out: Path, counts: dict[str, int], seed: int, workers: int | Non
 
 
 def _write_room(out: Path, split: str, seed: list[int], left: int) -> None:
-    for index, arrays in enumerate(generate_views(seed, min(left, VIEWS_PER_ROOM))):
+    for index, arrays in enumerate(render_views(seed, min(left, VIEWS_PER_ROOM))):
         for folder, array in zip(("images", "labels"), arrays, strict=True):
             with atomic_path(out / folder / split / f"{seed[-1]:05d}_{index}.png") as new:
                 Image.fromarray(array).save(new, compress_level=1)

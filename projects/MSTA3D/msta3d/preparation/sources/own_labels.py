@@ -9,6 +9,7 @@ import pandas as pd
 
 from msta3d.structures.errors import InputError, some
 
+Items = str | Sequence[str | int] | None  # A sequence, or text with commas between the items.
 MAX_CLASSES = 2000
 
 # Field names as `_bare` leaves them. The first tier with a match decides: every LAS file has a
@@ -63,13 +64,13 @@ def is_void(label: str, listed: Iterable[str]) -> bool:
     return not label or bool(re.fullmatch(r"-\d+", label)) or label.casefold() in listed
 
 
-def split_list(option: str | Sequence[object] | None) -> list[str]:
+def split_list(option: Items) -> list[str]:
     """Return the items of `a,b,"c, d"`, or of a sequence."""
     items = next(csv.reader([option], skipinitialspace=True)) if isinstance(option, str) else option
     return [text for item in items or () if (text := str(item).strip())]
 
 
-def keys(option: str | Sequence[object] | None) -> set[str]:
+def keys(option: Items) -> set[str]:
     """Return the labels that an option lists, as keys: spelled, and without case."""
     return {spell(item).casefold() for item in split_list(option)}
 

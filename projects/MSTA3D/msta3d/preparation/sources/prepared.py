@@ -12,11 +12,9 @@ from msta3d.fileio.infos import VERSION_KEY, read_infos
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, SUPERPOINTS, Folder
 from msta3d.preparation.index import entries_by_name
-from msta3d.preparation.plan import Job, Scene, stamp
+from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
-
-_LARGEST_ID = {"scannet": 40, "s3dis": 12}
 
 
 @dataclass
@@ -33,18 +31,22 @@ class Prepared:
     splits: list[str] | None
     extra: dict = field(default_factory=dict)
 
-    def job(self, kind: str, name: str, out: Path, labelled: bool, mesh: Path | None = None) -> Job:
+    def job(
+        self, plan: Plan, name: str, out: Path, labelled: bool, mesh: Path | None = None
+    ) -> Job:
         in_place = self.folder.root == out
         parts = [POINTS, SEMANTIC, INSTANCE] if labelled else [POINTS]
         if not in_place:
             parts += [part for part in SUPERPOINTS if self.folder.file(part, name).exists()]
         files = [self.folder.file(part, name) for part in parts] + ([mesh] if mesh else [])
-        load = partial(self._load, kind, name, parts, mesh)
+        load = partial(self._load, plan.prefix, plan.largest_id, name, parts, mesh)
         return Job(load, stamp(files, self.extra), in_place)
 
-    def _load(self, kind: str, name: str, parts: list[str], mesh: Path | None) -> Scene:
+    def _load(
+        self, kind: str, largest: int | None, name: str, parts: list[str], mesh: Path | None
+    ) -> Scene:
         scan, ready = read_prepared(self.folder, name, parts)
-        if SEMANTIC in ready and (top := ready[SEMANTIC].max()) > _LARGEST_ID.get(kind, np.inf):
+        if SEMANTIC in ready and (top := ready[SEMANTIC].max()) > (largest or np.inf):
             raise InputError(f"{self.folder.file(SEMANTIC, name)}: {top} is no {kind} label")
         if mesh:
             raw = read_scan(mesh)
@@ -63,16 +65,18 @@ def read_prepared(folder: Folder, name: str, parts: list[str]) -> tuple[Scan, di
     return scan, {POINTS: points, **arrays}
 
 
-def find_prepared(kind: str, source: Path, out: Path, raw: set[str]) -> dict[str, Prepared]:
+def find_prepared(plan: Plan, run: Run, raw: set[str], alike: str = "") -> dict[str, Prepared]:
     """Return the scenes to take as they are, rather than from their raw files.
 
     Those are the ones that another tool wrote to `out` or `source`, and the ones in `source`
-    without raw files. `raw` names the scenes that have raw files.
+    without raw files. `raw` names the scenes that have raw files. A folder of the kind `alike`
+    counts as one of the plan's.
     """
+    kind, source = plan.prefix, run.source
     found: dict[str, Prepared] = {}
-    for folder in map(Folder, dict.fromkeys([source, out])):
-        kinds = {"scannet" if k == "synthetic" else k for k in folder.kinds()}
-        if kinds != {kind} and (kinds or kind not in _LARGEST_ID):
+    for folder in map(Folder, dict.fromkeys([source, run.out])):
+        kinds = {kind if k == alike else k for k in folder.kinds()}
+        if kinds != {kind} and (kinds or plan.largest_id is None):
             continue
         listed = _listed(folder, kind)
         for name in (path.stem for path in visible(folder.root / POINTS, "*.bin")):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.folders import visible
-from msta3d.preparation.plan import Job, Plan, Scene, stamp
+from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.objects import class_of, read_objects
 from msta3d.preparation.sources.prepared import find_prepared
 from msta3d.structures.errors import InputError, some
@@ -17,9 +17,19 @@ from msta3d.structures.label_sets import label_set
 _AREA = re.compile(r"Area_\d+")
 
 
-def plan_s3dis(source: Path, out: Path) -> Plan:
+def plan(run: Run) -> Plan:
     """Plan from the folder that holds `Area_*`, the one above it, one area or a prepared folder."""
-    plan = Plan("s3dis", label_set("s3dis"))
+    source, labels = run.source, label_set("s3dis")
+    plan = Plan(
+        "s3dis",
+        labels,
+        "msta3d_unet_1xb2-512e_s3dis-area5",
+        val_split="Area_5",
+        # mmdet3d detects table, chair, sofa, bookcase and board.
+        boxes={raw: labels.classes[raw] for raw in range(7, 12)},
+        seg_info=(labels.class_ids, 4096),
+        largest_id=12,
+    )
     roots = [source, source / "Stanford3dDataset_v1.2_Aligned_Version"]
     roots += visible(source, "Stanford3dDataset*")
     areas = next((found for root in roots if (found := visible(root, "Area_[0-9]"))), [source])
@@ -29,13 +39,13 @@ def plan_s3dis(source: Path, out: Path) -> Plan:
         for room in visible(area, "*")
         if _AREA.fullmatch(area.name) and room.is_dir()
     }
-    prepared = find_prepared("s3dis", source, out, set(raw))
+    prepared = find_prepared(plan, run, set(raw))
     strays = []
     for name in sorted({*raw, *prepared}):
         if not (area := _AREA.match(name)):
             strays.append(name)
         elif name in prepared:
-            plan.add(name, prepared[name].job("s3dis", name, out, labelled=True), [area[0]])
+            plan.add(name, prepared[name].job(plan, name, run.out, labelled=True), [area[0]])
         else:
             files = visible(raw[name], "Annotations/*.txt")
             plan.add(name, Job(partial(_load, raw[name], files), stamp(files)), [area[0]])

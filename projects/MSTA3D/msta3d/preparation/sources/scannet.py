@@ -1,9 +1,11 @@
-"""ScanNetV2 and ScanNet200 as a source."""
+"""ScanNetV2 as a source."""
 
 import csv
 import json
+import os
 import re
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,39 +15,67 @@ import numpy as np
 from msta3d.fileio.folders import visible
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import Folder
-from msta3d.preparation.plan import Job, Plan, Scene, stamp
+from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.prepared import find_prepared
 from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import label_set
 
+Place = str | os.PathLike | None
+
 _SPLITS = ("train", "val", "test")
-_TABLE = "scannetv2-labels.combined.tsv"
+_TABLE, _NYU40 = "scannetv2-labels.combined.tsv", "nyu40id"
 _MESH, _LABELS = "_vh_clean_2.ply", "_vh_clean_2.labels.ply"
 _SEGMENTS, _GROUPS = "_vh_clean_2.0.010000.segs.json", ".aggregation.json"
 _GROUPS_COPY = "_vh_clean.aggregation.json"
+_STOCK_NAMES = {"shower curtain": "showercurtrain", "otherfurniture": "garbagebin"}
+_GENERATED = "synthetic"
 
 
-def plan_scannet(
-    kind: str, source: Path, out: Path, lists_folder: Path | None, table: Path | None
-) -> Plan:
-    """Plan "scannet" or "scannet200" from a release, a part of one, or a prepared folder."""
-    plan = Plan(kind, label_set(kind))
-    if kind == "scannet" and source == out and Folder(out).kinds() == {"synthetic"}:
-        plan.kind = "synthetic"
+def empty_plan() -> Plan:
+    """Return ScanNetV2's plan, without scenes."""
+    labels = label_set("scannet")
+    named = zip(labels.class_ids, labels.classes, strict=True)
+    return Plan(
+        "scannet",
+        labels,
+        "msta3d_unet_1xb2-512e_scannet",
+        uploads=True,
+        boxes={raw: _STOCK_NAMES.get(name, name) for raw, name in named},
+        seg_info=((1, 2, *labels.class_ids), 8192),  # Wall and floor are classes there.
+        largest_id=40,
+    )
+
+
+def generated_plan(base: str = "msta3d-plus_unet_1xb1-quick_synthetic") -> Plan:
+    """Return the plan of generated rooms, which have ScanNet's layout, without scenes."""
+    differences: dict = dict(uploads=False, largest_id=None, disposable=True)
+    return replace(empty_plan(), kind=_GENERATED, base=base, **differences)
+
+
+def plan(run: Run, splits: Place = None, label_table: Place = None) -> Plan:
+    """Plan ScanNetV2 from a release, a part of one, or a prepared folder."""
+    is_generated = run.source == run.out and Folder(run.out).kinds() == {_GENERATED}
+    plan = generated_plan() if is_generated else empty_plan()
+    return add_scans(plan, run, splits, label_table, _NYU40)
+
+
+def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: str) -> Plan:
+    """Add the source's scans to a plan, with the raw ids in that `column` of the label table."""
+    source, table = run.source, Path(table) if table else None
     candidates = [source, *(p for f in ("", "scans/", "scans_test/") for p in source.glob(f + "*"))]
     raw = {p.name: p for p in candidates if re.fullmatch(r"scene\d+_\d+", p.name) and p.is_dir()}
     raw |= {p.name: p for p in candidates if (p / f"{p.name}{_MESH}").exists()}
-    prepared = find_prepared(kind, source, out, set(raw))
+    prepared = find_prepared(plan, run, set(raw), _GENERATED if column == _NYU40 else "")
     if not raw and not prepared:
         raise InputError(f"{source}: no scans/scene*/ folders, and no prepared points/*.bin")
 
     root = source.parent if source.name in ("scans", "scans_test") else source
     places = [root / name for name in ("", "meta_data", "Tasks/Benchmark", "tasks")]
-    lists = _read_lists([lists_folder] if lists_folder else places)
+    lists = _read_lists([Path(lists_folder)] if lists_folder else places)
     if lists_folder and not lists:
         raise InputError(f"{lists_folder}: no scannetv2_train.txt or scannetv2_val.txt")
     table = table or next((p / _TABLE for p in places if (p / _TABLE).exists()), None)
-    ids = _read_table(table, "nyu40id" if kind == "scannet" else "id") if table else None
+    ids = _read_table(table, column) if table else None
 
     unlisted, guessed, meshless = [], [], []
     for name in sorted({*raw, *prepared}):
@@ -68,8 +98,8 @@ def plan_scannet(
             if not (mesh and mesh.exists()):
                 mesh = None
                 meshless.append(name)
-            job = prepared[name].job(kind, name, out, labelled, mesh)
-        elif labelled and ids is None and kind == "scannet200":
+            job = prepared[name].job(plan, name, run.out, labelled, mesh)
+        elif labelled and ids is None and column != _NYU40:
             raise InputError(f"{source}: ScanNet200 needs {_TABLE}; pass it as --label-table")
         else:
             ends = (_MESH, _LABELS, _SEGMENTS, _GROUPS, _GROUPS_COPY, ".txt")
@@ -91,7 +121,7 @@ def plan_scannet(
         )
     if ids is None and any(name not in prepared for name in plan.jobs):
         plan.notes.append(f"No {_TABLE} was found, so classes come from *{_LABELS}.")
-    if meshless and plan.kind != "synthetic":
+    if meshless and plan.kind != _GENERATED:
         plan.notes.append(
             f"{len(meshless)} scans have no mesh in scans/, so superpoints that are missing come "
             "from the points. The authors' checkpoints expect those of the mesh."

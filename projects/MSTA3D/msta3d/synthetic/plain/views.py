@@ -13,7 +13,7 @@ SIZE = 224
 _UNNAMED = (Label.UNANNOTATED, Label.OTHER_FURNITURE, Label.OTHER_PROP)
 
 
-def generate_views(seed: Sequence[int], count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def render_views(seed: Sequence[int], count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Generate a room, and aim at an object of each of its classes in turn.
 
     Yields:

@@ -164,6 +164,15 @@ def test_photos_name_what_they_see_in_the_file_s_own_frame(run, room, by_colour,
     run(line)
     assert names_in("o/room.json") == {0: "green", 7: "blue", 9: None, 300: None}
 
+    # nerfstudio has turned the poses. The cloud is COLMAP's, and then nerfstudio's own.
+    applied = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+    for number, stored in enumerate((applied @ pose, pose)):
+        top = dict(fl_x=camera.intrinsics[0], applied_transform=applied[:3].tolist())
+        top["frames"] = [frame | dict(transform_matrix=stored.tolist())]
+        Path("transforms.json").write_text(json.dumps(top))
+        run(f"{line}{number}")
+        assert names_in(f"o{number}/room.json") == names_in("o/room.json")
+
     np.savez(
         "room.npz", xyz=100 * (room[0] + np.array([0.2, 0.4, -0.5])) @ turn.T + 1e6, rgb=room[1]
     )

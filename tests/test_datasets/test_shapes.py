@@ -177,3 +177,10 @@ def test_only_a_categorys_parts_compete():
     first = (1 / 2 + 2 / 3 + 1) / 3  # The third part is absent from both.
     expected = dict(miou=(first + 2) / 3, class_miou=(first + 1) / 2)
     assert metric.evaluate(3) == pytest.approx(expected)
+
+
+def test_a_list_in_another_encoding_is_refused(tmp_path):
+    write(tmp_path / "bed/Tür.off", "OFF" + PLATE)
+    (tmp_path / "train.txt").write_text("Tür\n", "cp1252")
+    with pytest.raises(InputError, match=r"train\.txt: it is not UTF-8"):
+        ShapeDataset(tmp_path, "train")

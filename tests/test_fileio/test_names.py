@@ -14,7 +14,7 @@ def test_typed_names(given):
     assert read_names(given) == NAMES
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize(
     "file, text",
     [
@@ -28,6 +28,21 @@ def test_typed_names(given):
 def test_saved_names(tmp_path, file, text, encoding):
     (tmp_path / file).write_bytes(text.encode(encoding))
     assert read_names(str(tmp_path / file)) == NAMES
+
+
+@pytest.mark.parametrize(
+    "text, names",
+    [
+        ('sofa\nscreen (on a wall, 55")\n', ("sofa", 'screen (on a wall, 55")')),
+        ('"bin, tall"\n"tv; 55"""\n', ("bin, tall", 'tv; 55"')),
+        ("sofa\nlabel, printed\nbin\n", ("sofa", "label, printed", "bin")),
+        ("Mine\nname\nbin, tall\nsofa\n", ("bin, tall", "sofa")),
+        ("id;name\n1;bin, tall\n", ("bin, tall",)),
+    ],
+)
+def test_a_name_may_hold_a_separator(tmp_path, text, names):
+    (tmp_path / "a.txt").write_text(text)
+    assert read_names(tmp_path / "a.txt") == names
 
 
 def test_what_only_looks_like_a_file_or_a_header_is_a_name(tmp_path, monkeypatch):
@@ -46,6 +61,9 @@ def test_what_only_looks_like_a_file_or_a_header_is_a_name(tmp_path, monkeypatch
         (b"1,chair\n2,table", "which of"),
         (b"id\n1\n2", "a number"),
         (b"caf\xe9 table", "UTF-8"),
+        ("chair".encode("utf-16"), "UTF-8"),
+        (b"id,name\n", "no name"),
+        (b"id,name\n1,bin, tall", "line 2 has more cells"),
         (None, "No such file"),
     ],
 )

@@ -104,6 +104,8 @@ def test_lost_poses_are_left_out(tmp_path):
         (lambda f: np.savetxt(f / "pose/2.txt", POSE.T), "transposed"),
         (lambda f: np.savetxt(f / "pose/2.txt", POSE * (1, -1, 1, 1)), "no 4 x 4 rotation"),
         (lambda f: (f / "pose/2.txt").write_text("1 2"), r"2\.txt: .*matrix"),
+        (lambda f: (f / "pose/2.txt").write_text("1 2", "utf-16"), r"2\.txt: .*UTF-8"),
+        (lambda f: (f / "transforms.json").write_text("{}", "utf-16"), r"json: .*UTF-8"),
         (lambda f: transforms(f, camera_model="EQUIRECTANGULAR"), "not supported"),
         (lambda f: transforms(f, frames=[{}]), "'file_path' is missing"),
         (lambda f: transforms(f, w=120, h=160, cx=60, cy=80), "turned"),

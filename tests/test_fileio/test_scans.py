@@ -323,6 +323,17 @@ def test_obj_has_one_point_for_each_v_line(tmp_path, texture):
     assert scan.rgb.tolist() == [[128] * 3, BLUE, WHITE, GREEN, RED, *[[255, 0, 255]] * 3]
 
 
+@pytest.mark.parametrize("file", ["room.obj", "room.mtl"])
+def test_obj_and_its_materials_are_utf_8(tmp_path, file):
+    TEXTURE.save(tmp_path / "Tür.png")
+    path = write_obj(tmp_path, "Tür.png")
+    text = (tmp_path / file).read_text().replace("first", "Küche")
+    (tmp_path / file).write_text(text, "utf-8-sig")
+    assert read_scan(path).rgb[1:5].tolist() == [BLUE, WHITE, GREEN, RED]
+    (tmp_path / file).write_text(text, "cp1252")
+    assert f"{file}: it is not UTF-8" in refusal(path)
+
+
 @pytest.mark.parametrize("form", ["../a.png", "{path}", "{uri}"])
 def test_textures_come_only_from_the_scans_folder(tmp_path, form):
     outside = tmp_path / "a.png"

@@ -20,7 +20,7 @@ EXPECTED = [dict(scan="s", text="the café, left", kind="sr3d", target=5, anchor
         ),
         (
             "scan_id\ttarget_id\tutterance\tanchor_ids\ns\t4\t the  café, left\t[1, 12]\n\n",
-            "utf-16",
+            "utf-8",
         ),
     ],
 )
@@ -44,11 +44,13 @@ def test_scanrefer_counts_objects_from_one_and_null_is_nothing(tmp_path):
         ("a.csv", "scan_id,target_id,utterance\ns,1, ", "line 2 has no text in utterance"),
         ("a.csv", "scan_id,target_id,utterance\n", "holds no sentence"),
         ("a.json", '[{"scene_id": "s"}]', "record 1 has no object_id"),
+        ("a.csv", "scan_id,target_id,utterance\ns,1,café", "not UTF-8"),
+        ("a.json", "[{]", "not valid JSON"),
         ("a.json", "{}", "not a list of records"),
     ],
 )
 def test_bad_sentences_name_their_cause(tmp_path, name, text, message):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text, "cp1252")
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_sentences(tmp_path / name)
 

@@ -131,11 +131,7 @@ class ObjectNamer:
         if rgb is None and not views:
             message = "it has no colours, so objects are named by shape alone, and less well"
             warnings.warn(f"{points.name}: {message}", stacklevel=1)
-        poses = (points.frame.pose_to_model(view.camera.pose) for view in views)
-        views = [
-            replace(view, camera=replace(view.camera, pose=pose))
-            for view, pose in zip(views, poses, strict=True)
-        ]
+        views = [view.moved(points.frame.pose_to_model) for view in views]
         with Progress(console=Console(stderr=True), disable=not self.show_progress) as bar:
             total = count * self.namer.views
             task = bar.add_task(f"Naming {count} objects", total=total)

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from msta3d.fileio.text import by_column, read_table, read_text, reading
 from msta3d.structures.errors import InputError
 from msta3d.structures.label_sets import label_set
 
@@ -32,18 +33,11 @@ def read_names(given: str | os.PathLike | Sequence[str]) -> tuple[str, ...]:
     """
     if isinstance(given, str) and given.strip().lower() in BUILT_IN:
         return label_set(given.strip().lower()).classes
-    source = "--names"
-    try:
-        if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_file_name(given)):
-            source = os.fspath(given)
-            return _checked(_read(Path(os.path.expanduser(source))))
-        if isinstance(given, str):
-            return _checked([cell for row in _rows(given) for cell in row])
-        return _checked(list(given))
-    except UnicodeError as error:
-        raise InputError(f"{source}: it is not UTF-8 text; save it as that") from error
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{source}: {getattr(error, 'strerror', None) or error}") from error
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_file_name(given)):
+        with reading(given):
+            return _checked(_read(Path(os.path.expanduser(given))))
+    with reading("--names"):
+        return _checked(_split(given) if isinstance(given, str) else list(given))
 
 
 def _is_file_name(text: str) -> bool:
@@ -56,33 +50,39 @@ def _is_file_name(text: str) -> bool:
 def _read(path: Path) -> list:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it has over {MAX_BYTES:,} bytes, too many for a list of names")
-    data = path.read_bytes()
-    text = data.decode(json.detect_encoding(data))
+    text = read_text(path)
     if path.suffix.lower() == ".json":
         if not isinstance(names := json.loads(text), list):
             raise InputError('it is not a JSON list such as ["chair", "table"]')
         return names
-    rows = [row for row in _rows(text) if any(row) and not row[0].startswith("#")]
-    for at, row in enumerate(rows[:5]):  # Above the header, there may be a title.
-        found = [index for index, cell in enumerate(row) if _HEADER.fullmatch(cell)]
-        column = min(found, key=lambda index: "name" not in row[index].lower(), default=None)
-        # Further down among plain names, "label" is one more.
-        table = (len(row) > 1 or at == 0) and at + 1 < len(rows)
-        if column is not None and (table or row[column].lower().rstrip("s").endswith("name")):
-            if any(any(below[len(row) :]) for below in rows[at + 1 :]):
-                raise InputError("a row has more cells than the header; quote names with commas")
-            return [below[column] for below in rows[at + 1 :] if column < len(below)]
-    rows = [[cell for cell in row if cell] for row in rows]
-    if len(rows) > 1 and (wide := next((row for row in rows if len(row) > 1), None)):
+    text = re.sub(r'(?m)^[ "]*#.*', "", text)
+    header, rows = read_table(text, lambda cells: any(map(_HEADER.fullmatch, cells)))
+    columns = sorted(filter(_HEADER.fullmatch, header), key=lambda key: "name" not in key)
+    # A list may hold the word "label" too, but has no rows of several cells under it.
+    if 2 * sum(len(row) > 1 for row in rows.values()) > len(rows) or "name" in header:
+        return [by_column(header, row, line).get(columns[0], "") for line, row in rows.items()]
+    return _list([line.strip(" \t,;") for line in text.split("\n") if _split(line)])
+
+
+def _list(lines: list[str]) -> list[str]:
+    """Read one line of names, or a name on each line, which may have a heading."""
+    cells = [_split(line) for line in lines]
+    if len(lines) < 2:
+        return cells[0] if cells else []
+    if 2 * len(wide := [row for row in cells if len(row) > 1]) > len(lines):
         raise InputError(
-            f"which of {wide!r:.80} is the name? Give one a line, or head their column 'name'"
+            f"which of {wide[0]!r:.80} is the name? Head that column 'name', or quote each line"
         )
-    return [cell for row in rows for cell in row]
+    names = [" ".join(next(csv.reader([line], "excel-tab"))) for line in lines]  # Unquoted.
+    for at, name in enumerate(names[:5]):  # Under a title, "label" is one more name.
+        if _HEADER.fullmatch(name) and (at == 0 or "name" in name.lower()):
+            return names[at + 1 :]
+    return names
 
 
-def _rows(text: str) -> list[list[str]]:
+def _split(text: str) -> list[str]:
     rows = csv.reader(text.translate(_SEPARATORS).splitlines(True), skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows]
+    return [cell.strip() for row in rows for cell in row if cell.strip()]
 
 
 def _checked(given: list) -> tuple[str, ...]:

@@ -11,7 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from msta3d.fileio.folders import visible
 from msta3d.fileio.images import PHOTO_SUFFIXES, photo_size, read_photo, read_values
+from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
 from msta3d.structures.views import Camera, View
 
@@ -62,23 +64,27 @@ def _scannet(folder: Path) -> Iterator[tuple[np.ndarray, Callable]]:
     flat = not (folder / "pose").is_dir()
     poses, colours, depths = (folder / ("" if flat else n) for n in ("pose", "color", "depth"))
     images: dict[str, list[Path]] = {}
-    for image in colours.glob("[!.]*"):
+    for image in visible(colours):
         if image.suffix.lower() in PHOTO_SUFFIXES:
             images.setdefault(image.stem, []).append(image)
-    numbered = (pose for pose in poses.glob("[!.]*.txt") if pose.stem[-1].isdigit())
+    numbered = (pose for pose in visible(poses, "*.txt") if pose.stem[-1].isdigit())
     for pose in sorted(numbered, key=lambda pose: (len(pose.stem), pose.stem)):
         # In one folder, a PNG file beside another image is its depth.
         found = sorted(images.get(pose.stem, []), key=lambda image: image.suffix.lower() == ".png")
         photo = found[0] if found else colours / f"{pose.stem}.jpg"
         depth = depths / f"{pose.stem}.png"
         given = depth if depth != photo and depth.is_file() else None
-        yield _matrix(pose), partial(_view, pose, photo, lens, None, given, 1e-3, depth_lens, None)
+        yield (
+            _matrix(pose),
+            partial(_view, pose, photo, lens, None, given, 1e-3, depth_lens, None, None),
+        )
 
 
 def _transforms(file: Path) -> Iterator[tuple[np.ndarray, Callable]]:
     """As `_scannet`. A frame's settings replace those at the top of the file."""
+    with reading(file):
+        top = json.loads(read_text(file))
     try:
-        top = json.loads(file.read_bytes())
         for frame in top["frames"]:
             yield _frame(file, top | frame)
     except KeyError as error:
@@ -109,13 +115,13 @@ def _frame(file: Path, frame: dict) -> tuple[np.ndarray, Callable]:
     lens = np.array([frame["fl_x"], frame.get("fl_y", frame["fl_x"]), *centre], float)
     key = next((key for key in ("depth_file_path", "depth_path") if frame.get(key)), None)
     depth, unit = find(key) if key else None, float(frame.get("integer_depth_scale", 1e-3))
-    pose = np.eye(4)
-    rows = np.array(frame["transform_matrix"], float).reshape(-1, 4)
-    pose[: max(len(rows), 3)] = rows
-    if np.isfinite(pose).all():
+    if np.isfinite(pose := _square(frame["transform_matrix"])).all():
         pose = pose @ _FROM_OPENGL
+    # nerfstudio turns COLMAP's world. Its own cloud is turned too, but COLMAP's clouds are not.
+    applied = frame.get("applied_transform")
+    back = np.linalg.inv(_square(applied)) if applied else None
     bent = bend if bend.any() or model not in _PINHOLES else None
-    return pose, partial(_view, file, photo, lens, size, depth, unit, None, bent)
+    return pose, partial(_view, file, photo, lens, size, depth, unit, None, bent, back)
 
 
 def _view(
@@ -127,9 +133,10 @@ def _view(
     depth_unit: float,
     depth_lens: np.ndarray | None,
     distortion: np.ndarray | None,
+    back: np.ndarray | None,
     pose: np.ndarray,
 ) -> View:
-    """Check one frame, whose pose the file `source` holds."""
+    """Check one frame, whose pose the file `source` holds. `back` leads to another frame."""
     if depth and not depth.is_file():
         raise InputError(f"{depth}: no such file")
     turn = pose[:3, :3] if pose.shape == (4, 4) else np.zeros((3, 3))
@@ -150,6 +157,7 @@ def _view(
         partial(_photo, photo, upright, camera, distortion),
         partial(_depth, depth, depth_unit, camera, depth_lens, distortion) if depth else None,
         (photo, depth) if depth else (photo,),
+        None if back is None else back @ camera.pose,
     )
 
 
@@ -183,7 +191,7 @@ def _depth(
 ) -> np.ndarray:
     """Return metres on the colour camera's rays. Whole numbers count `unit`, others metres."""
     try:
-        values = np.load(path).squeeze() if path.suffix == ".npy" else read_values(path)
+        values = np.load(path, "r").squeeze() if path.suffix == ".npy" else read_values(path)
         height, width = values.shape
     except InputError:
         raise
@@ -191,7 +199,7 @@ def _depth(
         raise InputError(f"{path}: damaged, or not a depth image ({error})") from error
     if lens is not None and not _fits(lens, (width, height)):
         raise _misfit(path, (width, height), lens)
-    camera, depth = camera.resized((width, height)), values.astype(np.float32)
+    camera, depth = camera.resized((width, height)), np.array(values, np.float32)
     depth = np.nan_to_num(depth, posinf=0) if values.dtype.kind == "f" else depth * unit
     if lens is None and distortion is None:
         return depth
@@ -223,16 +231,19 @@ def _lens(file: Path) -> np.ndarray:
 
 
 def _matrix(file: Path) -> np.ndarray:
-    """Read 3 x 3, 3 x 4 or 4 x 4 numbers. A 3 x 4 matrix gets its last row."""
-    data = file.read_bytes()
-    try:
-        text = re.sub(
-            r"(?i)1\.#IN[FD]\d*|1\.#QNAN\d*", "nan", data.decode(json.detect_encoding(data))
-        )
-        text = re.sub(r"[,;\[\]]|#.*", " ", text)
-        values = np.array(text.split(), float)
-        if len(values) == 12:
-            values = np.append(values, (0, 0, 0, 1))
-        return values.reshape((3, 3) if len(values) == 9 else (4, 4))
-    except ValueError as error:
-        raise InputError(f"{file}: it does not hold a matrix of 9, 12 or 16 numbers") from error
+    """Read 3 x 3, 3 x 4 or 4 x 4 numbers, however they are spread over lines."""
+    with reading(file):
+        text = re.sub(r"(?i)1\.#(IN[FD]|QNAN)\d*", "nan", read_text(file))  # As Windows prints it.
+        values = np.array(re.sub(r"[,;\[\]]|#.*", " ", text).split(), float)
+        if len(values) not in (9, 12, 16):
+            raise InputError(
+                f"{len(values)} numbers are no matrix of 9, 12 or 16 (with decimal points)"
+            )
+    return values.reshape(3, 3) if len(values) == 9 else _square(values)
+
+
+def _square(values: np.ndarray | list) -> np.ndarray:
+    """Return 3 x 4 or 4 x 4 numbers as (4, 4)."""
+    matrix, rows = np.eye(4), np.array(values, float).reshape(-1, 4)
+    matrix[: max(len(rows), 3)] = rows
+    return matrix

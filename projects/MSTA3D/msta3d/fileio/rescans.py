@@ -2,9 +2,9 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
+from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
 
 FORMAT_VERSION = 1
@@ -20,29 +20,31 @@ def read_rescans(path: str | os.PathLike) -> dict[str, dict]:
     Returns:
         By scan name: its `room`, `visit`, `ids` (or None), `moved` and `twins`.
     """
+    with reading(path):
+        try:
+            return _scans(json.loads(read_text(path)))
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError('it is not laid out as {"rooms": [["a", "b"]]}') from error
+
+
+def _scans(stored: dict) -> dict[str, dict]:
+    if (version := stored.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"format version {version!r}, but this msta3d reads {FORMAT_VERSION}")
     scans: dict[str, dict] = {}
-    try:
-        stored = json.loads(Path(path).read_bytes())
-        if (version := stored.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise InputError(f"format version {version!r}, but this msta3d reads {FORMAT_VERSION}")
-        for room, visits in enumerate(_list(stored["rooms"])):
-            for visit, given in enumerate(_list(visits)):
-                entry: dict = dict(scan=given) if isinstance(given, str) else given
-                if unknown := sorted(entry.keys() - {"scan", "ids", "moved", "twins"}):
-                    raise InputError(f"a scan has the unknown key {unknown[0]!r}")
-                if entry["scan"] in scans:
-                    raise InputError(f"{entry['scan']} is there twice")
-                ids = entry.get("ids")
-                scans[entry["scan"]] = dict(
-                    room=room,
-                    visit=visit,
-                    ids=None if ids is None else {_id(k): _id(v) for k, v in ids.items()},
-                    **{key: [*map(_id, _list(entry.get(key, [])))] for key in ("moved", "twins")},
-                )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    except (AttributeError, KeyError, TypeError) as error:
-        raise InputError(f'{path}: it is not laid out as {{"rooms": [["a", "b"]]}}') from error
+    for room, visits in enumerate(_list(stored["rooms"])):
+        for visit, given in enumerate(_list(visits)):
+            entry: dict = dict(scan=given) if isinstance(given, str) else given
+            if unknown := sorted(entry.keys() - {"scan", "ids", "moved", "twins"}):
+                raise InputError(f"a scan has the unknown key {unknown[0]!r}")
+            if entry["scan"] in scans:
+                raise InputError(f"{entry['scan']} is there twice")
+            ids = entry.get("ids")
+            scans[entry["scan"]] = dict(
+                room=room,
+                visit=visit,
+                ids=None if ids is None else {_id(k): _id(v) for k, v in ids.items()},
+                **{key: [*map(_id, _list(entry.get(key, [])))] for key in ("moved", "twins")},
+            )
     return scans
 
 

@@ -1,13 +1,12 @@
 """Sentences that each point at one object, in the layouts of ScanRefer, Nr3D and Sr3D."""
 
-import csv
-import io
 import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msta3d.fileio.text import by_column, plain_key, read_table, read_text, reading
 from msta3d.structures.errors import InputError
 
 _COLUMNS = ("scan_id", "target_id", "utterance")
@@ -23,16 +22,11 @@ def read_sentences(path: str | os.PathLike) -> list[dict]:
         instance ids of its `anchors`. The kind is the record's `dataset`, or else the file's name.
     """
     path = Path(path)
-    try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+    with reading(path):
+        text = read_text(path)
         is_json = path.suffix.lower() == ".json"
         records, keys = (_json_records(text), _KEYS) if is_json else (_csv_records(text), _COLUMNS)
         sentences = [_sentence(where, record, keys, path.stem) for where, record in records]
-    except UnicodeError as error:
-        raise InputError(f"{path}: it is not UTF-8 text; save it as that") from error
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
     if not sentences:
         raise InputError(f"{path}: it holds no sentence")
     return sentences
@@ -43,27 +37,15 @@ def _json_records(text: str) -> Iterator[tuple[str, dict]]:
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise InputError(f"it is not a list of records with {', '.join(_KEYS)}")
     for number, record in enumerate(records, 1):
-        yield f"record {number}", {_plain(key): value for key, value in record.items()}
+        yield f"record {number}", {plain_key(key): value for key, value in record.items()}
 
 
 def _csv_records(text: str) -> Iterator[tuple[str, dict]]:
-    for delimiter in ",;\t|":
-        rows = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
-        # Above the header, there may be a title.
-        heads = ([*map(_plain, row)] for row, _ in zip(rows, range(10), strict=False))
-        if header := next((head for head in heads if set(_COLUMNS) <= set(head)), None):
-            break
-    else:
+    header, rows = read_table(text, set(_COLUMNS).issubset)
+    if not header:
         raise InputError(f"no line names the columns {', '.join(_COLUMNS)}")
-    for row in rows:
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise InputError(f"line {rows.line_num} has more cells than the header")
-        if any(cell.strip() for cell in row) and [*map(_plain, row)] != header:
-            yield f"line {rows.line_num}", dict(zip(header, row, strict=False))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    for line, row in rows.items():
+        yield f"line {line}", by_column(header, row, line)
 
 
 def _sentence(where: str, record: dict, keys: tuple[str, ...], kind: str) -> dict:

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from trimesh.exchange.off import load_off
 
+from msta3d.fileio.folders import visible
 from msta3d.fileio.scans import SUFFIXES, read_scan
+from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
@@ -102,12 +104,12 @@ def read_shape(path: Path) -> Scan:
     """Read an OFF file, or any file that `read_scan` reads."""
     if path.suffix.lower() != ".off":
         return read_scan(path)
+    text = re.sub("#.*", "", _text(path))
     try:
-        text = re.sub("#.*", "", _text(path))
-        mesh = load_off(io.StringIO(text))
         counts, *rows = filter(str.strip, text.partition("OFF")[2].splitlines())
         if len(rows) < sum(map(int, counts.split()[:2])):  # trimesh takes the faces that it finds.
             raise ValueError("it has fewer faces than its header says")
+        mesh = load_off(io.StringIO(text))
         if not len(mesh["vertices"]):
             raise ValueError("it holds no points")
         return Scan(mesh["vertices"], faces=mesh["faces"] if len(mesh["faces"]) else None)
@@ -140,7 +142,7 @@ def read_parts(path: Path, first: int, count: int) -> tuple[Scan, np.ndarray]:
 def _children(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; `msta3d generate-shapes` writes example data")
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
+    return visible(folder)
 
 
 def _shape_files(folder: Path) -> list[Path]:
@@ -151,7 +153,8 @@ def _shape_files(folder: Path) -> list[Path]:
 def _text(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path}: no such file; `msta3d generate-shapes` writes example data")
-    return path.read_text("utf-8-sig", errors="replace")
+    with reading(path):
+        return read_text(path)
 
 
 def _lines(path: Path) -> list[str]:

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -33,7 +35,7 @@ def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) 
     Raises:
         InputError: The photos do not line up with the scan.
     """
-    check_poses(surfels, views)
+    views = check_poses(surfels, views)
     totals = np.bincount(surfels.instance + 1)[1:]
     views = _evenly(views, max(MOST_VIEWS, VIEWS_PER_OBJECT * len(totals)))
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -52,23 +54,38 @@ def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) 
                 yield from shots
 
 
-def check_poses(surfels: Surfels, views: Sequence[View]) -> None:
-    """Compare some photos with renderings from their poses, by depth or else by brightness."""
-    coloured, scores = np.ptp(surfels.rgb, axis=0).any(), []
-    for view in _evenly(views, 8 * CHECKED_VIEWS):
-        if (score := _agreement(surfels, view, coloured)) is not None:
-            scores.append(score)
-        if len(scores) == CHECKED_VIEWS:
-            break
+def check_poses(surfels: Surfels, views: Sequence[View]) -> Sequence[View]:
+    """Return the views with their own poses or with their others, whichever fit the scan."""
+    scores = _agreements(surfels, views)
+    others = [
+        replace(view, camera=replace(view.camera, pose=view.other_pose))
+        for view in views
+        if view.other_pose is not None
+    ]
+    if _fit(other_scores := _agreements(surfels, others)) > _fit(scores):
+        views, scores = others, other_scores
     if scores and np.isnan(scores).all():
         message = "without the scan's colours or the photos' depth, the poses cannot be checked"
         warnings.warn(message, stacklevel=1)
-    elif not scores or np.nanmedian(scores) < LEAST_AGREEMENT:
+    elif _fit(scores) < LEAST_AGREEMENT:
         raise InputError(
             f"the photos {'do not line up with' if scores else 'do not show'} the scan: their "
             "poses must be camera to world, in the frame and unit of the scan's file, and any "
             "depth in millimetres. Was the scan aligned since?"
         )
+    return views
+
+
+def _agreements(surfels: Surfels, views: Sequence[View]) -> list[float]:
+    """Compare some photos with renderings from their poses, by depth or else by brightness."""
+    coloured = np.ptp(surfels.rgb, axis=0).any()
+    scores = (_agreement(surfels, view, coloured) for view in _evenly(views, 8 * CHECKED_VIEWS))
+    return list(islice((score for score in scores if score is not None), CHECKED_VIEWS))
+
+
+def _fit(scores: list[float]) -> float:
+    """Return the median. Where nothing tells, the more photos show the scan the better."""
+    return len(scores) / CHECKED_VIEWS if np.isnan(scores).all() else max(np.nanmedian(scores), 0)
 
 
 def _agreement(surfels: Surfels, view: View, coloured: bool) -> float | None:

@@ -38,12 +38,20 @@ class View:
             needed, and may return any size from that to the whole.
         depth: Returns metres along z at any resolution, (h, w) float32, with 0 for unknown.
         files: What those two read.
+        other_pose: The camera's pose, (4, 4), in a second frame that the scan may be in, or None.
     """
 
     camera: Camera
     image: Callable[[float], np.ndarray]
     depth: Callable[[], np.ndarray] | None = None
     files: tuple[Path, ...] = ()
+    other_pose: np.ndarray | None = None
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "View":
+        """Return it with `move` applied to its poses."""
+        camera = replace(self.camera, pose=move(self.camera.pose))
+        other = None if self.other_pose is None else move(self.other_pose)
+        return replace(self, camera=camera, other_pose=other)
 
 
 class Surfels(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,14 +17,19 @@ from msta3d.fileio.readers.fields import to_rgb
 class FolderResolver(FilePathResolver):
     """Opens files in or below the scan's folder and nowhere else, so never a URL or a share."""
 
-    def get(self, name: str) -> bytes:
+    def find(self, name: str) -> Path | None:
         plain = name.strip().strip('"')
         plain = plain.split()[-1] if plain.startswith("-") else plain  # After map_Kd's options.
         for spelling in (plain, unquote(plain)):
             parts = [part for part in re.split(r"[/\\:]", spelling) if part not in ("", "..")]
             for start in range(len(parts)):  # The path may start on another machine.
                 if (file := Path(self.parent, *parts[start:])).is_file():
-                    return file.read_bytes()
+                    return file
+        return None
+
+    def get(self, name: str) -> bytes:
+        if file := self.find(name):
+            return file.read_bytes().removeprefix(BOM_UTF8)
         warnings.warn(
             f"{self.file_path}: {name!r:.200} is not in its folder, so colours may be missing",
             stacklevel=2,

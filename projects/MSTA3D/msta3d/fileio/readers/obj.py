@@ -1,6 +1,7 @@
 """Wavefront OBJ, through trimesh: one point for each `v` line."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,13 @@ from trimesh.geometry import triangulate_quads
 from msta3d.fileio.readers.fields import blank_colours, to_rgb
 from msta3d.fileio.readers.materials import FolderResolver, vertex_colours
 from msta3d.fileio.readers.options import ReadOptions
+from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 
 def read(path: Path, options: ReadOptions) -> Scan:
-    vertices, numbered = _number_vertices(path.read_text("utf-8-sig", "replace"))
+    vertices, numbered = _number_vertices(read_text(path))
     if not vertices:
         return Scan(np.empty((0, 3)))
     xyz = np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2)
@@ -24,8 +26,13 @@ def read(path: Path, options: ReadOptions) -> Scan:
     if coloured.any():
         lines = [line for line, has in zip(vertices, coloured, strict=True) if has]
         rgb[coloured] = to_rgb(np.loadtxt(lines, usecols=(4, 5, 6), ndmin=2))
+    resolver = FolderResolver(str(path))
+    # trimesh would guess at the encoding of the materials, and hide what the resolver raises.
+    if (named := re.search(r"(?m)^mtllib (.*)", numbered)) and (file := resolver.find(named[1])):
+        with reading(file.name):
+            read_text(file)
     try:
-        loaded = load_obj(io.StringIO(numbered), resolver=FolderResolver(str(path)))
+        loaded = load_obj(io.StringIO(numbered), resolver=resolver)
     except IndexError as error:
         raise InputError(f"a face names a vertex outside the {len(xyz)} that there are") from error
     faces, own = [], coloured.copy()

@@ -21,7 +21,9 @@ PUBLIC = {
         PromptedInferencer.find PromptedInferencer.track ObjectNamer ObjectNamer.__call__
         ObjectNamer.rename ObjectNamer.search load_model Scan Segmentation
         Segmentation.class_name InputError""",
-    "msta3d.apis.prepare": "prepare_custom prepare_scannet prepare_s3dis generate",
+    "msta3d.apis.prepare": "prepare_custom prepare_scannet prepare_s3dis generate write_plan",
+    "msta3d.preparation.plan": "Plan Job Scene Run stamp",
+    "msta3d.structures.label_sets": "LabelSet",
     "msta3d.apis.superpoints": "write_superpoints",
     "msta3d.apis.folds": "average_folds",
     "msta3d.fileio.scans": "read_scan",
@@ -43,7 +45,7 @@ The [Python API](#python-api), the [commands](#commands) and the [configs](#conf
 
 ## Python API
 
-Only the names on this page are public. A config needs `msta3d.plugin` in its `custom_imports`."""
+These are the public names. A config needs `msta3d.plugin` in its `custom_imports`."""
 CONFIGS = """## Configs
 
 A name reads `METHOD_BACKBONE_{devices}xb{batch}-SCHEDULE_DATA`. `msta3d config NAME` prints its

@@ -3,10 +3,8 @@ import json
 import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
 from mmdet3d.structures.points import DepthPoints
 
-from msta3d.cli.main import main
 from msta3d.datasets.shapes import FixedSizeSample, ShapeDataset, ShapePartDataset, SphereCrop
 from msta3d.evaluation.shapes import PartIoUMetric, ShapeAccuracyMetric
 from msta3d.structures.errors import InputError
@@ -129,23 +127,6 @@ def test_both_part_layouts_give_shapenets_labels(tmp_path):
     (tmp_path / "03001627/new.txt").unlink()
     with pytest.raises(InputError, match="1 of its shapes are missing"):
         ShapePartDataset(tmp_path, "test")
-
-
-def test_the_command_is_repeatable_and_replaces_only_its_own_folders(tmp_path):
-    def run(folder):
-        return CliRunner().invoke(
-            main, ["generate-shapes", str(folder), "--shapes=1", "--workers=1"]
-        )
-
-    def contents():
-        assert run(tmp_path).exit_code == 0
-        return {path: path.read_bytes() for path in tmp_path.glob("*/**/*_00000.*")}
-
-    first = contents()
-    assert len(set(first.values())) == 3 * 13 and contents() == first
-    write(tmp_path / "own/parts/mine.txt", "mine")
-    assert "holds other data" in run(tmp_path / "own").output
-    assert (tmp_path / "own/parts/mine.txt").exists()
 
 
 def test_crop_and_sample_keep_the_labels_with_their_points():

@@ -1,8 +1,10 @@
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -107,3 +109,26 @@ def test_of_several_runs_at_once_one_wins_and_the_others_are_told(tmp_path, slot
     codes = [run.wait() for run in runs]
     assert sorted(codes) == [0, 3, 3, 3]
     assert contents(tmp_path) == dict.fromkeys("ab", str(codes.index(0)))
+
+
+def test_kept_files_stay_and_remain_ours_only_if_unchanged(tmp_path):
+    write(tmp_path, "me", a="1", b="1", c="1")
+    (tmp_path / "b").write_text("7")
+    (tmp_path / "d").write_text("7")
+    slot = Slot(tmp_path, "s")
+    slot.write("me", "c", lambda new: (new / "c").write_text("2"), keep=["a", "b", "d"])
+    assert not slot.clear("me") and contents(tmp_path) == dict(a="1", b="7", c="2", d="7")
+    (tmp_path / "b").unlink()
+    assert slot.clear("me") and contents(tmp_path) == dict(d="7")
+
+
+def test_a_folder_may_lie_on_another_disk(tmp_path, monkeypatch):
+    def within_a_disk(origin, target, replace=os.replace):
+        if (Path(origin).parent == tmp_path) != (Path(target).parent == tmp_path):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        replace(origin, target)
+
+    monkeypatch.setattr(os, "replace", within_a_disk)
+    write(tmp_path, "me", a="1", b="1")
+    write(tmp_path, "me", a="2")
+    assert contents(tmp_path) == dict(a="2")

@@ -3,10 +3,14 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from itertools import count
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
 
+from msta3d.apis.prepare import generate
+from msta3d.fileio import ownership
 from msta3d.preparation import scenes
 from msta3d.preparation.parallel import run_all
 from msta3d.structures.scan import Scan
@@ -15,11 +19,11 @@ from msta3d.synthetic.room import generate_room
 
 @pytest.fixture
 def small_rooms(monkeypatch, room):
-    def generate(seed):
+    def small_room(seed):
         xyz = room.xyz + np.random.default_rng(seed).random(3)
         return Scan(xyz, room.rgb, fields={"semantic": room.part + 2, "instance": room.part + 1})
 
-    monkeypatch.setattr("msta3d.synthetic.room.generate_room", generate)
+    monkeypatch.setattr("msta3d.synthetic.room.generate_room", small_room)
 
 
 def test_generate(run, out):
@@ -50,24 +54,94 @@ def test_another_seed_leaves_nothing_of_the_last(run, out, small_rooms, checksum
     assert [p.name for p in {*rerun, *fresh} if rerun.get(p) != fresh.get(p)] == ["config.py"]
 
 
-def test_resumes_after_an_interruption(run, out, small_rooms, checksums, monkeypatch):
-    run("generate", out.root, "--rooms", 3, "--seed", 1)
+@pytest.mark.parametrize("rooms", [1, 2])
+def test_a_kill_at_any_move_mixes_no_index_and_the_next_run_ends_it(
+    run, out, small_rooms, checksums, tmp_path, rooms
+):
+    options = "--val-rooms", 0, "--test-rooms", 0
+    run("generate", out.root, "--rooms", rooms, "--seed", 1, *options)
     expected = checksums(out.root)
+    run("generate", out.root, "--rooms", 2, *options)
+    earlier, start = checksums(out.root), shutil.copytree(out.root, tmp_path / "start")
+    for moves in count(rooms, 2):  # The two cases share the moments.
+        shutil.rmtree(out.root)
+        shutil.copytree(start, out.root)
+        if not (child := os.fork()):
+            os.replace = partial(move_or_die, os.replace, [moves])
+            try:
+                generate(out.root, rooms, 1, 0, 0, workers=1)
+            finally:
+                os._exit(0)
+        if not os.waitpid(child, 0)[1]:
+            break
+        if list(out.root.glob("*.pkl")):
+            found = checksums(out.root).items()
+            assert found <= earlier.items() or found <= expected.items()
+        run("generate", out.root, "--rooms", rooms, "--seed", 1, *options)
+        assert checksums(out.root) == expected
+    assert moves > 30
+
+
+def move_or_die(replace, left, *paths):
+    left[0] -= 1
+    if not left[0]:
+        os._exit(9)
+    replace(*paths)
+
+
+def test_two_runs_at_once_take_turns(run, out, small_rooms, checksums):
+    expected = []
+    for seed in (1, 2):
+        run("generate", out.root, "--rooms", 4 - seed, "--seed", seed)
+        expected.append(checksums(out.root))
+    shutil.rmtree(out.root)
+    runs = [
+        get_context("fork").Process(target=generate, args=(out.root, 4 - seed, seed, 1, 1, 1))
+        for seed in (1, 2)
+    ]
+    for process in runs:
+        process.start()
+    for process in runs:
+        process.join()
+    assert [process.exitcode for process in runs] == [0, 0] and checksums(out.root) in expected
+
+
+def test_resuming_hashes_no_scene_also_in_a_moved_folder(run, out, small_rooms, monkeypatch):
+    run("generate", out.root, "--rooms", 1)
+    moved, hashed, digest = out.root.rename(out.root.with_name("moved")), [], ownership._digest
+    monkeypatch.setattr(
+        ownership, "_digest", lambda path: hashed.append(path.suffix) or digest(path)
+    )
+    assert "0 written, 3 up to date" in run("generate", moved, "--rooms", 1)
+    assert (
+        set(hashed) == {".py", ".pkl", ".npy"} and str(moved) in (moved / "config.py").read_text()
+    )
+    assert "3 written" in run("generate", moved, "--rooms", 1, "--seed", 1)
+
+
+@pytest.mark.parametrize("part", ["points", "semantic_mask", "instance_mask", "super_points"])
+def test_an_edited_scene_is_neither_replaced_nor_removed(run, out, small_rooms, part):
     run("generate", out.root, "--rooms", 3)
-    atomic_path, budget = scenes.atomic_path, [12]  # Two scenes of five files, and half a third.
+    files = [out.root / part / f"room_train_0000{number}.bin" for number in (1, 2)]
+    edited = b"edit" + files[0].read_bytes()[4:]
+    for file in files:
+        file.write_bytes(edited)
+    assert "0 written" in run("generate", out.root, "--rooms", 3)
+    printed = run("generate", out.root, "--rooms", 2, "--seed", 1, code=1)
+    assert f"{files[0]} is in the way" in printed and "in no split: room_train_00002" in printed
+    assert [file.read_bytes() for file in files] == [edited] * 2
+    assert out.names("scannet_infos_train") == ["room_train_00000"]
+    files[0].unlink()
+    assert "1 written" in run("generate", out.root, "--rooms", 2, "--seed", 1)
 
-    def interrupting(path):
-        budget[0] -= 1
-        if budget[0] == -1:
-            raise KeyboardInterrupt
-        return atomic_path(path)
 
-    monkeypatch.setattr(scenes, "atomic_path", interrupting)
-    run("generate", out.root, "--rooms", 3, "--seed", 1, code=1)
-    assert not list(out.root.glob("*.pkl"))  # They would list rooms of both seeds.
-    (out.root / "points/.partial-0.bin").touch()
-    assert "3 written, 2 up to date" in run("generate", out.root, "--rooms", 3, "--seed", 1)
-    assert checksums(out.root) == expected
+def test_edits_outlive_completing_a_folder_in_place(run, s3dis, out):
+    run("prepare", "s3dis", s3dis, out.root)
+    np.full(1200, 3).tofile(out.root / "semantic_mask/Area_1_office_1.bin")
+    run("prepare", "s3dis", out.root, out.root)
+    printed = run("prepare", "s3dis", s3dis, out.root, code=1)
+    assert "2 written" in printed and "semantic_mask/Area_1_office_1.bin is in the way" in printed
+    assert (out.ids("semantic_mask", "Area_1_office_1") == 3).all()
 
 
 def test_follows_the_source(run, s3dis, out):
@@ -81,7 +155,7 @@ def test_follows_the_source(run, s3dis, out):
     )
     assert not (out.root / "s3dis_infos_Area_2.pkl").exists()
 
-    (out.root / "super_points/Area_1_office_1.bin").write_bytes(b"")
+    (out.root / "super_points/Area_1_office_1.bin").unlink()
     run("prepare", "s3dis", s3dis, out.root)
     assert len(out.ids("super_points", "Area_1_office_1")) == 900
 
@@ -111,3 +185,7 @@ def test_a_killed_worker_is_reported():
 def test_needs_no_torch():
     code = "import sys, msta3d.apis.prepare; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_option_is_given_once(run, out):
+    assert "--seed is given 2 times" in run("generate", out.root, "--seed=1", "--seed=2", code=2)

@@ -130,12 +130,10 @@ def test_scores_match_a_count_by_hand():
     )
 
 
-def test_other_checkpoints_and_folders_are_refused(views, tmp_path):
+def test_other_checkpoints_are_refused(tmp_path):
     torch.save(dict(weight=torch.ones(1)), tmp_path / "other.pth")
     with pytest.raises(InputError, match=r"other\.pth: it is no checkpoint of CATSeg"):
         load_catseg(tmp_path / "other.pth")
-    with pytest.raises(InputError, match="other views"):
-        generate_views(views, 3, 0, 0)
 
 
 def test_a_stored_config_is_vetted(encoders, text_cache, tmp_path):

@@ -67,6 +67,11 @@ def test_without_lists_and_table(run, scannet, out, room, tmp_path):
         assert "no validation scene, so the same scenes serve for both" in text
 
     assert "--label-table" in run("prepare", "scannet200", scannet, tmp_path / "b", code=1)
+    (meta / "other.tsv").write_bytes("raw_category\tnyu40id\ntür\t8\n".encode("cp1252"))
+    other = "--label-table", meta / "other.tsv"
+    assert "other.tsv: it is not UTF-8" in run(
+        "prepare", "scannet", scannet, out.root, *other, code=1
+    )
     table = meta / "scannetv2-labels.combined.tsv"
     run("prepare", "scannet", scannet, out.root, "--splits", meta, "--label-table", table)
     assert out.names("scannet_infos_train") == [TRAIN]

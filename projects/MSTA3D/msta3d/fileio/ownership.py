@@ -5,12 +5,13 @@ a command with its input. Files are told by a hash of their content, so a copy o
 like the original.
 """
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ from msta3d.structures.errors import InputError
 
 FORMAT_VERSION = 1
 RECORDS = ".msta3d/written"
-_FOLDER = "folder"
+_FOLDER, _CHANGED = "folder", "changed"  # In place of a hash.
 
 
 class InTheWayError(InputError):
@@ -55,7 +56,13 @@ class Slot:
     folder: Path
     name: str
 
-    def write(self, owner: str, names: Iterable[str], fill: Callable[[Path], object]) -> None:
+    def write(
+        self,
+        owner: str,
+        names: Iterable[str],
+        fill: Callable[[Path], object],
+        keep: Collection[str] = (),
+    ) -> None:
         """Put new files in place of all that the slot holds, or else change nothing.
 
         Runs at the same time take turns. A run that is killed leaves some of the old files or some
@@ -66,6 +73,7 @@ class Slot:
             names: The files that are known to come, so that a refusal comes before the work. A
                 folder among them belongs to the slot, though others may keep files in it.
             fill: Writes the files into the empty folder that it is given.
+            keep: Files that stay as they are, whoever wrote or changed them.
 
         Raises:
             InTheWayError: One of those files, or one that the slot holds, is not `owner`'s as it
@@ -76,17 +84,26 @@ class Slot:
         with FileLock(self._home / "lock"), ExitStack() as stack:
             shutil.rmtree(scratch, ignore_errors=True)
             remove_partial_files(self._home, (".json",))
-            self._check(owner, names)
+            self._check(owner, names, keep)
             stack.callback(shutil.rmtree, scratch, ignore_errors=True)
             (new := scratch / "new").mkdir(parents=True)
             fill(new)
             made = ((path.relative_to(new).as_posix(), path) for path in sorted(new.rglob("*")))
             files = {name: _digest(path) for name, path in made if path.is_file() or name in names}
             with FileLock(self.folder / RECORDS / ".lock"):  # Two slots may want one name.
-                old = self._check(owner, files)
-                self._note(owner, [*old.items(), *files.items()])
+                old, (writer, hashes) = self._check(owner, files, keep), self._record()
+                kept = [(name, h) for name in keep if writer == owner for h in hashes.get(name, ())]
+                self._note(owner, [*kept, *old.items(), *files.items()])
                 self._swap(scratch, old, files)
-                self._note(owner, files.items())
+                self._note(owner, [*kept, *files.items()])
+
+    def clear(self, owner: str) -> bool:
+        """Remove all that the slot holds, unless `write` would refuse. Returns whether it did."""
+        try:
+            self.write(owner, [], lambda _: None)
+        except InTheWayError:
+            return False
+        return True
 
     def own(self, owner: str) -> dict[str, str]:
         """Return the hashes, by name, of the files that are as `owner` wrote them."""
@@ -98,18 +115,23 @@ class Slot:
         """Return the files that were last written, whatever has become of them."""
         return list(self._record()[1])
 
-    def adopt(self, owner: str, names: Iterable[str]) -> None:
-        """Record files, as they are now, as `owner`'s. This migrates an earlier kind of record."""
-        self._note(owner, [(name, _digest(self.folder / name)) for name in names])
+    def adopt(self, owner: str, names: Iterable[str], changed: Collection[str] = ()) -> None:
+        """Record files, as they are now, as `owner`'s. This migrates an earlier kind of record.
+
+        Those that are also among `changed` count as changed since `owner` wrote them.
+        """
+        self._note(
+            owner, [(n, _CHANGED if n in changed else _digest(self.folder / n)) for n in names]
+        )
 
     @property
     def _home(self) -> Path:
         return self.folder / RECORDS / fold(self.name)
 
-    def _check(self, owner: str, names: Iterable[str]) -> dict[str, str]:
-        own = self.own(owner)
+    def _check(self, owner: str, names: Iterable[str], keep: Collection[str]) -> dict[str, str]:
+        own = {name: digest for name, digest in self.own(owner).items() if name not in keep}
         for name in (*names, *self.names()):
-            if name not in own and os.path.lexists(self.folder / name):
+            if name not in own and name not in keep and os.path.lexists(self.folder / name):
                 raise InTheWayError(
                     f"{self.folder / name} is in the way: it was changed, or not written by this "
                     "command for this input; remove it or choose another output"
@@ -121,8 +143,8 @@ class Slot:
 
             def move(origin: Path, target: Path) -> None:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                os.replace(origin, target)
-                undo.callback(os.replace, target, origin)
+                _move(origin, target)
+                undo.callback(_move, target, origin)
 
             for name in (name for name in old if old[name] != _FOLDER):
                 move(self.folder / name, scratch / "old" / name)
@@ -159,6 +181,17 @@ def write_file(path: str | os.PathLike, owner: str, write: Callable[[Path], obje
     """Write one file whose name the user chose, as `Slot.write` does."""
     file = Path(path)
     Slot(file.parent, file.name).write(owner, [file.name], lambda new: write(new / file.name))
+
+
+def _move(origin: Path, target: Path) -> None:
+    try:
+        os.replace(origin, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with atomic_path(target) as partial:  # One of the folders is a link to another disk.
+            shutil.copyfile(origin, partial)
+        origin.unlink()
 
 
 def _digest(path: Path) -> str:

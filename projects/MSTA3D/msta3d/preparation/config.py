@@ -61,8 +61,8 @@ def _write(
     def write(path: Path) -> None:
         path.write_text("\n".join(lines) + "\n", "utf-8")
 
-    if not folder.put(f"{stem}.py", write):
-        fresh = f"; {stem}_new.py fits this run" if folder.put(f"{stem}_new.py", write) else ""
+    if not folder.offer(f"{stem}.py", write):
+        fresh = f"; {stem}_new.py fits this run" if folder.offer(f"{stem}_new.py", write) else ""
         plan.notes.append(f"{stem}.py was edited, so it stays as it is{fresh}.")
 
 

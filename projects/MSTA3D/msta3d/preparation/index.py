@@ -11,6 +11,7 @@ from msta3d.fileio.infos import read_infos, write_infos
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Plan
 from msta3d.structures.errors import InputError
+from msta3d.structures.frame import move
 
 
 def entries_by_name(path: Path) -> dict[str, dict]:
@@ -19,22 +20,37 @@ def entries_by_name(path: Path) -> dict[str, dict]:
     return {Path(entry["lidar_points"]["lidar_path"]).stem: entry for entry in entries}
 
 
+def describe_labels(
+    xyz: np.ndarray, semantic: np.ndarray, instance: np.ndarray, extra: dict
+) -> dict:
+    """Return the points per raw class id, and each instance's raw class id and aligned box."""
+    xyz = move(xyz, np.array(extra.get("axis_align_matrix", np.eye(4))))
+    order = np.argsort(instance, kind="stable")
+    ids, starts = np.unique(instance[order], return_index=True)
+    low, high = (extreme.reduceat(xyz[order], starts) for extreme in (np.minimum, np.maximum))
+    boxes = np.hstack([(low + high) / 2, high - low])[ids > 0].tolist()
+    return {
+        "class_points": np.column_stack(np.unique(semantic, return_counts=True)).tolist(),
+        "objects": list(zip(semantic[order[starts[ids > 0]]].tolist(), boxes, strict=True)),
+    }
+
+
 def write_index(folder: Folder, plan: Plan, split: str, records: dict[str, dict]) -> str:
     """Index the scenes of a split, given their records by name. Returns the info file's name."""
     name = f"{plan.prefix}_infos_{split}.pkl"
     write = partial(write_infos, infos=_infos(plan, records))
-    if not folder.put(name, write):
+    if not folder.offer(name, write):
         theirs = entries_by_name(folder.root / name)
         if theirs.keys() != records.keys():
             ours = name.replace("_infos_", "_msta3d_infos_")
-            if not folder.put(ours, write):
+            if not folder.offer(ours, write):
                 raise InputError(f"{folder.root / ours} is in the way; remove it")
             plan.notes.append(f"{name} stays, but lists other scenes than are ready: see {ours}.")
             return ours
         records = {scene: records[scene] for scene in theirs}
     if plan.seg_info and split != "test":
         for title, array in _seg_info(list(records.values()), *plan.seg_info).items():
-            folder.put(f"seg_info/{split}_{title}.npy", partial(np.save, arr=array))
+            folder.offer(f"seg_info/{split}_{title}.npy", partial(np.save, arr=array))
     return name
 
 

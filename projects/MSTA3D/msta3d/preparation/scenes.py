@@ -1,94 +1,93 @@
 """Writing one scene: points, labels, superpoints and the record that the info files need."""
 
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 
-from msta3d.fileio.atomic import atomic_path
 from msta3d.ops.superpoints.segment import compute_superpoints
-from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, SUPERPOINTS, Folder, digest
-from msta3d.preparation.plan import Job, Scene
+from msta3d.preparation.folder import (
+    INSTANCE,
+    POINTS,
+    RECORD,
+    SEMANTIC,
+    SUPERPOINTS,
+    Folder,
+    digest,
+    file_name,
+)
+from msta3d.preparation.index import describe_labels
+from msta3d.preparation.migration import adopt_scene
+from msta3d.preparation.plan import Job
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import GREY
 
 
 def is_current(folder: Folder, name: str, job: Job) -> bool:
-    """Tell whether a scene was written whole, from what `job` would load now."""
+    """Tell whether a scene was written whole, from what `job` would load now. It reads no part."""
     record = folder.record(name)
-    return record.get("stamp") == job.stamp and all(
-        (path := folder.file(part, name)).exists() and path.stat().st_size == size
-        for part, size in record["sizes"].items()
-    )
+    return record.get("stamp") == job.stamp and folder.whole(name, record) == record["sizes"].keys()
+
+
+def remove_scene(folder: Folder, name: str) -> bool:
+    """Remove a scene's files, unless one of them was changed. Returns whether it did."""
+    adopt_scene(folder, name)
+    return folder.scene(name).clear(folder.owner)
 
 
 def write_scene(folder: Folder, name: str, job: Job) -> None:
-    """Load a scene and write what is missing or outdated of it. Others' files stay as they are."""
+    """Load a scene and write what is missing or outdated of it.
+
+    Raises:
+        InTheWayError: That would replace a file which we did not write, or which was changed.
+    """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         scene = job.load()
-    scan, before = scene.scan, folder.record(name)
-    if not len(scan) or not np.isfinite(scan.xyz).all():
+    scan, count = scene.scan, len(scene.scan)
+    if not count or not np.isfinite(scan.xyz).all():
         raise InputError("it has no points, or some that are not finite")
     colours = np.full_like(scan.xyz, GREY) if scan.rgb is None else scan.rgb
-    arrays = {POINTS: np.hstack([scan.xyz, colours], dtype="<f4")}
-    for part, mask in ((SEMANTIC, scene.semantic), (INSTANCE, scene.instance)):
-        if mask is not None:
-            arrays[part] = mask.astype("<i8")
-    arrays |= scene.ready
-
-    present = {part for part in (*arrays, *SUPERPOINTS) if folder.file(part, name).exists()}
-    keep = present - set(before["owned"])
-    if job.in_place:
-        keep |= present - set(SUPERPOINTS)
-    elif keep:
-        raise InputError(
-            f"{folder.file(min(keep), name)} exists and was not written by msta3d; "
-            "remove it or choose another output folder"
-        )
-    owned = sorted({*arrays, *SUPERPOINTS} - present | set(before["owned"]))
-    # Our superpoints outlive a change of labels, but not one of points or faces.
-    shape = {"points": digest(arrays[POINTS])}
-    if scan.faces is not None:
-        shape["faces"] = digest(scan.faces)
-    if shape.items() <= before.get("shape", {}).items():
-        shape = before["shape"]
-        for part in present.intersection(SUPERPOINTS).difference(arrays):
-            if folder.file(part, name).stat().st_size == 8 * len(scan):
-                keep.add(part)
-    for part in keep.intersection(SUPERPOINTS):
-        arrays[part] = folder.read(part, name, len(scan))
-    if not arrays.keys() >= set(SUPERPOINTS):
-        scales = compute_superpoints(arrays[POINTS][:, :3], scan.rgb, scan.faces).astype("<i8")
-        arrays = dict(zip(SUPERPOINTS, scales.T, strict=True)) | arrays
-
-    record = {
+    arrays = {POINTS: np.hstack([scan.xyz, colours], dtype="<f4")} | scene.ready
+    xyz = arrays[POINTS][:, :3]
+    record: dict = {
         "stamp": job.stamp,
-        "owned": owned,
-        "shape": shape,
-        "sizes": {part: array.nbytes for part, array in arrays.items()},
-        "count": len(scan),
+        "shape": {"points": digest(arrays[POINTS])},
+        "count": count,
         "extra": scene.extra,
         "warnings": [str(w.message) for w in caught if issubclass(w.category, UserWarning)],
-        **_describe_labels(scene, arrays[POINTS][:, :3]),
     }
-    folder.note(name, {"owned": owned})  # If the run ends here, the next one starts over.
-    for part in arrays.keys() - keep:
-        with atomic_path(folder.file(part, name)) as partial:
-            partial.write_bytes(arrays[part].tobytes())
-    folder.note(name, record)
+    if scan.faces is not None:
+        record["shape"]["faces"] = digest(scan.faces)
+    if scene.semantic is not None and scene.instance is not None:
+        arrays |= {SEMANTIC: scene.semantic.astype("<i8"), INSTANCE: scene.instance.astype("<i8")}
+        record |= describe_labels(xyz, scene.semantic, scene.instance, scene.extra)
 
+    adopt_scene(folder, name)
+    slot, before = folder.scene(name), folder.record(name)
+    parts = list(dict.fromkeys([*arrays, *SUPERPOINTS]))
+    keep = set()
+    if job.in_place:  # There, only superpoints that we computed are ever replaced.
+        ours = {part for part in SUPERPOINTS if file_name(part, name) in slot.names()}
+        keep = {part for part in parts if folder.file(part, name).exists()} - ours
+    # Superpoints outlive a change of labels, but not one of points or faces.
+    if record["shape"].items() <= before.get("shape", {}).items():
+        record["shape"] = before["shape"]
+        keep |= folder.whole(name, before).intersection(SUPERPOINTS).difference(arrays)
+    arrays |= {part: folder.read(part, name, count) for part in keep.intersection(SUPERPOINTS)}
+    fresh = [part for part in (*parts, RECORD) if part not in keep]
 
-def _describe_labels(scene: Scene, xyz: np.ndarray) -> dict:
-    """Return the points per raw class id, and each instance's raw class id and aligned box."""
-    if scene.semantic is None or scene.instance is None:
-        return {}
-    matrix = np.array(scene.extra.get("axis_align_matrix", np.eye(4)))
-    xyz = xyz @ matrix[:3, :3].T + matrix[:3, 3]
-    order = np.argsort(scene.instance, kind="stable")
-    ids, starts = np.unique(scene.instance[order], return_index=True)
-    low, high = (extreme.reduceat(xyz[order], starts) for extreme in (np.minimum, np.maximum))
-    boxes = np.hstack([(low + high) / 2, high - low])[ids > 0].tolist()
-    return {
-        "class_points": np.column_stack(np.unique(scene.semantic, return_counts=True)).tolist(),
-        "objects": list(zip(scene.semantic[order[starts[ids > 0]]].tolist(), boxes, strict=True)),
-    }
+    def fill(new: Path) -> None:
+        if not arrays.keys() >= set(SUPERPOINTS):
+            scales = compute_superpoints(xyz, scan.rgb, scan.faces)
+            for part, ids in zip(SUPERPOINTS, scales.T, strict=True):
+                arrays.setdefault(part, ids.astype("<i8"))
+        record["sizes"] = {part: array.nbytes for part, array in arrays.items()}
+        for part in fresh:
+            (new / part).mkdir()
+            data = json.dumps(record).encode() if part == RECORD else arrays[part].tobytes()
+            (new / file_name(part, name)).write_bytes(data)
+
+    names, kept = ([file_name(part, name) for part in group] for group in (fresh, keep))
+    slot.write(folder.owner, names, fill, kept)

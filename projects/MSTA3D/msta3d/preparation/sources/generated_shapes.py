@@ -2,22 +2,20 @@
 
 import json
 import math
-import os
-import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from msta3d.fileio.ownership import Slot, owner_of
 from msta3d.fileio.shapes import CATEGORY_FILE, part_list
+from msta3d.preparation.migration import adopt_generated
 from msta3d.preparation.parallel import run_all
 from msta3d.structures.errors import InputError
 from msta3d.synthetic.plain.single_objects import CATEGORIES, CLASSES, generate_shape
 
 MAX_SHAPES, POINTS = 100_000, 1024
-MARK = "generated.json"
 
 
 def generate_shapes(
@@ -26,7 +24,7 @@ def generate_shapes(
     """Generate single objects: `out/classes` to classify, and `out/parts` to segment.
 
     Args:
-        out: A folder. What an earlier call wrote there is replaced.
+        out: A folder. What an earlier call wrote there is replaced, unless it was changed.
         shapes: Training shapes of each class; validation and test get a fifth as many.
         seed: With its split, class and number, it decides a shape.
         workers: Processes: by default one a core, up to eight.
@@ -36,22 +34,18 @@ def generate_shapes(
             f"cannot generate {shapes} shapes from seed {seed}: a class holds 1 to "
             f"{MAX_SHAPES:,}, and the seed is 0 or more"
         )
-    targets = [out / "classes", out / "parts"]
-    for target in targets:
-        if os.path.lexists(target) and not (target / MARK).is_file():
-            raise InputError(f"{target} holds other data; choose another output folder")
-    out.mkdir(parents=True, exist_ok=True)
     counts = dict(train=shapes, val=math.ceil(shapes / 5), test=math.ceil(shapes / 5))
-    with TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-        classes, parts = (Path(scratch, target.name) for target in targets)
-        tasks = _class_tasks(classes, counts, seed) | _part_tasks(parts, counts, seed)
+
+    def fill(folder: Path, settings: dict) -> None:
+        sizes, seed = {split: settings[split] for split in counts}, settings["seed"]
+        tasks = _class_tasks(folder / "classes", sizes, seed)
+        tasks |= _part_tasks(folder / "parts", sizes, seed)
         for name, cause in run_all(tasks, "Writing shapes", workers)[1].items():
             raise InputError(f"{out}: {name}: {cause}")
-        for folder, target in zip((classes, parts), targets, strict=True):
-            (folder / MARK).write_text(json.dumps(dict(format_version=1, seed=seed, **counts)))
-            if target.exists():
-                shutil.rmtree(target)
-            folder.rename(target)
+
+    slot, owner = Slot(out, "generated shapes"), owner_of("generate-shapes")
+    adopt_generated(slot, owner, ["classes/generated.json", "parts/generated.json"], fill)
+    slot.write(owner, ["classes", "parts"], partial(fill, settings=dict(counts, seed=seed)))
 
 
 def _class_tasks(root: Path, counts: dict[str, int], seed: int) -> dict[str, Callable]:

@@ -1,6 +1,5 @@
 """Finding and reading users' labelled scans."""
 
-import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.fileio.folders import is_scan, visible
+from msta3d.fileio.folders import is_scan, visible, walk
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder, digest
 from msta3d.preparation.plan import Scene
@@ -50,21 +49,15 @@ def find_scenes(source: Path, per_object: bool) -> tuple[dict[str, Origin], list
         for file in visible(source / POINTS, "*.bin"):
             files = [Folder(source).file(part, file.stem) for part in (POINTS, SEMANTIC, INSTANCE)]
             origins.append(Origin(Path(file.name), files, "prepared"))
-    seen = set()
-    for top, folders, names in () if origins else os.walk(source, followlinks=True):
-        here = Path(top)
-        if here.resolve() in seen or Folder(here).state.exists():  # A loop, or an output of ours.
+    for here, folders, paths in () if origins else walk(source):
+        if Folder(here).is_marked:
             folders.clear()
             continue
-        seen.add(here.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         annotations = next((here / f for f in folders if f.lower() == "annotations"), None)
-        if annotations and (files := list(filter(is_scan, visible(annotations, "*")))):
+        if annotations and (files := list(filter(is_scan, visible(annotations)))):
             folders.clear()
         else:
-            annotations = None
-            paths = [here / name for name in sorted(names) if not name.startswith(".")]
-            files = list(filter(is_scan, paths))
+            annotations, files = None, list(filter(is_scan, paths))
             others += [path.name for path in paths if not is_scan(path)]
         if files and (annotations or per_object):
             room = Path(source.name) if here == source else here.relative_to(source)

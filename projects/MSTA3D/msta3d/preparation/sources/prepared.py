@@ -12,6 +12,7 @@ from msta3d.fileio.infos import VERSION_KEY, read_infos
 from msta3d.fileio.scans import read_scan
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, SUPERPOINTS, Folder
 from msta3d.preparation.index import entries_by_name
+from msta3d.preparation.migration import is_ours
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
@@ -80,7 +81,7 @@ def find_prepared(plan: Plan, run: Run, raw: set[str], alike: str = "") -> dict[
             continue
         listed = _listed(folder, kind)
         for name in (path.stem for path in visible(folder.root / POINTS, "*.bin")):
-            ours = POINTS in folder.record(name)["owned"]
+            ours = is_ours(folder, name)
             if folder.root == source:
                 wanted = not ours or name not in raw
             else:

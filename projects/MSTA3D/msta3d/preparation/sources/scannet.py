@@ -14,6 +14,7 @@ import numpy as np
 
 from msta3d.fileio.folders import visible
 from msta3d.fileio.scans import read_scan
+from msta3d.fileio.text import read_text
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.prepared import find_prepared
@@ -129,16 +130,23 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
     return plan
 
 
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
 def _read_lists(places: list[Path]) -> dict[str, set[str]]:
     lists: dict[str, set[str]] = {}
     for split in _SPLITS:
         for path in (path for place in places for path in visible(place, f"scannetv2_{split}.txt")):
-            lists.setdefault(split, set(path.read_text("utf-8-sig", "replace").split()))
+            lists.setdefault(split, set(_text(path).split()))
     return lists
 
 
 def _read_table(path: Path, column: str) -> dict[str, int]:
-    rows = csv.DictReader(path.read_text("utf-8-sig", "replace").splitlines(), delimiter="\t")
+    rows = csv.DictReader(_text(path).splitlines(), delimiter="\t")
     try:
         return {row["raw_category"]: int(row[column]) for row in rows}
     except (KeyError, TypeError, ValueError) as error:
@@ -146,8 +154,9 @@ def _read_table(path: Path, column: str) -> dict[str, int]:
 
 
 def _read_json(path: Path, key: str) -> Any:
+    text = _text(path)
     try:
-        return json.loads(path.read_bytes())[key]
+        return json.loads(text)[key]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: not JSON with '{key}': {error}") from error
 
@@ -160,7 +169,7 @@ def load_scene(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scen
 
     scan = read_scan(file(_MESH))
     matrix = np.eye(4)
-    text = file(".txt").read_text("utf-8", "replace") if file(".txt").exists() else ""
+    text = _text(file(".txt")) if file(".txt").exists() else ""
     if match := re.search(r"axisAlignment\s*=(.*)", text):
         matrix = np.array(match[1].split(), float).reshape(4, 4)
     elif labelled:

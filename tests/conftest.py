@@ -4,7 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest_plugins = ["fixtures.naming", "fixtures.prompts", "fixtures.results"]
+pytest_plugins = [
+    "fixtures.data_folder",
+    "fixtures.mmcv_ops",
+    "fixtures.naming",
+    "fixtures.prompts",
+    "fixtures.results",
+    "fixtures.truth",
+]
 
 
 def pytest_generate_tests(metafunc):
@@ -48,6 +55,13 @@ def plugin():
     import msta3d.plugin  # noqa: F401
 
     init_default_scope("mmdet3d")
+
+
+@pytest.fixture
+def quick_start(monkeypatch):
+    """Spares runners their slowest steps: describing the machine and formatting the config."""
+    monkeypatch.setattr("mmengine.runner.Runner._log_env", lambda *_: None)
+    monkeypatch.setattr("mmengine.Config.pretty_text", "")
 
 
 @pytest.fixture(scope="session")

@@ -1,45 +1,142 @@
-import numpy as np
+"""Every shipped config runs through its runner, with fewer steps, layers, points and queries.
+
+A config for a new dataset needs a stand-in in fixtures/data_folder.py, and one with a new metric
+its main score in fixtures/truth.py.
+"""
+
+from pathlib import Path
+from unittest.mock import Mock
+from zipfile import ZipFile
+
 import pytest
 import torch
-from mmdet3d.registry import DATASETS, MODELS
 from mmengine import Config
-from mmengine.dataset import pseudo_collate
-from mmengine.evaluator import Evaluator
+from mmengine.registry import RUNNERS
 
 from msta3d.apis.configs import config_path, shipped_configs
 
-# The other models' configs are tested beside those models.
-NAMES = [name for name in shipped_configs() if config_path(name).parent.name.startswith("msta3d")]
+# The most that each setting may be, wherever it stands. Widths and classes stay, and have to fit.
+LIMITS = dict(
+    max_epochs=1,
+    max_iters=1,
+    val_interval=1,
+    accumulative_counts=1,
+    batch_size=2,
+    num_workers=0,
+    persistent_workers=False,
+    num_points=256,
+    num_queries=16,
+    num_layers=2,
+    num_blocks=1,
+    pad_names=0,
+)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_msta3d_config_takes_a_loss_step_and_a_test_step(tiny_config, name, tmp_path):
-    np.random.seed(0)
-    torch.manual_seed(0)
-    cfg = tiny_config(name)
-    assert cfg.custom_imports == dict(imports=["msta3d.plugin"])
-    model = MODELS.build(cfg.model)
-    train, test = (
-        DATASETS.build(cfg[f"{split}_dataloader"].dataset) for split in ("train", "test")
-    )
-    assert len(train.metainfo["classes"]) == model.decoder.num_classes
-    batch = model.data_preprocessor(pseudo_collate([train[0], train[1]]))
-    assert 0 < sum(model(**batch, mode="loss").values()) < torch.inf
-
-    submits = name.endswith("-test")
-    if submits:
-        cfg.test_evaluator[0].path = str(tmp_path / "upload.zip")
-    evaluator = Evaluator(cfg.test_evaluator)
-    evaluator.dataset_meta = test.metainfo
-    with torch.no_grad():
-        results = model.eval().test_step(pseudo_collate([test[0]]))
-    assert bool(results[0].eval_ann_info) != submits
-    evaluator.process(results)
-    metrics = evaluator.evaluate(1)
-    assert (tmp_path / "upload.zip").is_file() if submits else 0 <= metrics["AP"] <= 1
+def parts(value):
+    """Yield every dict in a config, from the outermost."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from parts(item)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if "s3dis" in name])
+def at_most(value, limit):
+    if isinstance(value, tuple):
+        return tuple(min(item, limit) for item in value)
+    return value and min(value, limit)
+
+
+def shrink(part):
+    part.update({key: at_most(part[key], LIMITS[key]) for key in LIMITS.keys() & part.keys()})
+    if "dataset" in part:
+        part["num_batch_per_epoch"] = 1
+    if "vis_backends" in part:
+        part["vis_backends"] = []
+
+
+def use_tiny_encoder(part, request):
+    match part.get("type"):
+        case "ImageTextEncoder":
+            kind = "clip" if "clip" in part["name"] else "siglip"
+            part.update(name=request.getfixturevalue("encoders")[kind], image_size=32)
+        case "CropNamer":
+            part.update(encoder=request.getfixturevalue("encoders")["siglip"], views=1)
+        case "TextPromptEncoder":
+            part.update(name=request.getfixturevalue("text_model"), text_dims=8)
+
+
+@pytest.fixture
+def build_runner(
+    request, beside_data, quick_start, text_cache, mmcv_ops_by_brute_force, tmp_path, monkeypatch
+):
+    """Returns a function: the runner of a shrunken config, which saves no checkpoint."""
+    monkeypatch.setattr("mmengine.dataset.base_dataset.gc", Mock())  # Each dataset would collect.
+
+    def build(cfg):
+        for part in parts(list(cfg.values())):
+            if part.get("sparseconv_backend") == "spconv":
+                pytest.importorskip("spconv")
+            shrink(part)
+            use_tiny_encoder(part, request)
+        # Weights that an earlier run would have written are not here.
+        if str(cfg.get("finetune_from")).startswith("work_dirs/"):
+            cfg.finetune_from = None
+        cfg.update(work_dir=str(tmp_path), log_level="ERROR", randomness=dict(seed=0))
+        runner = RUNNERS.build(cfg)
+        runner.save_checkpoint = Mock()
+        for module in runner.model.modules():
+            if getattr(module, "sparseconv_backend", None) == "spconv":
+                module.requires_grad_(torch.cuda.is_available())  # It has no backward on a CPU.
+        return runner
+
+    return build
+
+
+def assert_takes_a_step(runner):
+    """Train for one step, and validate."""
+    weights = {
+        name: value for name, value in runner.model.named_parameters() if value.requires_grad
+    }
+    finite = {}
+    for name, weight in weights.items():
+        weight.register_hook(lambda grad, name=name: finite.update({name: grad.isfinite().all()}))
+    runner.train()
+    logged = runner.message_hub.log_scalars
+    assert runner.iter == 1 and logged["train/loss"].current() > 0
+    for part, term in ("loss_regularization", "loss_regularize"), ("auxiliary_head", "aux.loss"):
+        assert any(term in key for key in logged) == bool(runner.cfg.model.get(part))
+    assert any(key.startswith("val/") for key in logged)
+    assert finite and all(finite.values())
+    # Several ranks would stop at a weight without a gradient.
+    assert runner.cfg.get("find_unused_parameters") or finite.keys() == weights.keys()
+    classes = runner.train_dataloader.dataset.metainfo["classes"]
+    assert all(part.get("num_classes") in (None, len(classes)) for part in parts(runner.cfg.model))
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_trains_and_tests(name, build_runner, assert_truth_scores_one, tmp_path):
+    cfg = Config.fromfile(config_path(name))
+    assert cfg.custom_imports.imports[0] == "msta3d.plugin"
+    runner = build_runner(cfg)
+    if cfg.train_cfg:
+        assert_takes_a_step(runner)
+    else:
+        torch.save(runner.model.state_dict(), tmp_path / "weights.pth")
+        runner.load_checkpoint(str(tmp_path / "weights.pth"))
+
+    if cfg.test_evaluator != [dict(type="ScanNetSubmission")]:
+        assert_truth_scores_one(runner)
+        return
+    runner.test()
+    sample = runner.test_dataloader.dataset[0]["data_samples"]
+    assert not sample.eval_ann_info and "test" in Path(sample.lidar_path).stem
+    with ZipFile(Path(runner.log_dir, "submission.zip")) as archive:
+        assert f"{Path(sample.lidar_path).stem}.txt" in archive.namelist()
+
+
+@pytest.mark.parametrize("name", [name for name in shipped_configs() if "s3dis-area" in name])
 def test_each_s3dis_fold_tests_on_the_area_that_it_did_not_see(name):
     cfg = Config.fromfile(config_path(name), import_custom_modules=False)
     held_out = [f"s3dis_infos_Area_{name[-1]}.pkl"]

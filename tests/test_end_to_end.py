@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from mmengine import Config
+from mmengine.registry import RUNNERS
 
 from msta3d.apis.configs import config_path
 from msta3d.apis.convert_checkpoint import convert_checkpoint
@@ -40,13 +41,27 @@ def mim(command, config, work_dir, *options):
     return [json.loads(path.read_text()) for path in work_dir.glob("*/*.json")]
 
 
+@pytest.fixture
+def scores_without_mim(assert_truth_scores_one, quick_start, tmp_path):
+    """Returns a function that tests a checkpoint in this process, and checks the evaluator."""
+
+    def score(config, checkpoint):
+        cfg = Config.fromfile(config)
+        cfg.update(work_dir=str(tmp_path / "here"), load_from=str(checkpoint), log_level="ERROR")
+        cfg.test_dataloader.num_workers = 0
+        cfg.visualizer.vis_backends = []
+        return assert_truth_scores_one(RUNNERS.build(cfg))
+
+    return score
+
+
 def two_ranks():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return "--launcher", "pytorch", "--gpus", 2, "--port", probe.getsockname()[1]
 
 
-def test_an_outside_config_swaps_parts_trains_resumes_and_draws(rooms, tmp_path):
+def test_an_outside_config_swaps_parts_trains_and_resumes(rooms, tmp_path):
     config = tmp_path / "mine.py"
     config.write_text(f"""
 _base_ = [{str(rooms / "config.py")!r}]
@@ -62,12 +77,15 @@ train_cfg = dict(max_epochs=1)
     saved = torch.load(tmp_path / "train/epoch_2.pth", weights_only=True)
     assert saved["meta"]["iter"] == 6
     assert not [name for name in saved["state_dict"] if "regularizer" in name]
+
+
+def test_mim_scores_as_the_runner_does_and_draws(fitted, scores_without_mim, tmp_path):
     show = "--show-dir", tmp_path / "pictures", "--task", "lidar_seg"
-    (scores,) = mim(
-        "test", config, tmp_path / "test", "--checkpoint", tmp_path / "train/epoch_2.pth", *show
-    )
-    assert 0 <= scores["AP"] <= scores["AP50"] <= 1
-    assert len(list(tmp_path.glob("pictures/*.png"))) == 2
+    (scores,) = mim("test", fitted[0], tmp_path / "test", "--checkpoint", fitted[1], *show)
+    expected = scores_without_mim(*fitted)
+    assert {key: scores[key] for key in expected} == pytest.approx(expected)
+    assert scores["AP50"] > 0.5  # These are the rooms that it learned.
+    assert len(list(tmp_path.glob("pictures/*.png"))) == 3
 
 
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks need no GPU or two")
@@ -130,7 +148,7 @@ def test_a_converted_checkpoint_submits_the_reference_predictions(
     np.testing.assert_allclose([float(score) for *_, score in rows], ref["infer.scores"], atol=1e-4)
 
 
-def test_the_full_size_model_runs_on_a_real_scan(real_data, tmp_path):
+def test_the_full_size_model_runs_on_a_real_scan(real_data, scores_without_mim, tmp_path):
     config = prepare_scannet(real_data / "scannet_raw", tmp_path / "data")
     mim("train", config, tmp_path / "train", "--cfg-options", "train_cfg.max_epochs=1")
     weights = torch.load(tmp_path / "train/epoch_1.pth", weights_only=True)
@@ -139,4 +157,5 @@ def test_the_full_size_model_runs_on_a_real_scan(real_data, tmp_path):
     (scores,) = mim(
         "test", config, tmp_path / "test", "--checkpoint", tmp_path / "train/epoch_1.pth"
     )
-    assert 0 <= scores["AP50"] <= 1
+    expected = scores_without_mim(config, tmp_path / "train/epoch_1.pth")
+    assert {key: scores[key] for key in expected} == pytest.approx(expected)

@@ -6,7 +6,6 @@ import torch
 from mmengine import Config
 from mmengine.evaluator import BaseMetric
 from mmengine.model import BaseModel
-from mmengine.runner import Runner
 
 from msta3d.apis.configs import config_path
 from msta3d.engine import MSTA3DRunner
@@ -45,13 +44,6 @@ class Fit(BaseMetric):
 
     def compute_metrics(self, results):
         return dict(AP=-sum(results))
-
-
-@pytest.fixture
-def quick_start(monkeypatch):
-    """Spares runners their slowest steps: describing the machine and formatting the config."""
-    monkeypatch.setattr(Runner, "_log_env", lambda *_: None)
-    monkeypatch.setattr(Config, "pretty_text", "")
 
 
 @pytest.fixture

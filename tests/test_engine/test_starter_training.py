@@ -53,9 +53,7 @@ def test_the_starter_config_trains_freezes_its_norms_and_segments(
     cfg.train_dataloader.update(num_workers=0)
     cfg.val_dataloader.dataset.update(length=1)
     cfg.update(work_dir=str(tmp_path), log_level="ERROR")
-    runner = RUNNERS.build(cfg)
-    runner.train()
-    assert 0 <= runner.message_hub.get_scalar("val/agnostic_AP50").current() <= 1
+    RUNNERS.build(cfg).train()
     weights = read_checkpoint(tmp_path / "iter_4.pth")["state_dict"]
     assert {int(v) for k, v in weights.items() if k.endswith("num_batches_tracked")} == {seen}
     (result,) = MSTA3DInferencer(weights=tmp_path / "iter_4.pth")(known_room)["predictions"]

@@ -1,4 +1,4 @@
-"""Every config of configs/catseg, through the runner that mim builds."""
+"""CAT-Seg and naming, through the runner that mim builds."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from mmengine import Config
 from mmengine.registry import RUNNERS
 from PIL import Image
 
-from msta3d.apis.configs import config_path, shipped_configs
+from msta3d.apis.configs import config_path
 from msta3d.evaluation.naming import LabelMapMetric
 from msta3d.evaluation.naming.naming_accuracy_metric import naming_accuracy
 from msta3d.fileio.checkpoint import describe
@@ -19,7 +19,6 @@ from msta3d.structures.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("text_cache")
 
-CONFIGS = [name for name, path in shipped_configs().items() if path.parent.name == "catseg"]
 NARROW = "catseg-narrow_siglip-b_1xb1-quick_synthetic"
 
 
@@ -51,13 +50,17 @@ def small(name, views, encoders, work_dir):
     return cfg
 
 
-@pytest.mark.parametrize("name", [name for name in CONFIGS if name.startswith("catseg")])
+@pytest.mark.parametrize("name", [NARROW, "catseg_clip-b_1xb4-80k_coco-stuff"])
 def test_catseg_trains_and_its_checkpoint_names(name, views, encoders, tmp_path):
     runner = RUNNERS.build(small(name, views, encoders, tmp_path))
     before = runner.model.calibration.clone()
     model = runner.train().eval()
     assert model.aggregator.head.weight.any() and not torch.equal(model.calibration, before)
-    assert 0 <= runner.message_hub.get_scalar("val/mIoU").current() <= 1
+    (sample,) = model.val_step(next(iter(runner.val_dataloader)))
+    truth, known = sample.gt_labels, sample.gt_labels >= 0
+    pairs = [(truth == k, known & (sample.pred_labels == k)) for k in truth[known].unique()]
+    miou = np.mean([((a & b).sum() / (a | b).sum()).item() for a, b in pairs])
+    assert runner.message_hub.get_scalar("val/mIoU").current() == pytest.approx(miou)
 
     namer = DenseNamer(tmp_path / "iter_2.pth", views=1)
     torch.testing.assert_close(namer.catseg.state_dict(), model.state_dict())
@@ -66,11 +69,10 @@ def test_catseg_trains_and_its_checkpoint_names(name, views, encoders, tmp_path)
     assert naming.seen.all() and (naming.point_label >= 0).mean() > 0.5
 
 
-@pytest.mark.parametrize("name", [name for name in CONFIGS if "named" in name])
-def test_masks_are_named_with_a_checkpoint_of_other_classes(name, tiny_config, encoders, tmp_path):
+def test_masks_are_named_with_a_checkpoint_of_other_classes(tiny_config, encoders, tmp_path):
     plain = tiny_config("msta3d-plus_unet_1xb1-quick_synthetic")
     torch.save(MODELS.build(plain.model).state_dict(), tmp_path / "masks.pth")
-    cfg = Config.fromfile(config_path(name))
+    cfg = Config.fromfile(config_path("msta3d-plus-named_siglip-b_synthetic"))
     namer = dict(cfg.model.namer, encoder=encoders["siglip"], views=1)
     cfg.model = dict(plain.model, type=cfg.model.type, namer=namer, score_thr=0.0)
     dataset = plain.test_dataloader.dataset
@@ -80,7 +82,7 @@ def test_masks_are_named_with_a_checkpoint_of_other_classes(name, tiny_config, e
     cfg.visualizer.vis_backends = []
     runner = RUNNERS.build(cfg)
     scores, truth = runner.test(), runner.test_dataloader.dataset[0]["data_samples"].gt_instances_3d
-    assert scores["naming/objects"] == len(truth) > 0 and 0 <= scores["AP"] <= 1
+    assert scores["naming/objects"] == len(truth) > 0
     assert scores["naming/commonest"] == truth.labels_3d.bincount().max().item() / len(truth)
 
 

@@ -10,7 +10,7 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
 from msta3d import PromptedInferencer
-from msta3d.apis.configs import config_path, shipped_configs
+from msta3d.apis.configs import config_path
 from msta3d.datasets.prompts.prompt_dataset import collate_rooms
 from msta3d.evaluation.prompts.table import TASKS
 from msta3d.models.prompted.mask_traits import MaskTraits
@@ -18,7 +18,6 @@ from msta3d.structures.decoder_io import Padded
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import KINDS, Prompt
 
-NAMES = [name for name in shipped_configs() if name.startswith("prompted")]
 HEADS = ("text_encoder", "annotation_encoder", "fusion", "retrieval", "embedding_head")
 
 
@@ -44,13 +43,10 @@ def encoded(prompted_config):
         )
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_config_takes_a_loss_step(prompted_config, name):
-    model, rooms = build(prompted_config(name))
-    assert len(rooms.metainfo["classes"]) == model.decoder.num_classes
-    losses = loss_of(model, rooms[0])
-    assert 0 < sum(losses.values()) < torch.inf
-    assert ("loss_contrast" in losses) == ("stage3" in name)
+@pytest.mark.parametrize("pairs", [False, True])
+def test_only_pairs_of_scans_train_the_embeddings(prompted_config, pairs):
+    model, rooms = build(prompted_config(f"prompted_unet_1xb1-stage{2 + pairs}_synthetic"))
+    assert ("loss_contrast" in loss_of(model, rooms[0])) == pairs
 
 
 @pytest.mark.parametrize("learned_queries", [False, True])

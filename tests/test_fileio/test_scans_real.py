@@ -12,12 +12,20 @@ from msta3d.structures.errors import InputError
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 COLOURLESS = "nocolour|ascii_intensity|be_double|faces_first|v5|scaled_int|pose_|spherical|"
-COLOURLESS += "negative_indices|xyz_normals|room_scan1"
+COLOURLESS += "negative_indices|xyz_normals|room_scan1|phone_chair"
 
 
 def test_every_sample_has_its_stated_count_and_colour(real_data):
-    table = re.findall(r"^\| `(\S+)` \| ([\d,]+) \|", (real_data / "README.md").read_text(), re.M)
-    counts = {name: int(count.replace(",", "")) for name, count in table}
+    counts = {}
+    for names, numbers in re.findall(
+        r"(?m)^\| (`.+?`) \| ([\d,; ]+) \|", (real_data / "README.md").read_text()
+    ):
+        stated = re.findall(r"\d+", numbers.replace(",", ""))
+        counts.update(zip(re.findall("`(.+?)`", names), map(int, stated), strict=False))
+    # It states none for these two.
+    counts["phone_chair.obj"] = (real_data / "scans/phone_chair.obj").read_text().count("\nv ")
+    room = trimesh.load(real_data / "scans/phone_empty_room.glb", process=False)
+    counts["phone_empty_room.glb"] = sum(len(mesh.vertices) for mesh in room.dump())
     for folder in (real_data / "formats", real_data / "scans"):
         paths = [path for path in folder.rglob("*.*") if path.suffix not in (".mtl", ".jpg")]
         assert paths and {path.suffix for path in paths} <= set(SUFFIXES)
@@ -77,3 +85,11 @@ def test_labels_come_as_fields(real_data):
     np.testing.assert_equal({"xyz": scan.xyz, "rgb": scan.rgb, **scan.fields}, arrays)
     path = real_data / "scans/3rscan_part.npy"
     np.testing.assert_array_equal(read_scan(path).fields["objectId"], np.load(path)["objectId"])
+
+
+@pytest.mark.parametrize("order", ["ci", "ic", "clll", "llc"])
+def test_real_colours_are_found_beside_an_intensity_and_labels(real_data, tmp_path, order):
+    room = np.load(real_data / "scannet_sampled/scene0005_00.npz")
+    blocks = dict(c=room["rgb"], i=room["rgb"].mean(1).round(), l=room["semantic"])
+    np.save(tmp_path / "a.npy", np.column_stack([room["xyz"], *map(blocks.get, order)]))
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.npy").rgb, room["rgb"])

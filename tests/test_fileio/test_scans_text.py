@@ -56,7 +56,13 @@ SAVED = {
     "minus signs": text().replace("-", "\N{MINUS SIGN}"),
     "float colour": text(XYZ, RGB / 255),
     "16-bit colour": text(XYZ, RGB * 257),
-    "Latin-1 title": "Büro\n".encode("latin-1") + text().encode(),
+    "six words": "Büro on the first floor, east\n" + text(),
+    "prefixed colours": "x,y,z,color_r,color_g,color_b\n" + text(sep=","),
+    "spaced colours": "Pos X;Pos Y;Pos Z;Colour Red;Colour Green;Colour Blue\n" + text(sep=";"),
+    "ParaView": '"RGB:0","RGB:1","RGB:2","Points:0","Points:1","Points:2"\n'
+    + text(RGB, XYZ, sep=","),
+    "indexed colours": "x y z color[0] color[1] color[2]\n" + text(),
+    "packed colour": "x y z rgb\n" + text(XYZ, RGB @ [[65536], [256], [1]]),
 }
 
 
@@ -78,6 +84,10 @@ def test_a_table_reads_alike_however_it_was_saved(read, form):
         ("a.xyz", [LABEL / 7, RGB], "column_4"),
         ("a.xyz", [LABEL * 500, RGB], "column_4"),
         ("a.xyz", [LABEL], "column_4"),
+        ("a.xyz", [RGB, LABEL], "column_7"),
+        ("a.xyz", [RGB, LABEL * 0 + 255], "column_7"),
+        ("a.xyz", [LABEL, RGB], "column_4"),
+        ("a.xyz", [LABEL, LABEL * 2, RGB], "column_4 column_5"),
         ("a.PTS", [LABEL, RGB], "intensity"),
     ],
 )
@@ -87,11 +97,92 @@ def test_nameless_columns_are_told_apart_by_their_values(read, name, blocks, fie
     np.testing.assert_array_equal(scan.rgb, RGB if any(b is RGB for b in blocks) else None)
 
 
-def test_a_doubtful_guess_warns_and_names_settle_it(read):
-    with pytest.warns(UserWarning, match="took columns 4-6 for colour"):
-        read(text(XYZ, RGB, LABEL))
-    with pytest.warns(UserWarning, match="counts up"):
-        read(text(np.arange(150)[:, None], XYZ))
+MILLIMETRES = RNG.integers(-3000, 3000, (150, 3))
+NUMBERS = np.arange(151)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "xyz"),
+    [
+        (np.delete(NUMBERS, 50, 0), XYZ),
+        (np.delete(NUMBERS, 50, 0), MILLIMETRES),
+        (RNG.permutation(NUMBERS[1:]), MILLIMETRES),
+        (NUMBERS[1:] * 10, XYZ),
+        (NUMBERS[1:] % 40, XYZ),
+        (np.char.add("P", NUMBERS[1:].astype(str)), XYZ),
+    ],
+)
+@pytest.mark.parametrize("rest", [[], [RGB]])
+def test_a_point_number_is_no_coordinate(read, numbers, xyz, rest):
+    scan = read(text(numbers, xyz, *rest, sep=","))
+    np.testing.assert_allclose(scan.xyz, xyz, rtol=0, atol=1e-8)
+    np.testing.assert_equal(
+        (scan.rgb, scan.fields), (RGB if rest else None, {"column_1": numbers[:, 0]})
+    )
+
+
+@pytest.mark.parametrize(
+    "xyz",
+    [
+        MILLIMETRES[MILLIMETRES[:, 0].argsort()],
+        np.array(list(np.ndindex(5, 3, 10)))[:, ::-1],
+        np.c_[LABEL, XYZ[:, 1:]],
+    ],
+    ids=["sorted", "a grid", "slices"],
+)
+def test_a_whole_x_is_no_point_number(read, xyz):
+    np.testing.assert_allclose(read(text(xyz, RGB / 255)).xyz, xyz, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "title", ["2024 05 12", "12 5 2024", "2024 11 12 14 30 59", "2024 5 1 Hall"]
+)
+@pytest.mark.parametrize("blocks", [[XYZ], [XYZ, RGB], [MILLIMETRES]])
+@pytest.mark.parametrize("sep", " ,")
+def test_a_date_above_the_points_is_a_title(read, title, blocks, sep):
+    scan = read(f"Room 5\n{title.replace(' ', sep)}\n{text(*blocks, sep=sep)}")
+    np.testing.assert_allclose(scan.xyz, blocks[0], rtol=0, atol=1e-8)
+
+
+def test_a_point_that_looks_like_a_date_is_kept(read):
+    assert read("9 9 9\n2024 5 12\n").xyz.tolist() == [[9, 9, 9], [2024, 5, 12]]
+
+
+@pytest.mark.parametrize(("mark", "decimal"), [",.", ".,", " ,", "'.", "\N{NO-BREAK SPACE},"])
+@pytest.mark.parametrize(
+    ("xyz", "digits"),
+    [(MILLIMETRES, 0), (MILLIMETRES + 0.5, 1), (XYZ, 4), (np.r_[RGB, MILLIMETRES], 0)],
+    ids=["whole", "fractions", "map", "late"],
+)
+def test_a_thousands_separator_is_named(read, xyz, digits, mark, decimal):
+    content = "\n".join(";".join(f"{value:,.{digits}f}" for value in row) for row in xyz)
+    with pytest.raises(InputError, match="thousands separator") as caught:
+        read(content.translate(str.maketrans(",.", mark + decimal)))
+    assert f"{mark!r} i" in str(caught.value)
+
+
+@pytest.mark.parametrize("form", ["%g", "%.3f"])
+def test_three_decimals_are_no_thousands(read, form):
+    xyz = np.r_[MILLIMETRES / 1000 + (5, 500, 120), [[5, 500, 120]]]
+    content = "\n".join(";".join(form % value for value in row) for row in xyz)
+    np.testing.assert_allclose(read(content.replace(".", ",")).xyz, xyz, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("header", ["X [mm] Y [mm] Z [mm]", "x (mm),y (mm),z (mm)"])
+def test_a_header_may_state_the_unit(read, header):
+    assert read(f"{header}\n{text(MILLIMETRES)}").metres().tolist() == [0.001] * 3
+
+
+@pytest.mark.parametrize("header", ["x y z", "Lat Lon Alt", "longitude latitude height", ""])
+def test_longitude_and_latitude_are_refused_unless_the_unit_is_given(read, header):
+    scale = (1, 1, 1e-3) if "l" in header else (1e-3 / 111_000, 1e-3 / 111_000, 1e-3)
+    scan = read(f"{header}\n{text(MILLIMETRES * scale + (8.54, 47.37, 400))}")
+    with pytest.raises(InputError, match="longitude and latitude"):
+        scan.metres()
+    assert scan.metres(0.01).tolist() == [0.01] * 3
+
+
+def test_names_settle_the_columns(read):
     scan = read(text(XYZ, LABEL, RGB, LABEL), columns=[*"xyz_rgb", "label"])
     np.testing.assert_array_equal(scan.rgb, RGB)
     assert scan.fields["label"].dtype == np.int64
@@ -99,7 +190,7 @@ def test_a_doubtful_guess_warns_and_names_settle_it(read):
 
 
 def test_words_gaps_and_nan_rows_are_kept(read):
-    scan = read('x,y,z,Class,Score\n1,2,3,"desk, big",\nnan,nan,nan,NA,0.5\n4,5,6,café,1\n')
+    scan = read('x,y,z,Class,Score\n1,2,3,"desk, big",\nnan,nan,nan,NA,0.5\n4,5,6,café\0,1\n')
     np.testing.assert_array_equal(scan.xyz, [[1, 2, 3], [np.nan] * 3, [4, 5, 6]])
     assert scan.fields["Class"].tolist() == ["desk, big", "NA", "café"]
     np.testing.assert_array_equal(scan.fields["Score"], [np.nan, 0.5, 1])
@@ -136,7 +227,11 @@ def test_a_bad_line_is_named_and_skipped_only_on_request(read, bad, at, sep):
         ("x y z\n1 2 3 4\n", "3 column names for 4"),
         ("x,y,z,a,a\n1,2,3,4,5\n", "two columns are named 'a'"),
         ("x,y,z,r,g,b\n1,2,3,-1,0,0\n", "colours run from -1"),
-        (text().encode("utf-16"), "save it as UTF-8"),
+        (text().encode("utf-16"), "not UTF-8"),
+        (text().encode("utf-16-le"), "not UTF-8"),
+        ("x;y;z;label\n0;0;0;Tür\n".encode("cp1252"), "not UTF-8"),
+        (("x;y;z;label\n" + "0;0;0;a\n" * 99_000 + "0;0;0;Tür\n").encode("cp1252"), "not UTF-8"),
+        ("600000000\n" + text(), "promises 600,000,000 points"),
     ],
     ids=lambda value: repr(value[:12]),
 )

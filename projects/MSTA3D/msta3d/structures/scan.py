@@ -7,7 +7,7 @@ import numpy as np
 from msta3d.structures.errors import InputError
 
 GREY = 127.5  # Stands for missing colour, and is 0 once normalised.
-_INTENSITY = re.compile(r"(?i)(scalar_)?(intensity|reflectance|reflectivity)|i")
+_INTENSITY = re.compile(r"(?i)(scalar_)?(intensity|reflectance|reflectivity)( ?[(\[].*)?|i")
 # An intensity's 1st and 99th percentiles become these greys.
 _GREYS = (64, 192)
 
@@ -83,6 +83,18 @@ class Scan:
     def metres(self, unit: float | None = None) -> np.ndarray:
         """Return the metres per unit along each axis, (3,): `unit`, the file's, or else 1."""
         scale = np.array([unit] * 3 if unit else self.unit or (1, 1, 1), float)
-        if np.isnan(scale).any():
-            raise InputError("its positions are in degrees; project it, or give its unit if not")
+        if np.isnan(scale).any() or (not unit and self._is_geographic()):
+            raise InputError(
+                "its positions are longitude and latitude, in degrees; project it, as to UTM, or "
+                "give --unit if they are not"
+            )
         return scale
+
+    def _is_geographic(self) -> bool:
+        """Whether x and y are angles beside a height: a metre is 0.00001 degrees, so a needle."""
+        xyz = self.xyz[:: 1 + len(self) // 10_000]
+        if not len(xyz := xyz[np.isfinite(xyz).all(1)]):
+            return False
+        ends = np.percentile(xyz, (1, 99), axis=0)
+        *plan, height = ends[1] - ends[0]
+        return bool(np.abs(ends[:, :2]).max() <= 360 and 0 < max(plan) < min(height / 100, 1))

@@ -96,7 +96,7 @@ def _read_bin(path: Path, options: ReadOptions) -> Scan:
     table = np.fromfile(path, "<f4").reshape(-1, width)
     fields = name_columns(path, list(table.T), columns)
     # Nothing states the width, and rows of another width would be read as scrambled points.
-    if not columns and "column_4" in fields:
+    if not columns and any(name.startswith("column_") for name in fields):
         raise InputError(f"read as 6 float32 values a row, 4-6 are not colours; {NAME_THEM}")
     return scan_from_fields(fields, None, options.keep_colours)
 

@@ -1,6 +1,5 @@
 """Names for the columns of a table: the user's, or else those that the values suggest."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from msta3d.fileio.readers.fields import COLOURS, POSITIONS, find_names
 from msta3d.structures.errors import InputError
 
 NAME_THEM = "name the columns, as in --columns x,y,z,r,g,b,label"
-# Where three columns that belong together start: after position, an intensity, another three.
-_STARTS = (3, 4, 6, 7)
+# Where three columns that belong together start: after position, a field or two, another three.
+_STARTS = (3, 4, 5, 6, 7)
 
 
 def name_columns(
@@ -19,7 +18,9 @@ def name_columns(
 ) -> dict[str, np.ndarray]:
     """Give each (N,) column of `table` its name. Whole-numbered fields become int64."""
     if names is None:
-        names = _guess_names(path, table)
+        first = int(_is_numbered(table))
+        guessed = ["_"] * first + _guess_names(path, table[first:])
+        names = [f"column_{i}" if name == "_" else name for i, name in enumerate(guessed, 1)]
     if len(names) != len(table):
         raise InputError(f"{len(names)} column names for {len(table)} columns")
     if twice := [name for name in names if name != "_" and names.count(name) > 1]:
@@ -38,14 +39,27 @@ def _is_whole(values: np.ndarray) -> bool:
     )
 
 
+def _is_numbered(table: Sequence[np.ndarray]) -> bool:
+    """Whether the first column numbers or names the points, and the position follows it."""
+    if len(table) < 4 or any(column.dtype.kind not in "iuf" for column in table[1:4]):
+        return False
+    if (first := table[0]).dtype.kind not in "iuf":
+        return True
+    if len(first) < 2 or not _is_whole(first):
+        return False
+    gaps = np.diff(np.sort(first))
+    # Whole numbers beside three finer columns are no x, unless those are y, z and part of a colour.
+    if gaps.any() and len(table) % 3 and not any(map(_is_whole, table[1:4])):
+        return True
+    # In whole units, many points share their x, and a few are not one apart.
+    return len(first) > 9 and bool(gaps.all()) and (len(first) > 1000 or np.median(gaps) == 1)
+
+
 def _guess_names(path: Path, table: Sequence[np.ndarray]) -> list[str]:
+    """Name the position, normals and colours. Other columns get `_`."""
     if len(table) < 3 or any(column.dtype.kind not in "iuf" for column in table[:3]):
         raise InputError(f"the table does not start with three columns of numbers; {NAME_THEM}")
-    names = ["x", "y", "z", *(f"column_{i + 1}" for i in range(3, len(table)))]
-    if len(table[0]) > 9 and (np.diff(table[0]) == 1).all() and len(table) > 3:
-        warnings.warn(
-            f"{path}: took column 1 for x, though it counts up; {NAME_THEM}", stacklevel=2
-        )
+    names = ["x", "y", "z", *"_" * (len(table) - 3)]
     triples = {
         start: np.stack(table[start : start + 3], axis=1, dtype=np.float32)
         for start in _STARTS
@@ -60,15 +74,22 @@ def _guess_names(path: Path, table: Sequence[np.ndarray]) -> list[str]:
         names[3] = "intensity"  # The format fixes this order.
         colours = [4] if len(table) == 7 else []
     if colours:
-        at = colours[0]
+        overlapping = [start for start in colours if start < colours[0] + 3]
+        at = min(overlapping, key=lambda start: _tint(triples[start]))
         names[at : at + 3] = "r", "g", "b"
-        if at + 1 in colours:
-            warnings.warn(
-                f"{path}: took columns {at + 1}-{at + 3} for colour, though {at + 2}-{at + 4} "
-                f"could be too; to be sure, {NAME_THEM}",
-                stacklevel=2,
-            )
     return names
+
+
+def _tint(values: np.ndarray) -> float:
+    """Return how far the middle column of (N, 3) lies from the mean of the others, for their size.
+
+    In real scenes green lies between red and blue, which tells the three from a label or an
+    intensity on their scale beside them.
+    """
+    values = values[:: 1 + len(values) // 10_000]
+    if not np.ptp(values, axis=0).all():  # A constant, such as an alpha, is no channel.
+        return np.inf
+    return np.abs(values @ (1, -2, 1)).mean() / values.mean()
 
 
 def _are_normals(values: np.ndarray) -> bool:

@@ -2,20 +2,38 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
+from msta3d.structures.units import UNITS
 
-POSITIONS = (("x", "y", "z"), ("easting", "northing", "elevation"))
-COLOURS = (
-    ("red", "green", "blue"),
-    ("r", "g", "b"),
-    ("rf", "gf", "bf"),  # CloudCompare's float colours
-    ("diffuse_red", "diffuse_green", "diffuse_blue"),
-)
-UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")
+
+def _spellings(forms: Sequence[str], *parts: Sequence[str]) -> list[list[str]]:
+    return [[form.format(part) for part in three] for three in parts for form in forms]
+
+
+_PLACES = ("pos {}", "position {}", "point {}", "points {}", "coord {}", "{} coord")
+_PAINTS = ("color {}", "colors {}", "colour {}", "colours {}", "rgb {}", "rgba {}", "{} color")
+_DEGREES = [
+    [*plan, height]
+    for plan in (("longitude", "latitude"), ("lon", "lat"), ("long", "lat"), ("lng", "lat"))
+    for height in ("altitude", "alt", "elevation", "elev", "ele", "height", "h", "z")
+]
+POSITIONS = [
+    *_spellings(["{}"], "xyz", ("easting", "northing", "elevation")),
+    *_spellings(_PLACES, "xyz", "012"),
+    *_DEGREES,
+]
+COLOURS = [
+    # CloudCompare calls its float colours Rf, Gf and Bf.
+    *_spellings(["{}", "{}f", "diffuse {}", *_PAINTS], ("red", "green", "blue"), "rgb"),
+    *_spellings(_PAINTS, "012"),
+]
+UNIT = re.compile(r"\s*[(\[](?!\d\])([^)\]]*)[)\]]")
+PACKED = [["rgb"], ["rgba"]]  # Names for a colour in one number, as PCL has it.
 _SPLAT = ("f_dc_0", "f_dc_1", "f_dc_2")
 _HARMONIC_0 = 0.5 / np.sqrt(np.pi)
 _GREY = 128
@@ -25,13 +43,19 @@ _LEAST_OPACITY = 0.05
 
 
 def find_names(names: Sequence[str], choices: Sequence[Sequence[str]]) -> list[str]:
-    """Find the first of `choices` that is all in `names`, in any case and with any unit.
+    """Find the first of `choices` that is all in `names`, whatever case, punctuation and unit.
 
     Returns:
         Its names as `names` spells them; empty if there is none.
     """
-    spelled = {UNIT.sub("", name).lower(): name for name in reversed(names)}
-    return next(([spelled[k] for k in keys] for keys in choices if set(keys) <= set(spelled)), [])
+    spelled = {_key(name): name for name in reversed(names)}
+    found = ([spelled.get(_key(name), "") for name in choice] for choice in choices)
+    return next(filter(all, found), [])
+
+
+@lru_cache(1024)
+def _key(name: str) -> str:
+    return re.sub(r"[\s_.:\[\]]|(?<=\w)-", "", UNIT.sub("", name).lower())
 
 
 def to_rgb(values: np.ndarray) -> np.ndarray:
@@ -73,13 +97,35 @@ def scan_from_fields(
         columns = [fields[name] if keep else fields.pop(name) for name in names]
         return np.stack(columns, axis=1) if names else None
 
+    unit = _unit(find_names(list(fields), POSITIONS))
     if (xyz := take(POSITIONS)) is None:
         raise InputError(f"no x, y and z among the fields ({', '.join(list(fields)[:12])})")
     if (rgb := take(COLOURS, keep_colours)) is None and (splat := take([_SPLAT])) is not None:
         rgb = (0.5 + _HARMONIC_0 * splat).clip(0, 1)
+    if rgb is None and (packed := take(PACKED)) is not None:
+        rgb = _unpack(packed[:, 0])
     # Copies in native byte order: torch takes no other, and a view would keep the file mapped.
     fields = {name: np.array(v, v.dtype.newbyteorder("=")) for name, v in fields.items()}
-    return Scan(xyz, None if rgb is None else to_rgb(rgb), faces, fields, hidden=_hidden(fields))
+    return Scan(
+        xyz, None if rgb is None else to_rgb(rgb), faces, fields, unit, None, _hidden(fields)
+    )
+
+
+def _unit(names: list[str]) -> tuple[float, float, float] | None:
+    """Return the metres per unit that the position's names state, as in "X [mm]"."""
+    if find_names(names, _DEGREES):
+        return np.nan, np.nan, 1
+    stated = [UNITS.get(found[1].strip().lower()) for found in map(UNIT.search, names) if found]
+    return tuple(stated) if len(stated) == 3 and all(stated) else None
+
+
+def _unpack(values: np.ndarray) -> np.ndarray:
+    """Give (N, 3) colours for (N,) numbers, each the integer or the float that has their bits."""
+    if ((values == values.round()) & (np.abs(values) < 2**32)).all():
+        bits = values.astype(np.int64)
+    else:
+        bits = values.astype(np.float32).view(np.uint32)
+    return (bits[:, None] >> (16, 8, 0) & 255).astype(np.uint8)
 
 
 def _hidden(fields: dict[str, np.ndarray]) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
-from msta3d.fileio.readers.fields import find_names, scan_from_fields
+from msta3d.fileio.readers.fields import PACKED, find_names, scan_from_fields
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
 from msta3d.structures.limits import check_count, check_end, check_points, check_promise
@@ -31,11 +31,12 @@ def read(path: Path, options: ReadOptions) -> Scan:
         meta = MetaData.parse_header([*ones, *lines, "VERSION 0.7"])
         dtype, room = meta.build_dtype(), path.stat().st_size - stream.tell()
         names = dtype.names or ()
-        packed = find_names(meta.fields, [["rgb"], ["rgba"]])
+        packed = find_names(meta.fields, PACKED)
         if not meta.points:
             return Scan(np.empty((0, 3)))
         if meta.data == Encoding.ASCII:
             check_promise(meta.points, (room + 1) // (2 * len(names)))
+            # Whatever TYPE says, a colour may be written as the integer or as the float.
             wide = [(name, "f8" if name in packed else dtype[name]) for name in names]
             records = np.loadtxt(stream, wide, ndmin=1)
             check_count(meta.points, len(records))
@@ -52,19 +53,4 @@ def read(path: Path, options: ReadOptions) -> Scan:
             records = PointCloud.from_path(path).pc_data
     # Left out: padding, which pypcd4 names "#...", and descriptors of several values a point.
     fields = {name: records[name] for name in meta.fields if name in names and name[0] != "#"}
-    if packed:
-        rgb = PointCloud.decode_rgb(_colour_bits(fields.pop(packed[0])))
-        fields.update(zip(("red", "green", "blue"), rgb.T, strict=True))
     return scan_from_fields(fields)
-
-
-def _colour_bits(values: np.ndarray) -> np.ndarray:
-    """Give (N,) packed colours as four bytes each.
-
-    Whatever TYPE says, text holds either the integer or the float that has its bits.
-    """
-    if values.itemsize == 4:
-        return np.ascontiguousarray(values)
-    if ((values == values.round()) & (np.abs(values) < 2**32)).all():
-        return values.astype(np.int64).astype(np.uint32)
-    return values.astype(np.float32)

@@ -17,14 +17,21 @@ import pandas as pd
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
 from msta3d.fileio.readers.fields import COLOURS, POSITIONS, UNIT, find_names, scan_from_fields
 from msta3d.fileio.readers.options import ReadOptions
+from msta3d.fileio.text import open_text
 from msta3d.structures.errors import InputError
-from msta3d.structures.limits import check_count
+from msta3d.structures.limits import check_count, check_points, check_promise
 from msta3d.structures.scan import Scan
+from msta3d.structures.units import UNITS
 
 _SAMPLE_LINES = 100
 _MAX_WARNINGS = 10
 # A row that starts with a spreadsheet's error, such as #N/A, is a bad point and no comment.
 _COMMENT = re.compile(r"""[\s"]*(//|#(?![A-Z][A-Z/0!?]+"?[,;\t|][\s"]*[-+\d#]))""")
+# A day as three numbers, with the year first or last, and then perhaps a time or words.
+_DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])[ ,;\t|]+", r"(19|20)\d\d[ ,;\t|]+"
+_DATE = re.compile(rf"\s*({_YEAR}{_DAY}{_DAY}|{_DAY}{_DAY}{_YEAR})")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(\1\d{3})*([.,]\d+)?")
+_UNGROUP = "is a thousands separator; save the numbers without it"
 _NAN = ["nan", "NaN", "NAN", "-nan", "NA"]
 _NUMBER = {
     mark: re.compile(
@@ -72,8 +79,11 @@ class _Layout:
 
 
 def read(path: Path, options: ReadOptions) -> Scan:
-    with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        layout = _find_layout(path, list(islice(stream, _SAMPLE_LINES)), options)
+    with open_text(path) as stream:
+        layout = _find_layout(list(islice(stream, _SAMPLE_LINES)), options)
+        if layout.count is not None and not options.skip_bad_rows:
+            check_promise(layout.count, path.stat().st_size // len("0 0 0"))
+            check_points(layout.count)
         stream.seek(0)
         for _ in range(layout.start):
             stream.readline()
@@ -92,17 +102,33 @@ def read(path: Path, options: ReadOptions) -> Scan:
             )
     if layout.count is not None:
         check_count(layout.count, len(table[0]))
-    return scan_from_fields(name_columns(path, table, layout.names), None, options.keep_colours)
+    scan = scan_from_fields(name_columns(path, table, layout.names), None, options.keep_colours)
+    if _are_thousands(scan.xyz):
+        raise InputError(f"'{layout.dialect.decimal}' in its positions {_UNGROUP}")
+    return scan
+
+
+def _are_thousands(xyz: np.ndarray) -> bool:
+    """Whether (N, 3) positions were grouped: 822 and 1,381 would become 822 and 1.381."""
+    if ((xyz != 0) & (xyz > -1) & (xyz < 1) | (xyz >= 1000) | (xyz <= -1000)).any():
+        return False
+    sizes = np.abs(xyz[np.isfinite(xyz)])
+    grouped = sizes[sizes != sizes.round()]
+    if not len(grouped) or not np.allclose(grouped, grouped.round(3), 0, 1e-9):
+        return False
+    return len(np.unique(sizes[sizes > max(grouped.max(), 99)])) > 1
 
 
 class _WithoutNul(io.TextIOBase):
-    """Makes NUL bytes unreadable: pandas would take the digits before one for the number."""
+    """Stops at a NUL byte: pandas would take the digits before one for the number."""
 
     def __init__(self, stream: IO[str]) -> None:
         self.stream = stream
 
     def read(self, size: int | None = -1) -> str:
-        return self.stream.read(-1 if size is None else size).replace("\0", "?")
+        if "\0" in (text := self.stream.read(-1 if size is None else size)):
+            raise ValueError("a NUL byte")
+        return text
 
 
 def _parse(
@@ -126,16 +152,26 @@ def _parse(
     ]
 
 
-def _find_layout(path: Path, lines: list[str], options: ReadOptions) -> _Layout:
+def _find_layout(lines: list[str], options: ReadOptions) -> _Layout:
     body = ["" if _COMMENT.match(line) else line for line in lines]
+    dated = [at for at, line in enumerate(body) if _DATE.match(f"{line.strip()} ")]
+    if len(dated) == 1 and not any(re.match(r"\W*\d.*\d\W+\d", line) for line in body[: dated[0]]):
+        body[dated[0]] = ""  # One date above the points is a title.
     probe = [line for line in body if line.strip()][-20:]
     dialect = max(_DIALECTS, key=lambda d: sum(d.count_numbers(d.split(line)) for line in probe))
     rows = [dialect.split(line) for line in body]
     points = [row for row in rows if dialect.count_numbers(row) >= 3]
     if not points:
         if "\0" in "".join(lines):
-            raise InputError("not UTF-8 text; save it as UTF-8")
-        raise InputError(f"no row of three or more numbers in the first {_SAMPLE_LINES} lines")
+            raise InputError("it is not UTF-8 text; save it with that encoding")
+        splits = (other.split(line) for other in _DIALECTS for line in probe)
+        cells = (
+            cell for row in splits if len(row) > 2 for cell in row if not dialect.is_number(cell)
+        )
+        cause = max(map(_grouping, cells), key=len, default="")
+        raise InputError(
+            f"no row of three or more numbers in the first {_SAMPLE_LINES} lines{cause}"
+        )
     width = Counter(map(len, points)).most_common(1)[0][0]
 
     # A damaged first point must not pass for a title, so two numbers make a row a point.
@@ -147,17 +183,22 @@ def _find_layout(path: Path, lines: list[str], options: ReadOptions) -> _Layout:
     above = [row for row in rows[:start] if row]
     counts = [int(row[0]) for row in above[-2:] if len(row) == 1 and row[0].isdecimal()]
     names = list(options.columns) if options.columns else _find_header(lines[:start], dialect)
-    if names is None and above and len(above[-1]) == width and all(above[-1]):
-        problem = f"the line above the points ({' '.join(above[-1]):.60}) names no x, y and z"
-        if dialect.separator != " ":
-            raise InputError(f"{problem}; {NAME_THEM}")
-        if width > 3:  # Words between spaces may as well be a title.
-            warnings.warn(f"{path}: {problem}, so the first columns are taken", stacklevel=2)
+    # Words between spaces may as well be a title.
+    last = above[-1] if above and dialect.separator != " " else []
+    if names is None and len(last) == width and all(last):
+        raise InputError(
+            f"the line above the points ({' '.join(last):.60}) names no x, y and z; {NAME_THEM}"
+        )
     if names and not options.columns and dialect.separator != " ":
         width = max(width, len(names))  # The last columns may be empty in the first lines.
     columns = [[row[i] for row in points if i < len(row) and row[i]] for i in range(width)]
     is_text = [_are_words(column, dialect) for column in columns]
     return _Layout(dialect, start, is_text, names, counts[-1] if counts else None)
+
+
+def _grouping(cell: str) -> str:
+    """Say for a message that a cell, which is no number as it stands, has grouped digits."""
+    return f": {found[1]!r} {_UNGROUP}" if (found := _GROUPED.fullmatch(cell)) else ""
 
 
 def _are_words(cells: list[str], dialect: _Dialect) -> bool:
@@ -170,8 +211,9 @@ def _find_header(lines: list[str], dialect: _Dialect) -> list[str] | None:
     """Give the names on the last line that names the position, whatever its separator."""
     for line in reversed(lines):
         line = re.sub(r"^\s*(#|//)+ *", "", line)
+        joined = UNIT.sub(lambda unit: unit[0].strip() if unit[1] in UNITS else "", line)
         for other in (dialect, *_DIALECTS):
-            names = other.split(UNIT.sub("", line) if other.separator == " " else line)
+            names = other.split(joined if other.separator == " " else line)
             if find_names(names, POSITIONS):
                 return [name or "_" for name in names]
     return None
@@ -202,8 +244,9 @@ def _good_rows(
             i for i in numeric if not is_number(cells[i]) and (cells[i] or i not in optional)
         ]:
             problem = f"has {cells[bad[0]][:40]!r} in column {bad[0] + 1}, which is not a number"
+            problem += _grouping(cells[bad[0]])
         else:
-            yield cells
+            yield [cell.replace("\0", "") for cell in cells] if "\0" in line else cells
             continue
         if not options.skip_bad_rows:
             raise InputError(f"line {number} {problem}")

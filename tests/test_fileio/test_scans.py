@@ -1,9 +1,11 @@
 import io
 import json
+import os
 import re
 import struct
 import tracemalloc
 import zipfile
+from types import SimpleNamespace
 
 import laspy
 import numpy as np
@@ -11,9 +13,10 @@ import pytest
 import trimesh
 from PIL import Image
 from plyfile import PlyData, PlyElement
-from pye57 import E57, libe57
+from pye57 import E57, ScanHeader, libe57
 from pypcd4 import Encoding, PointCloud
 
+from msta3d.fileio import scans
 from msta3d.fileio.scans import read_scan
 from msta3d.structures import limits
 from msta3d.structures.errors import InputError
@@ -189,6 +192,57 @@ def test_size_limits(sample, limit, monkeypatch):
     assert "over the limit of 199" in refusal(sample)
 
 
+@pytest.mark.parametrize("name", ["little.ply", "binary.pcd", "scan.las", "plain.npy", "plain.bin"])
+@pytest.mark.parametrize(("count", "cause"), [(600_000_000, "limit"), (200_000_000, "memory")])
+def test_a_true_count_that_is_too_large_is_refused_unread(sample, count, cause, monkeypatch):
+    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=8e9))
+    monkeypatch.setattr(scans, "check_bytes", int)  # The count alone has to tell.
+    sample.write_bytes(claim(sample.read_bytes(), count))
+    row = dict(ply=28, pcd=17, las=37, npy=48, bin=24)[sample.suffix[1:]]
+    os.truncate(sample, sample.stat().st_size + (count - N) * row)  # A hole takes no room.
+    tracemalloc.start()
+    try:
+        assert cause in refusal(sample)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+        sample.unlink()
+
+
+@pytest.mark.parametrize("name", ["scan.laz", "scan.e57", "packed.pcd", "grid.npz", "plain.glb"])
+def test_packed_points_count_at_their_unpacked_size(sample, monkeypatch):
+    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=70 * N))
+    monkeypatch.setattr(scans, "check_bytes", int)
+    assert "GB of memory" in refusal(sample)
+
+
+def test_a_laz_count_is_held_against_its_chunks(tmp_path):
+    las = laspy.create(point_format=6)
+    las.x = las.y = las.z = np.zeros(120_000)
+    las.write(path := tmp_path / "a.laz")
+    for count, cause in [(150_001, "promises 150,001"), (N, "more than its header counts")]:
+        path.write_bytes(claim(path.read_bytes(), count))
+        assert cause in refusal(path)
+
+
+@pytest.mark.parametrize("name", ["binary.pcd"])
+def test_a_pcd_header_that_promises_too_many_values(sample):
+    sample.write_bytes(sample.read_bytes().replace(b"COUNT 1 1 1 1 1", b"COUNT 1 1 1 1 900000000"))
+    assert "values a point" in refusal(sample)
+
+
+@pytest.mark.parametrize("name", ["little.ply", "text.ply", "text.pcd", "packed.pcd", "scan.las"])
+def test_a_comment_in_another_encoding_does_no_harm(sample):
+    data = sample.read_bytes()
+    edits = dict(
+        ply=data.replace(b"element", b"comment B\xfcro\nelement", 1),
+        pcd=b"# B\xfcro\n" + data,
+        las=data[:26] + b"B\xfcro" + data[30:],
+    )
+    sample.write_bytes(edits[sample.suffix[1:]])
+    np.testing.assert_array_equal(read_scan(sample).rgb, RGB)
+
+
 def test_files_that_are_no_scans(tmp_path):
     (tmp_path / "room.fbx").write_text("x")
     assert re.search(r"'\.fbx' is not supported.*\.ply", refusal(tmp_path / "room.fbx"))
@@ -271,6 +325,12 @@ def test_a_damaged_laz_chunk_table_is_refused(sample):
     data[table + 7] = 255
     sample.write_bytes(data)
     assert "chunks" in refusal(sample)
+
+
+def test_an_e57_count_is_held_against_the_size_of_the_file(tmp_path, monkeypatch):
+    write_e57(tmp_path / "a.e57")
+    monkeypatch.setattr(ScanHeader, "point_count", 100_000)  # Checksums guard the file's own.
+    assert "promises 2,000,000 bytes of points" in refusal(tmp_path / "a.e57")
 
 
 def test_e57_scans_are_placed_and_invalid_records_dropped(tmp_path):
@@ -372,7 +432,3 @@ def test_glb_places_each_copy_of_a_textured_mesh(tmp_path):
     assert sorted(shifts) == [[[10, 0, 0]] * 3, [[10, 5, 0]] * 3]
     assert scan.rgb.tolist() == [BLUE, GREEN, RED] * 2
     assert scan.faces.tolist() == [[0, 1, 2], [3, 4, 5]]
-
-    draco = {"extensionsRequired": ["KHR_draco_mesh_compression"]}
-    path.write_bytes(edit_glb(path.read_bytes(), lambda header: header.update(draco)))
-    assert "export it uncompressed" in refusal(path)

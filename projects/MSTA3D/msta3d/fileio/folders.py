@@ -4,7 +4,9 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from msta3d.fileio.results import is_output
 from msta3d.fileio.scans import SUFFIXES
@@ -43,8 +45,18 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[Path]]]:
 
 
 def is_scan(path: Path) -> bool:
-    """Tell by its name whether a file may be a scan."""
-    return path.suffix.lower() in SUFFIXES and not _PROSE.fullmatch(path.name.lower())
+    """Tell whether a file may be a scan: by its name, and unless it is a part of a .gltf file."""
+    if (suffix := path.suffix.lower()) == ".bin":
+        return path.name not in _buffers(path.parent.resolve(), path.parent.stat().st_mtime_ns)
+    return suffix in SUFFIXES and not _PROSE.fullmatch(path.name.lower())
+
+
+@lru_cache(1)
+def _buffers(folder: Path, changed: int) -> set[str]:
+    """Return the .bin files that a folder's .gltf files name, once for each time it has changed."""
+    texts = (file.read_bytes() for file in visible(folder, "*.[gG][lL][tT][fF]"))
+    names = (name for text in texts for name in re.findall(rb'(?i)"([^"]{1,255}\.bin)"', text))
+    return {Path(unquote(name)).name for name in names}
 
 
 def find_scans(folder: Path) -> list[Path]:

@@ -15,10 +15,10 @@ _TITLE_LINES = 10
 
 
 @contextmanager
-def open_text(path: str | os.PathLike) -> Iterator[TextIO]:
+def open_text(path: str | os.PathLike, errors: str = "strict") -> Iterator[TextIO]:
     """Stream UTF-8, with or without a byte order mark. The caller's message names the file."""
     try:
-        with open(path, encoding="utf-8-sig") as stream:
+        with open(path, encoding="utf-8-sig", errors=errors) as stream:
             yield stream
     except UnicodeError as error:
         raise InputError("it is not UTF-8 text; save it with that encoding") from error

@@ -1,5 +1,7 @@
 """Checks that come before a header's figures are trusted with memory."""
 
+import psutil
+
 from msta3d.structures.errors import InputError
 
 MAX_POINTS = 500_000_000
@@ -7,14 +9,25 @@ MAX_BYTES = 32 * 10**9
 _SURPLUS = "the file holds more than its header counts"
 
 
-def check_points(count: int) -> None:
+def check_points(count: int, row_bytes: int = 0) -> None:
+    """Refuse too many points, whose records have `row_bytes` each once they are unpacked."""
     if count > MAX_POINTS:
         raise InputError(f"{count:,} points are over the limit of {MAX_POINTS:,}; split the scan")
+    _check_memory(count * (24 + 3 * row_bytes))  # Readers hold about three copies, and float64.
 
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{size:,} bytes are over the limit of {MAX_BYTES:,}; split the scan")
+    _check_memory(size)
+
+
+def _check_memory(size: int) -> None:
+    if size > (memory := psutil.virtual_memory().total):
+        raise InputError(
+            f"reading it takes {size / 1e9:.1f} GB or more, but this machine has "
+            f"{memory / 1e9:.1f} GB of memory; split the scan"
+        )
 
 
 def check_promise(promised: int, held: int, what: str = "points") -> None:

@@ -10,10 +10,16 @@ import numpy as np
 from numpy.lib import format as npy
 
 from msta3d.fileio.readers.columns import NAME_THEM, name_columns
-from msta3d.fileio.readers.fields import POSITIONS, find_names, scan_from_fields, split_records
+from msta3d.fileio.readers.fields import (
+    POSITIONS,
+    find_names,
+    join_scans,
+    scan_from_fields,
+    split_records,
+)
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
-from msta3d.structures.limits import check_bytes, check_end, check_promise
+from msta3d.structures.limits import check_bytes, check_end, check_points, check_promise
 from msta3d.structures.scan import Scan
 
 _POINTS = ("xyz", "points", "point", "coord", "coords", "positions", "pos", "vertices")
@@ -49,6 +55,9 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:
     if dtype.hasobject:
         return None
     check_promise(math.prod(shape) * dtype.itemsize, size - stream.tell(), "bytes")
+    if shape:
+        rows = math.prod(shape[:-1]) if len(shape) > 1 else shape[0]
+        check_points(rows, math.prod(shape) // max(rows, 1) * dtype.itemsize)
     stream.seek(0)
     array = npy.read_array(stream, allow_pickle=False)
     check_end(stream.read(2**20))
@@ -93,6 +102,7 @@ def _read_bin(path: Path, options: ReadOptions) -> Scan:
     width = len(columns) if columns else 6
     if path.stat().st_size % (4 * width):
         raise InputError(f"not whole rows of {width} float32 values: cut short, or {NAME_THEM}")
+    check_points(path.stat().st_size // (4 * width), 4 * width)
     table = np.fromfile(path, "<f4").reshape(-1, width)
     fields = name_columns(path, list(table.T), columns)
     # Nothing states the width, and rows of another width would be read as scrambled points.
@@ -102,13 +112,47 @@ def _read_bin(path: Path, options: ReadOptions) -> Scan:
 
 
 def scan_from_memory(given: Any, columns: Sequence[str] | None = None) -> Scan:
-    """Take a `Scan`, or an array or tensor, (N, 3 + C), whose `columns` may be named."""
+    """Take a scan that is no file.
+
+    Args:
+        given: A `Scan`; an array or tensor, (N, 3 + C); arrays by name, as in an .npz file; or a
+            cloud, mesh or scene of Open3D or trimesh.
+        columns: Names for the columns of the points.
+    """
     if isinstance(given, Scan):
         return given
-    if isinstance(given, dict):  # Colours under another key would go unread.
-        raise InputError(f"a dict must hold `points` alone, not {list(given)}")
-    array = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
-    if array.ndim == 3:
-        raise InputError("give a batch as a list, and a depth image as (N, 3 + C)")
+    if hasattr(given, "graph") and hasattr(
+        given, "dump"
+    ):  # What trimesh loads from several meshes.
+        return join_scans([scan_from_memory(part) for part in given.dump()])
+    arrays = {name: _to_numpy(values) for name, values in _by_name(given).items()}
+    if (points := arrays.get("points")) is not None and points.ndim != 2 and not points.dtype.names:
+        advice = "give a batch as a list, and a depth image as (N, 3 + C)"
+        raise InputError(advice if points.ndim == 3 else f"{given!r:.80} holds no table of points")
+    # Open3D has empty arrays for what is missing.
+    arrays = {name: values for name, values in arrays.items() if values.size or name == "points"}
     options = ReadOptions(columns, skip_bad_rows=False, keep_colours=False)
-    return scan_from_arrays(Path("the array"), dict(points=array), options)
+    return scan_from_arrays(Path("the array"), arrays, options)
+
+
+def _by_name(given: Any) -> dict[str, Any]:
+    """Take other libraries' objects apart by their attributes, without importing the libraries."""
+    if hasattr(given, "items") and all(isinstance(name, str) for name, _ in given.items()):
+        return {name: values for name, values in given.items() if values is not None}
+    if hasattr(given, "visual"):  # trimesh
+        visual = given.visual.to_color() if given.visual.kind == "texture" else given.visual
+        rgb = visual.vertex_colors if visual.kind else ()
+        rgb = rgb if np.ndim(rgb) == 2 else ()  # A material without a texture gives one colour.
+        return dict(points=given.vertices, colors=rgb, faces=getattr(given, "faces", ()))
+    if hasattr(given, "triangles"):  # Open3D
+        return dict(points=given.vertices, colors=given.vertex_colors, faces=given.triangles)
+    if hasattr(given, "points") and hasattr(given, "colors"):
+        return dict(points=given.points, colors=given.colors)
+    if hasattr(given, "triangle"):  # Open3D's tensor classes
+        return dict(given.vertex.items(), faces=dict(given.triangle.items()).get("indices", ()))
+    return dict(given.point.items()) if hasattr(given, "point") else dict(points=given)
+
+
+def _to_numpy(values: Any) -> np.ndarray:
+    values = values.detach() if hasattr(values, "detach") else values
+    return values.cpu().numpy() if hasattr(values, "cpu") else np.asarray(values)

@@ -23,7 +23,10 @@ _CHUNK = 250_000
 def read(path: Path, options: ReadOptions) -> Scan:
     with E57(str(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]
-        check_points(sum(header.point_count for header in headers))
+        bits = sum(header.point_count * _least_bits(header) for header in headers)
+        check_promise(bits // 8, path.stat().st_size, "bytes of points")
+        width = max((len(header.point_fields) for header in headers), default=0)
+        check_points(sum(header.point_count for header in headers), 8 * width)
         scan = join_scans([_read_scan(path, file, h) for h in headers if h.point_count])
     scan.unit, scan.up = (1, 1, 1), (0, 0, 1)
     return scan
@@ -58,10 +61,23 @@ def _read_scan(path: Path, file: E57, header: ScanHeader) -> Scan:
     return scan_from_fields(name_columns(path, list(fields.values()), list(fields)))
 
 
+def _numeric_fields(header: ScanHeader) -> dict[str, libe57.Node]:
+    prototype = libe57.StructureNode(header.points.prototype())
+    nodes = {name: prototype[name] for name in header.point_fields}
+    return {name: node for name, node in nodes.items() if isinstance(node, _NUMBERS)}
+
+
+def _least_bits(header: ScanHeader) -> int:
+    """Return a record's least size: a whole number takes the bits that its range needs."""
+    return sum(
+        32 if isinstance(node, libe57.FloatNode) else (node.maximum() - node.minimum()).bit_length()
+        for node in _numeric_fields(header).values()
+    )
+
+
 def _read_records(file: E57, header: ScanHeader) -> dict[str, np.ndarray]:
     """Read every numeric field as float64: pye57's own buffers cannot hold 16-bit colour."""
-    prototype = libe57.StructureNode(header.points.prototype())
-    names = [name for name in header.point_fields if isinstance(prototype[name], _NUMBERS)]
+    names = list(_numeric_fields(header))
     chunk = np.empty((len(names), min(_CHUNK, header.point_count)))
     buffers = libe57.VectorSourceDestBuffer()
     for name, row in zip(names, chunk, strict=True):

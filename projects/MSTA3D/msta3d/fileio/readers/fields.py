@@ -115,16 +115,17 @@ def _unit(names: list[str]) -> tuple[float, float, float] | None:
     """Return the metres per unit that the position's names state, as in "X [mm]"."""
     if find_names(names, _DEGREES):
         return np.nan, np.nan, 1
-    stated = [UNITS.get(found[1].strip().lower()) for found in map(UNIT.search, names) if found]
-    return tuple(stated) if len(stated) == 3 and all(stated) else None
+    stated = [UNITS.get(found[1].strip().lower(), 0) for found in map(UNIT.search, names) if found]
+    return (stated[0], stated[1], stated[2]) if len(stated) == 3 and all(stated) else None
 
 
 def _unpack(values: np.ndarray) -> np.ndarray:
     """Give (N, 3) colours for (N,) numbers, each the integer or the float that has their bits."""
-    if ((values == values.round()) & (np.abs(values) < 2**32)).all():
-        bits = values.astype(np.int64)
-    else:
+    single = values.dtype.kind == "f" and values.itemsize == 4
+    if single or not ((values == values.round()) & (np.abs(values) < 2.0**32)).all():
         bits = values.astype(np.float32).view(np.uint32)
+    else:
+        bits = values.astype(np.int64)
     return (bits[:, None] >> (16, 8, 0) & 255).astype(np.uint8)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import laspy
+import lazrs
 import numpy as np
 
 from msta3d.fileio.readers.fields import scan_from_fields
@@ -30,7 +31,9 @@ def read(path: Path, options: ReadOptions) -> Scan:
             check(
                 header.point_count, (end - header.offset_to_point_data) // header.point_format.size
             )
-        check_points(header.point_count)
+        else:
+            _check_chunks(path, header)
+        check_points(header.point_count, 2 * header.point_format.size)  # Its bits become bytes.
         # In chunks, so that memory follows the points that are there, not those promised.
         chunks = [points.array for points in reader.chunk_iterator(_CHUNK)]
     if not chunks:
@@ -44,6 +47,20 @@ def read(path: Path, options: ReadOptions) -> Scan:
         scan.rgb = None
     scan.unit, scan.up = stated_unit(path, header), (0, 0, 1)
     return scan
+
+
+def _check_chunks(path: Path, header: laspy.LasHeader) -> None:
+    """Compare the count with the table of compressed chunks, of which the last may be short."""
+    with path.open("rb") as stream:
+        stream.seek(header.offset_to_point_data)
+        try:
+            settings = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+            counts = [count for count, _ in lazrs.read_chunk_table(stream, settings)]
+        except lazrs.LazrsError:  # The oldest files have none.
+            return
+    check_promise(header.point_count, sum(counts))
+    if header.point_count < sum(counts[:-1]):
+        check_count(header.point_count, sum(counts))
 
 
 def _check_tables(stream: BinaryIO, size: int) -> None:

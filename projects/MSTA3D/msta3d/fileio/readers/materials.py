@@ -1,17 +1,15 @@
-"""What OBJ and GLB share: finding texture files, and colouring vertices by them."""
+"""What OBJ and glTF share: finding texture files, and colouring vertices by them."""
 
 import re
 import warnings
 from codecs import BOM_UTF8
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+from PIL.Image import Image
 from trimesh.resolvers import FilePathResolver
 from trimesh.visual.color import uv_to_color
-
-from msta3d.fileio.readers.fields import to_rgb
 
 
 class FolderResolver(FilePathResolver):
@@ -37,26 +35,6 @@ class FolderResolver(FilePathResolver):
         raise FileNotFoundError(name)
 
 
-def vertex_colours(mesh: dict[str, Any]) -> np.ndarray | None:
-    """Give the (N, 3) colours of a mesh as trimesh's loaders return it, or None.
-
-    A texture comes first, then the vertices' own colours, then the material's one colour.
-    """
-    visual, own = mesh.get("visual"), mesh.get("vertex_colors")
-    flat = None
-    if visual is not None:
-        material = visual.material
-        image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
-        # An image without a format is trimesh's stand-in for a missing one.
-        if visual.uv is not None and image is not None and image.format:
-            return uv_to_color(visual.uv, image)[:, :3]
-        own = visual.vertex_attributes.get("color", own)
-        flat = getattr(material, "baseColorFactor", None)
-        if "kd" in getattr(material, "kwargs", {}):
-            flat = material.diffuse
-    if own is not None:
-        return to_rgb(np.asarray(own)[:, :3])
-    # White beside texture coordinates is the neutral tint of a texture that is missing.
-    if flat is None or (visual is not None and visual.uv is not None and (flat[:3] == 255).all()):
-        return None
-    return np.tile(flat[:3], (len(mesh["vertices"]), 1))
+def texture_colours(uv: np.ndarray, image: Image) -> np.ndarray:
+    """Give the (N, 3) colours at (N, 2) places from the lower left of an image that repeats."""
+    return uv_to_color(np.where(np.abs(uv - 0.5) > 0.5 + 1e-6, uv % 1, uv.clip(0, 1)), image)[:, :3]

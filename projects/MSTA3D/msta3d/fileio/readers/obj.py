@@ -9,7 +9,7 @@ from trimesh.exchange.obj import load_obj
 from trimesh.geometry import triangulate_quads
 
 from msta3d.fileio.readers.fields import blank_colours, to_rgb
-from msta3d.fileio.readers.materials import FolderResolver, vertex_colours
+from msta3d.fileio.readers.materials import FolderResolver, texture_colours
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
@@ -39,10 +39,24 @@ def read(path: Path, options: ReadOptions) -> Scan:
     for mesh in loaded.get("geometry", {}).values():
         rows = mesh["vertices"][:, 0].astype(np.int64)
         faces.append(rows[triangulate_quads(mesh["faces"])])
-        if (colours := vertex_colours(mesh)) is not None:
+        if (colours := _colours(mesh)) is not None:
             rgb[rows[~own[rows]]] = colours[~own[rows]]
             coloured[rows] = True
     return Scan(xyz, rgb if coloured.any() else None, np.concatenate(faces) if faces else None)
+
+
+def _colours(mesh: dict) -> np.ndarray | None:
+    """Give the (N, 3) colours of a mesh's texture, or else its material's one colour, or None."""
+    if (visual := mesh.get("visual")) is None:
+        return None
+    material, mapped = visual.material, visual.uv is not None
+    # An image without a format is trimesh's stand-in for a missing one.
+    if mapped and material.image is not None and material.image.format:
+        return texture_colours(visual.uv, material.image)
+    # White beside texture coordinates is the neutral tint of a texture that is missing.
+    if "kd" not in material.kwargs or (mapped and (material.diffuse[:3] == 255).all()):
+        return None
+    return np.tile(material.diffuse[:3], (len(mesh["vertices"]), 1))
 
 
 def _number_vertices(text: str) -> tuple[list[str], str]:

@@ -13,7 +13,7 @@ from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty
 from msta3d.fileio.readers.fields import scan_from_fields, split_records
 from msta3d.fileio.readers.options import ReadOptions
 from msta3d.structures.errors import InputError
-from msta3d.structures.limits import check_end, check_promise
+from msta3d.structures.limits import check_end, check_points, check_promise
 from msta3d.structures.scan import Scan
 
 _CORNERS = ("vertex_indices", "vertex_index")
@@ -37,6 +37,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
             least = sum(_least_bytes(prop, ply.text) for prop in element.properties)
             room = (path.stat().st_size - stream.tell() + ply.text) // max(least, 1)
             check_promise(element.count, room, f"'{element.name}' rows")
+            check_points(element.count, least)
             if element.count:
                 elements[element.name] = _read_element(stream, ply, element)
         check_end(stream.read(_MAX_HEADER))
@@ -68,7 +69,7 @@ def _read_element(stream: BinaryIO, ply: PlyData, element: PlyElement) -> np.nda
         # Polygons or damage. Row by row, plyfile reads the first and names the row of the second.
         stream.seek(start)
         lines = b"".join(islice(stream, element.count)) if ply.text else None
-        source = stream if lines is None else io.StringIO(lines.decode("latin-1"))
+        source = stream if lines is None else io.StringIO(lines.decode("ascii"))
         element._read(source, ply.text, ply.byte_order, False)
     return element.data
 

@@ -79,11 +79,12 @@ class _Layout:
 
 
 def read(path: Path, options: ReadOptions) -> Scan:
-    with open_text(path) as stream:
+    # For a damaged line to be skipped, its bytes have to get as far as `_good_rows`.
+    with open_text(path, "surrogateescape" if options.skip_bad_rows else "strict") as stream:
         layout = _find_layout(list(islice(stream, _SAMPLE_LINES)), options)
         if layout.count is not None and not options.skip_bad_rows:
             check_promise(layout.count, path.stat().st_size // len("0 0 0"))
-            check_points(layout.count)
+            check_points(layout.count, 8 * len(layout.is_text))
         stream.seek(0)
         for _ in range(layout.start):
             stream.readline()
@@ -238,7 +239,9 @@ def _good_rows(
             continue
         if separator != " " and line.count(separator) >= width - 1:
             cells += [""] * (width - len(cells))
-        if len(cells) != width:
+        if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            problem = "is not UTF-8 text"
+        elif len(cells) != width:
             problem = f"should have {width} values, but has {len(cells)}"
         elif bad := [
             i for i in numeric if not is_number(cells[i]) and (cells[i] or i not in optional)

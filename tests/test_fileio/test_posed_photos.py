@@ -107,6 +107,7 @@ def test_lost_poses_are_left_out(tmp_path):
         (lambda f: (f / "pose/2.txt").write_text("1 2", "utf-16"), r"2\.txt: .*UTF-8"),
         (lambda f: (f / "transforms.json").write_text("{}", "utf-16"), r"json: .*UTF-8"),
         (lambda f: transforms(f, camera_model="EQUIRECTANGULAR"), "not supported"),
+        (lambda f: transforms(f, fl_x=None), "focal length.* is not a number"),
         (lambda f: transforms(f, frames=[{}]), "'file_path' is missing"),
         (lambda f: transforms(f, w=120, h=160, cx=60, cy=80), "turned"),
     ],

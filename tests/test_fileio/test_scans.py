@@ -309,6 +309,14 @@ def test_an_old_pcd_with_colour_as_either_number_and_a_nan_row(tmp_path, colour)
     assert scan.rgb.tolist() == [GREEN, [0, 0, 0]] and np.isnan(scan.xyz[1]).all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["u4", "f4"])
+def test_a_ply_file_may_pack_its_colours_as_pcl_does(tmp_path, kind):
+    points = np.rec.fromarrays([*XYZ.T, (PACKED | 0xFF000000).view(kind)], names="x,y,z,rgba")
+    PlyData([PlyElement.describe(points, "vertex")]).write(tmp_path / "a.ply")
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.ply").rgb, RGB)
+
+
 def test_las_keeps_map_coordinates_and_classes_and_drops_unused_colour(tmp_path):
     shift = (665187.01, 5648349.01, 0)
     write_las(tmp_path / "a.las", RGB * 0, shift)

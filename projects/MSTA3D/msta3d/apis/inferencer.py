@@ -96,8 +96,8 @@ class MSTA3DInferencer(BaseInferencer):
         """Segment scans, one after the other.
 
         Args:
-            inputs: A file, a folder, a `Scan`, an array (N, 3 + C) or a dict with one of these as
-                `points`; or a list of such.
+            inputs: A file, a folder, a `Scan`, an array (N, 3 + C), a dict with one of these as
+                `points`, arrays by name, or an object of Open3D or trimesh; or a list of such.
             return_datasamples: Return mmdet3d's data samples instead of `Segmentation`s.
             batch_size: Unused: a scan's result never depends on other scans.
             **kwargs: The options of `msta3d segment`, such as `unit`, `score_thr` or `png`, and

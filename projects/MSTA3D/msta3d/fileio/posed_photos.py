@@ -113,6 +113,8 @@ def _frame(file: Path, frame: dict) -> tuple[np.ndarray, Callable]:
         frame["fl_x"] = size[0] / 2 / np.tan(frame["camera_angle_x"] / 2)
     centre = frame.get("cx", size[0] / 2), frame.get("cy", size[1] / 2)
     lens = np.array([frame["fl_x"], frame.get("fl_y", frame["fl_x"]), *centre], float)
+    if not np.isfinite([*lens, *bend]).all():
+        raise InputError(f"{file}: a focal length, centre or distortion is not a number")
     key = next((key for key in ("depth_file_path", "depth_path") if frame.get(key)), None)
     depth, unit = find(key) if key else None, float(frame.get("integer_depth_scale", 1e-3))
     if np.isfinite(pose := _square(frame["transform_matrix"])).all():

@@ -102,13 +102,13 @@ def scan_from_fields(
         raise InputError(f"no x, y and z among the fields ({', '.join(list(fields)[:12])})")
     if (rgb := take(COLOURS, keep_colours)) is None and (splat := take([_SPLAT])) is not None:
         rgb = (0.5 + _HARMONIC_0 * splat).clip(0, 1)
-    if rgb is None and (packed := take(PACKED)) is not None:
-        rgb = _unpack(packed[:, 0])
+    numeric = [name for name, array in fields.items() if array.dtype.kind in "biuf"]
+    if rgb is None and (packed := find_names(numeric, PACKED)):
+        rgb = _unpack(fields.pop(packed[0]))
     # Copies in native byte order: torch takes no other, and a view would keep the file mapped.
     fields = {name: np.array(v, v.dtype.newbyteorder("=")) for name, v in fields.items()}
-    return Scan(
-        xyz, None if rgb is None else to_rgb(rgb), faces, fields, unit, None, _hidden(fields)
-    )
+    rgb = None if rgb is None else to_rgb(rgb)
+    return Scan(xyz, rgb, faces, fields, unit, hidden=_hidden(fields, numeric))
 
 
 def _unit(names: list[str]) -> tuple[float, float, float] | None:
@@ -129,9 +129,8 @@ def _unpack(values: np.ndarray) -> np.ndarray:
     return (bits[:, None] >> (16, 8, 0) & 255).astype(np.uint8)
 
 
-def _hidden(fields: dict[str, np.ndarray]) -> np.ndarray | None:
+def _hidden(fields: dict[str, np.ndarray], numeric: list[str]) -> np.ndarray | None:
     """Mark the Gaussians that cannot be seen, and the points that LAS counts as deleted."""
-    numeric = [name for name, values in fields.items() if values.dtype.kind in "biuf"]
     if splat := find_names(numeric, [("opacity", "scale_0", "rot_0")]):
         hidden = fields[splat[0]] < np.log(_LEAST_OPACITY / (1 - _LEAST_OPACITY))  # It is a logit.
     elif withheld := find_names(numeric, [["withheld"]]):

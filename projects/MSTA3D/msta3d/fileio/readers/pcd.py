@@ -4,6 +4,7 @@ import io
 import struct
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
@@ -62,8 +63,8 @@ def read(path: Path, options: ReadOptions) -> Scan:
             check_end(stream.read(2**20))
         else:
             stream.seek(-8, io.SEEK_CUR)
-            header = meta.compose_header().encode()
-            records = PointCloud.from_fileobj(io.BytesIO(header + stream.read())).pc_data
+            plain: Any = io.BytesIO(meta.compose_header().encode() + stream.read())
+            records = PointCloud.from_fileobj(plain).pc_data
     # Left out: padding, which pypcd4 names "#...", and descriptors of several values a point.
     fields = {name: records[name] for name in meta.fields if name in names and name[0] != "#"}
     return scan_from_fields(fields)

@@ -230,7 +230,7 @@ def test_flat_and_tiny_clouds_get_a_result(inferencer, tmp_path, count, size):
         (np.eye(3), dict(png=True), "out_dir"),
         (np.eye(3), dict(score_thr=30), "from 0 to 1"),
         (np.zeros((2, 5, 3)), {}, "input 0: give a batch as a list"),
-        (dict(points=np.eye(3), rgb=np.eye(3)), {}, "`points` alone"),
+        (dict(points=np.eye(3), rgb=np.eye(2)), {}, "input 0: colours have shape"),
         (Scan(np.eye(3), np.eye(3)), {}, "input 0: its colours are float64"),
         ("absent.ply", {}, "absent.ply: no such file"),
     ],

@@ -144,8 +144,12 @@ def test_a_date_above_the_points_is_a_title(read, title, blocks, sep):
     np.testing.assert_allclose(scan.xyz, blocks[0], rtol=0, atol=1e-8)
 
 
-def test_a_point_that_looks_like_a_date_is_kept(read):
-    assert read("9 9 9\n2024 5 12\n").xyz.tolist() == [[9, 9, 9], [2024, 5, 12]]
+@pytest.mark.parametrize(
+    "content",
+    ["2024 5 12 255 0 0\n9 9 9 0 0 0\n", "x y z\n2024 5 12\n9 9 9\n", "9 9 9\n2024 5 12\n"],
+)
+def test_a_point_that_looks_like_a_date_is_kept(read, content):
+    assert sorted(read(content).xyz.tolist()) == [[9, 9, 9], [2024, 5, 12]]
 
 
 @pytest.mark.parametrize(("mark", "decimal"), [",.", ".,", " ,", "'.", "\N{NO-BREAK SPACE},"])

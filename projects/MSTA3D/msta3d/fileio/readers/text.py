@@ -29,7 +29,7 @@ _MAX_WARNINGS = 10
 _COMMENT = re.compile(r"""[\s"]*(//|#(?![A-Z][A-Z/0!?]+"?[,;\t|][\s"]*[-+\d#]))""")
 # A day as three numbers, with the year first or last, and then perhaps a time or words.
 _DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])[ ,;\t|]+", r"(19|20)\d\d[ ,;\t|]+"
-_DATE = re.compile(rf"\s*({_YEAR}{_DAY}{_DAY}|{_DAY}{_DAY}{_YEAR})")
+_DATE = re.compile(rf"\s*({_YEAR}{_DAY}{_DAY}|{_DAY}{_DAY}{_YEAR})(?!.*(\d{{3}}|\.\d))")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(\1\d{3})*([.,]\d+)?")
 _UNGROUP = "is a thousands separator; save the numbers without it"
 _NAN = ["nan", "NaN", "NAN", "-nan", "NA"]
@@ -155,9 +155,8 @@ def _parse(
 
 def _find_layout(lines: list[str], options: ReadOptions) -> _Layout:
     body = ["" if _COMMENT.match(line) else line for line in lines]
-    dated = [at for at, line in enumerate(body) if _DATE.match(f"{line.strip()} ")]
-    if len(dated) == 1 and not any(re.match(r"\W*\d.*\d\W+\d", line) for line in body[: dated[0]]):
-        body[dated[0]] = ""  # One date above the points is a title.
+    if (at := _find_date(body)) is not None:
+        body[at] = ""
     probe = [line for line in body if line.strip()][-20:]
     dialect = max(_DIALECTS, key=lambda d: sum(d.count_numbers(d.split(line)) for line in probe))
     rows = [dialect.split(line) for line in body]
@@ -195,6 +194,14 @@ def _find_layout(lines: list[str], options: ReadOptions) -> _Layout:
     columns = [[row[i] for row in points if i < len(row) and row[i]] for i in range(width)]
     is_text = [_are_words(column, dialect) for column in columns]
     return _Layout(dialect, start, is_text, names, counts[-1] if counts else None)
+
+
+def _find_date(lines: list[str]) -> int | None:
+    """Find a title that is a date: the only one, with no point and no header above it."""
+    dated = [at for at, line in enumerate(lines) if _DATE.match(f"{line.strip()} ")]
+    if len(dated) != 1 or _find_header(above := lines[: dated[0]], _DIALECTS[0]):
+        return None
+    return None if any(re.match(r"\W*\d.*\d\W+\d", line) for line in above) else dated[0]
 
 
 def _grouping(cell: str) -> str:

@@ -9,9 +9,10 @@ import pytest
 from click.testing import CliRunner
 from mmengine import Config
 from plyfile import PlyData, PlyElement
-from scipy.spatial import Delaunay
+from scipy.spatial import Delaunay, KDTree
 
 from msta3d.cli.main import main
+from msta3d.synthetic.room import generate_room
 
 
 class Output:
@@ -31,6 +32,20 @@ class Output:
 
     def names(self, stem):
         return [entry["lidar_points"]["lidar_path"][:-4] for entry in self.infos(stem)["data_list"]]
+
+    def rows(self, name, xyz, within=1e-4):
+        """Return the row of `xyz` at which each point of an own scene lies, by its way back."""
+        entries = (e for f in self.root.glob("*.pkl") for e in self.infos(f.stem)["data_list"])
+        (entry,) = (e for e in entries if e["lidar_points"]["lidar_path"] == f"{name}.bin")
+        original = (self.points(name)[:, :3] + entry["offset"]) @ np.linalg.inv(entry["matrix"])
+        distance, rows = KDTree(xyz).query(original)
+        assert distance.max() * np.linalg.norm(entry["matrix"][0]) < within
+        return rows
+
+    def classes(self, name):
+        """Return the class name of each point of an own scene; "" for void."""
+        names = ["", *self.infos("custom_infos_train")["metainfo"]["classes"]]
+        return np.take(names, self.ids("semantic_mask", name))
 
     def config(self, name="config.py"):
         return Config.fromfile(self.root / name, import_custom_modules=False)
@@ -77,6 +92,16 @@ def room():
     xyz = rng.random((1200, 3)) * [1, 1, 0.002] + np.outer(part, [1.5, 0, 0.3]) + 1
     rgb = np.array([[200, 30, 30], [30, 200, 30], [30, 30, 200], [90, 90, 20]], np.uint8)[part]
     return SimpleNamespace(xyz=xyz.round(3), rgb=rgb, part=part)
+
+
+@pytest.fixture
+def furnished():
+    """A generated room with its labels, to the millimetre, and with no point twice."""
+    scan = generate_room(3)
+    xyz, rows = np.unique(scan.xyz.round(3), return_index=True, axis=0)
+    return SimpleNamespace(
+        xyz=xyz, rgb=scan.rgb[rows], **{k: v[rows] for k, v in scan.fields.items()}
+    )
 
 
 @pytest.fixture

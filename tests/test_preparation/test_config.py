@@ -26,7 +26,7 @@ def test_own_classes_train_and_score(run, source, out, room, labels, classes, tr
     label = np.take(labels, room.part)
     instance = np.where(label < 0, -100, room.part)
     np.savez(source / "a.npz", xyz=room.xyz, rgb=room.rgb, label=label, instance=instance)
-    run("prepare", "custom", source, out.root, "--classes", classes)
+    run("prepare", "custom", source, out.root, "--classes", classes, "--unit=m", "--up=z")
     config = out.config()
     init_default_scope("mmdet3d")
 
@@ -38,8 +38,9 @@ def test_own_classes_train_and_score(run, source, out, room, labels, classes, tr
 
     dataset = DATASETS.build(config.val_dataloader.dataset)
     sample = dataset[0]["data_samples"]
+    part = out.points("a")[:, 0].argsort().argsort() // 300
     sample.pred_instances_3d = InstanceData(
-        masks=SuperpointMasks.from_dense(torch.tensor(np.equal.outer(list(truth), room.part))),
+        masks=SuperpointMasks.from_dense(torch.tensor(np.equal.outer(list(truth), part))),
         labels_3d=torch.tensor(list(truth.values())),
         scores_3d=torch.ones(len(truth)),
     )
@@ -55,7 +56,7 @@ def test_an_edited_config_with_outdated_class_ids_is_refused(run, source, out, r
     def prepare(*labels):
         label = np.take(labels, room.part)
         np.savez(source / "a.npz", xyz=room.xyz, label=label, instance=room.part)
-        run("prepare", "custom", source, out.root)
+        run("prepare", "custom", source, out.root, "--unit=m", "--up=z")
 
     prepare("pipe", "pipe", "valve", "valve")
     with (out.root / "config.py").open("a") as config:

@@ -15,7 +15,7 @@ from msta3d.synthetic.room import generate_room
 
 STORED = Path(__file__).parents[1] / "stored/prepared-v1"
 PARTS = ("points", "semantic_mask", "instance_mask", "super_points", "super_points_coarse")
-OPTIONS = "--classes", "2=floor,5=chair", "--scale", 1
+OPTIONS = "--classes", "2=floor,5=chair", "--scale", 1, "--up", "z"
 
 
 def labelled_part():
@@ -62,7 +62,7 @@ def test_it_is_out_of_date_and_is_prepared_again(run, source, stored, checksums,
     assert not list(stored.glob(".msta3d/*.written"))
 
 
-@pytest.mark.parametrize("part", PARTS[:3])
+@pytest.mark.parametrize("part", PARTS)
 def test_an_edit_from_before_the_upgrade_stays(run, source, stored, part):
     file = stored / part / "room.bin"
     edited = np.fromfile(file, "<i8")

@@ -6,13 +6,21 @@ import pandas as pd
 import pytest
 import trimesh
 from pyproj import CRS
+from scipy.spatial import KDTree
 
 from msta3d.apis.prepare import prepare_custom
+
+FRAME = "--unit=m", "--up=z"
 
 
 @pytest.fixture
 def prepare(run, source, out):
-    return lambda *options, **kwargs: run("prepare", "custom", source, out.root, *options, **kwargs)
+    """Prepare the four patches of `room`, which show neither their unit nor what is up."""
+
+    def prepare(*options, frame=FRAME, **kwargs):
+        return run("prepare", "custom", source, out.root, *frame, *options, **kwargs)
+
+    return prepare
 
 
 @pytest.fixture
@@ -31,11 +39,18 @@ def write(source, room):
 def parts(out, name="a"):
     """Return the class name and the instance id of each of the room's four parts."""
     classes = [None, *out.infos("custom_infos_train")["metainfo"]["classes"]]
+    order = out.points(name)[:, 0].argsort()
     semantic, instance = (
-        out.ids(f"{m}_mask", name).reshape(4, -1) for m in ("semantic", "instance")
+        out.ids(f"{m}_mask", name)[order].reshape(4, -1) for m in ("semantic", "instance")
     )
     assert not np.ptp(semantic, axis=1).any() and not np.ptp(instance, axis=1).any()
     return [classes[i] for i in semantic[:, 0]], instance[:, 0].tolist()
+
+
+def same_rows(found, expected, atol=1e-4):
+    """Tell whether two arrays have the same rows, in any order."""
+    distance, nearest = KDTree(expected).query(found)
+    return distance.max() < atol and len(found) == len(expected) == len(set(nearest))
 
 
 def test_four_scenes_with_normals_and_three_new_classes(prepare, source, out, room, checksums):
@@ -58,7 +73,7 @@ def test_four_scenes_with_normals_and_three_new_classes(prepare, source, out, ro
     assert checksums(source) == before
     assert re.search(r"valve +6 +2 +2400", printed)
     assert parts(out) == parts(out, "c") == (["pipe", "valve", "valve", "tank"], [1, 2, 3, 4])
-    assert np.allclose(out.points("a"), rows[:, :6])
+    assert same_rows(out.points("a"), rows[:, :6])
     config = out.config()
     assert config.model.decoder.num_classes == 3
     for role, split in (("train", "train"), ("val", "val"), ("test", "val")):
@@ -165,7 +180,7 @@ def test_files_as_people_save_them(prepare, source, out, room, write_ply):
     names = out.names("custom_infos_train")
     assert parts(out, names[0]) == parts(out, names[1]) == (list("1122"), [1, 2, 3, 4])
     restored = out.points(names[0])[:, :3].astype(float) + far["offset"]
-    assert np.abs(restored - shift - room.xyz).max() < 1e-5
+    assert same_rows(restored - shift, room.xyz, 1e-5)
     assert (out.points(names[0])[:, 3:] == 127.5).all()
     assert holed["offset"] == [0, 0, 0]
     assert len(out.points(names[1])) == len(out.ids("super_points", names[1])) == 1196
@@ -176,9 +191,12 @@ def test_field_choice_and_unit(prepare, source, out, room, write_ply):
     write_ply(source / "a.ply", room.xyz * 1000, room.rgb, **fields)
     assert "choose among the fields class, label" in prepare(code=1)
     options = "--semantic-field", "LABEL", "--instance-field", "thing"
-    assert "pass --scale" in prepare(*options)
-    assert "pass --scale" not in prepare(*options, "--scale", 0.001)
-    assert np.allclose(out.points("a")[:, :3], room.xyz)
+    assert "is given 2 times" in prepare(*options, "--scale", 0.001, code=2)
+    prepare(*options, frame=["--scale=0.001", "--up=z"])
+    assert same_rows(out.points("a")[:, :3], room.xyz)
+    given = dict(semantic_field="label", instance_field="Thing", up="z", workers=1)
+    prepare_custom(source, out.root, scale=0.002, **given)
+    assert same_rows(out.points("a")[:, :3], 2 * room.xyz)
     assert parts(out)[0] == list("0011")
 
 
@@ -192,9 +210,9 @@ def test_the_unit_and_up_that_a_format_states_are_applied(prepare, source, out, 
     las.write(source / "a.las")
     (source / "b/Annotations").mkdir(parents=True)
     trimesh.PointCloud(room.xyz[:, [0, 2, 1]] * [1, 1, -1]).export(source / "b/Annotations/x.glb")
-    prepare()
+    prepare(frame=())
     for name in "ab":
-        assert np.allclose(out.points(name)[:, :3], room.xyz, atol=1e-4)
+        assert same_rows(out.points(name)[:, :3], room.xyz)
 
 
 @pytest.mark.parametrize("folder, options", [("Annotations", []), ("", ["--per-object"])])
@@ -218,7 +236,8 @@ def test_the_objects_of_a_room_share_a_colour_scale(
         rows = np.c_[room.xyz[room.part == part], np.full((300, 3), value)]
         (np.savetxt if suffix == ".txt" else np.save)(source / f"a/box_{part}{suffix}", rows)
     prepare("--per-object")
-    assert (out.points("a")[:, 3:] == np.repeat(expected, 300)[:, None]).all()
+    points = out.points("a")
+    assert (points[points[:, 0].argsort(), 3:] == np.repeat(expected, 300)[:, None]).all()
 
 
 def test_an_object_without_colour_is_named(prepare, source, room, write_objects):
@@ -256,19 +275,29 @@ def test_splits(prepare, write, out, names, options, sides):
     assert len(out.names("custom_infos_train")) == 2
 
 
+def test_rooms_keep_their_side_when_others_are_added(prepare, write, out):
+    train, val = set(), set()
+    for name in "abcdefgh":
+        write([1, 1, 2, 2], names=name)
+        prepare("--val-fraction", 0.4)
+        assert train <= (train := set(out.names("custom_infos_train")))
+        assert name == "a" or val <= (val := set(out.names("custom_infos_val")))
+    assert (len(train), len(val)) == (5, 3)
+
+
 def test_names_and_paths_stay_text(source, write, out, tmp_path):
     classes = ["{{ fileDirname }}", "{{$HOME:x}}", 'it\'s "a", b\\n\n{{_base_.model}}', "[/椅子]"]
     write([0, 1, 2, 3])
     out.root = tmp_path / "{{ fileBasename }} it's [x]"
-    prepare_custom(source, out.root, classes=classes, workers=1)
+    prepare_custom(source, out.root, classes=classes, unit="m", up="z", workers=1)
     dataset = out.config().train_dataloader.dataset
     assert (dataset.metainfo.classes, dataset.data_root) == (classes, str(out.root))
 
 
 def test_output_inside_the_source_is_no_scan(run, source, write):
     write([1, 1, 2, 2])
-    run("prepare", "custom", source, source / "out")
-    assert "0 written, 2 up to date" in run("prepare", "custom", source, source / "out")
+    run("prepare", "custom", source, source / "out", *FRAME)
+    assert "0 written, 2 up to date" in run("prepare", "custom", source, source / "out", *FRAME)
     assert "other than its source" in run("prepare", "custom", source, source, code=1)
 
 
@@ -279,5 +308,6 @@ def test_real_scans_split_by_room(run, real_data, out):
     assert val and not {name[:9] for name in train} & {name[:9] for name in val}
     scan = np.load(real_data / "scannet_sampled/scene0000_00.npz")
     labels = np.array([0, *map(int, out.config().metainfo.classes)])
-    assert (labels[out.ids("semantic_mask", "scene0000_00")] == scan["semantic"]).all()
+    rows = KDTree(scan["xyz"]).query(out.points("scene0000_00")[:, :3])[1]
+    assert (labels[out.ids("semantic_mask", "scene0000_00")] == scan["semantic"][rows]).all()
     assert out.ids("instance_mask", "scene0000_00").max() == 67

@@ -104,5 +104,6 @@ def test_our_own_output_is_completed_without_its_raw_files(run, s3dis, out, chec
 
 def test_own_classes_in_mmdet3d_layout(run, foreign, out, room):
     root = foreign({"custom_infos_train": ["a", "b"]})
-    run("prepare", "custom", root, out.root, "--classes", "8=crate,7=bench")
-    assert (out.ids("semantic_mask", "a") == np.take([0, 1, 1, 2], room.part)).all()
+    run("prepare", "custom", root, out.root, "--classes", "8=crate,7=bench", "--unit=m", "--up=z")
+    semantic = out.ids("semantic_mask", "a")[out.points("a")[:, 0].argsort()]
+    assert (semantic == np.take([0, 1, 1, 2], room.part)).all()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from msta3d.apis.earlier_results import encoder_of, open_result, scan_of
+from msta3d.apis.earlier_results import encoder_of, open_result
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import usable_device
 from msta3d.apis.object_namer import ObjectNamer
@@ -22,6 +22,7 @@ from msta3d.export.result_folder import ResultFolder
 from msta3d.fileio.images import read_photo
 from msta3d.fileio.instances import read_instances
 from msta3d.fileio.places import remember
+from msta3d.fileio.result_scans import scan_of
 from msta3d.fileio.results import read_segmentation
 from msta3d.fileio.scans import read_scan
 from msta3d.geometry.given_objects import objects_from_ids

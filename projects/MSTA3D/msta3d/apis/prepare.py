@@ -6,6 +6,7 @@ the others usable. `workers` is the number of processes: by default one a core, 
 """
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -114,7 +115,10 @@ def prepare_custom(
     ignore: Items = None,
     no_instance: Items = None,
     non_objects: Items = None,
+    unit: str | float | None = None,
+    up: str | Sequence[float] | None = None,
     scale: float | None = None,
+    with_results: bool = False,
     val: Items = None,
     val_fraction: float | None = None,
     group: str | None = None,
@@ -134,7 +138,10 @@ def prepare_custom(
         ignore: Labels that are void, beside the negative ones.
         no_instance: Instance ids that mean none, beside the negative ones.
         non_objects: Classes that class-agnostic AP leaves out; by default wall, floor and ceiling.
-        scale: Metres in one unit of the files. By default what each states, or else 1.
+        unit: The files' unit, as for `MSTA3DInferencer`: a name such as "mm", or metres per unit.
+        up: Their up direction, likewise: an axis such as "-y", a vector, or "auto".
+        scale: Another name for a `unit` in metres.
+        with_results: Take the results of msta3d in `source` as labels, corrected or not.
         val: Names or glob patterns of the validation scenes.
         val_fraction: Else the share of rooms to validate on; by default 0.2.
         group: A regular expression that finds the room in a scene's path.

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from mmengine import Config
 
-from msta3d.apis.earlier_results import open_result, scan_of
+from msta3d.apis.earlier_results import open_result
 from msta3d.apis.inferencer import MSTA3DInferencer, OutDir, check_score, result_folder
 from msta3d.apis.requests import Encoded, Request, marked
 from msta3d.apis.scans import list_inputs, open_scan
@@ -22,6 +22,7 @@ from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
 from msta3d.fileio.ownership import owner_of
 from msta3d.fileio.readers.arrays import scan_from_memory
+from msta3d.fileio.result_scans import scan_of
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.registration import MIN_OVERLAP
 from msta3d.models.prompted import PromptHead
@@ -199,7 +200,8 @@ class PromptedInferencer(MSTA3DInferencer):
             if not isinstance(mask, int | np.integer) or mask not in result.object_ids:
                 raise InputError(f"{path}: it has no object with the id {mask}")
             advice, beside = "name it with --like-scan", encoded.item.points.source
-            file, scan = scan_of(path, result, columns, advice, beside, *named)
+            near = [beside.parent] if beside else []
+            file, scan = scan_of(path, result, columns, advice, near, *named)
             if folder:
                 folder.spare([path, file])
             frame = result.frame.options(scan) if result.frame else {}

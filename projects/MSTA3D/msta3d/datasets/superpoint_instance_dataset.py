@@ -10,7 +10,7 @@ from mmdet3d.registry import DATASETS
 from msta3d.fileio.infos import read_infos
 from msta3d.structures import label_sets
 from msta3d.structures.errors import InputError
-from msta3d.visualization.colours import instance_colours
+from msta3d.structures.palette import instance_colours
 
 _FOLDERS = dict(
     pts="points",

@@ -84,8 +84,9 @@ class Conditioned:
             # Points that were sampled on a face go with most of its corners. The nearest vertex
             # would give a floor of four corners to the furniture on it.
             faces = self.rows[self.scan.faces]
-            faces = faces[(faces >= 0).all(1)]
-            corners = np.c_[self.xyz[faces.ravel()], np.median(carried[faces], 1).repeat(3)]
+            used = (faces >= 0).all(1)
+            faces, own = faces[used], ids[self.scan.faces[used]]  # Objects may share a corner.
+            corners = np.c_[self.xyz[faces.ravel()], np.median(own, 1).repeat(3)]
             apart = np.arange(faces.size).reshape(-1, 3)
             samples = thinning.sample_faces(corners, apart, SAMPLES_PER_AREA)
             carried[new] = samples[cKDTree(samples[:, :3]).query(self.xyz[new])[1], 3].round()

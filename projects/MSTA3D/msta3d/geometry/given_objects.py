@@ -31,13 +31,17 @@ def finite_boxes(scan: Scan, instance: np.ndarray, count: int) -> np.ndarray:
     return np.nan_to_num(point_boxes(scan.xyz, placed, count), posinf=0, neginf=0)
 
 
+def lies_all_over(xyz: np.ndarray, own: np.ndarray) -> bool:
+    """Tell whether the `own`, (N,) bool, of finite points, (N, 3), spread as no object does."""
+    return bool(own.any() and (np.ptp(xyz[own], axis=0) > SPAN * np.ptp(xyz, axis=0)).all())
+
+
 def carry_objects(objects: Segmentation, points: Conditioned) -> np.ndarray:
     """Return the object of each of the M conditioned points, (M,); -1 for none."""
     carried = points.from_file(objects.instance)
     if objects.ids is not None and len(objects) > 1 and objects.instance.min() >= 0:
         for row in np.flatnonzero(np.isin(objects.ids, NONE_IDS)):
-            own = points.xyz[carried == row]
-            if len(own) and (np.ptp(own, axis=0) > SPAN * np.ptp(points.xyz, axis=0)).all():
+            if lies_all_over(points.xyz, carried == row):
                 message = "lies all over it, so it is taken to mark no object, and gets no name"
                 warnings.warn(f"{points.name}: the id {objects.ids[row]} {message}", stacklevel=1)
                 carried[carried == row] = -1

@@ -24,6 +24,8 @@ class Scene:
         instance: Instance ids from 1, (N,), or None without labels.
         extra: Further keys of its info entry, as plain data.
         ready: Files that exist already, as arrays by folder name, to be written as they are.
+        superpoints: The fine and coarse ones, (N, 2). None leaves them to the writer.
+        facts: Plain data that is kept in its record, for the plan's `report`.
     """
 
     scan: Scan
@@ -31,6 +33,8 @@ class Scene:
     instance: np.ndarray | None = None
     extra: dict = field(default_factory=dict)
     ready: dict[str, np.ndarray] = field(default_factory=dict)
+    superpoints: np.ndarray | None = None
+    facts: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,8 @@ class Plan:
         largest_id: The largest raw id, if that and the scenes' names tell this dataset from others
             in a folder that has no info files.
         disposable: Whether the scenes of earlier runs are removed, since they can be made again.
-        report: Returns more for the summary, given the scenes' records by split and name.
+        report: Returns the head of the summary, given the scenes' records by split and name, and
+            `notes` to add to.
         jobs: By scene name.
         splits: Scene names by split, which names an info file: "train", "Area_1" and so on.
         notes: What the user should know, a line each.
@@ -92,7 +97,7 @@ class Plan:
     seg_info: tuple[Sequence[int], int] | None = None
     largest_id: int | None = None
     disposable: bool = False
-    report: Callable[[Records], Iterable[RenderableType]] | None = None
+    report: Callable[[Records, list[str]], RenderableType] | None = None
     jobs: dict[str, Job] = field(default_factory=dict)
     splits: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

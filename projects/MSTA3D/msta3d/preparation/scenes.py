@@ -20,7 +20,7 @@ from msta3d.preparation.folder import (
 from msta3d.preparation.index import describe_labels
 from msta3d.preparation.migration import adopt_scene
 from msta3d.preparation.plan import Job
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, Notice
 from msta3d.structures.scan import GREY
 
 
@@ -56,8 +56,11 @@ def write_scene(folder: Folder, name: str, job: Job) -> None:
         "shape": {"points": digest(arrays[POINTS])},
         "count": count,
         "extra": scene.extra,
-        "warnings": [str(w.message) for w in caught if issubclass(w.category, UserWarning)],
+        "facts": scene.facts,
     }
+    for message in (w for w in caught if issubclass(w.category, UserWarning)):
+        key = "notes" if issubclass(message.category, Notice) else "warnings"
+        record.setdefault(key, []).append(str(message.message).removeprefix(f"{name}: "))
     if scan.faces is not None:
         record["shape"]["faces"] = digest(scan.faces)
     if scene.semantic is not None and scene.instance is not None:
@@ -80,7 +83,8 @@ def write_scene(folder: Folder, name: str, job: Job) -> None:
 
     def fill(new: Path) -> None:
         if not arrays.keys() >= set(SUPERPOINTS):
-            scales = compute_superpoints(xyz, scan.rgb, scan.faces)
+            if (scales := scene.superpoints) is None:
+                scales = compute_superpoints(xyz, scan.rgb, scan.faces)
             for part, ids in zip(SUPERPOINTS, scales.T, strict=True):
                 arrays.setdefault(part, ids.astype("<i8"))
         record["sizes"] = {part: array.nbytes for part, array in arrays.items()}

@@ -38,11 +38,11 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         config = write_configs(folder, plan, base, files) if files else None
 
     console = Console(markup=False, highlight=False, emoji=False)
-    for part in plan.report(splits) if plan.report and splits else ():
-        console.print(part)
+    if plan.report and splits:
+        console.print(plan.report(splits, plan.notes))
     sizes = some(f"{split} {len(ready)}" for split, ready in splits.items())
-    lines = [f"Warning: {name}: {text}" for name, r in records.items() for text in r["warnings"]]
-    lines += [f"Note: {note}" for note in plan.notes]
+    lines = [f"Warning: {text}" for text in _messages(records, "warnings")]
+    lines += [f"Note: {note}" for note in (*_messages(records, "notes"), *plan.notes)]
     lines += [f"Scenes: {sizes} ({written} written, {len(records) - written} up to date)"]
     if config:
         lines += [f"Train with: mim train mmdet3d {shlex.quote(str(config))}"]
@@ -52,6 +52,15 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
         total = len(failed) + len(records)
         raise InputError(f"{len(failed)} of {total} scenes failed: {some(sorted(failed))}")
     return config
+
+
+def _messages(records: dict[str, dict], key: str) -> list[str]:
+    """Return a line for each message that came up in loading, with the scenes that gave it."""
+    scenes: dict[str, list[str]] = {}
+    for name, record in records.items():
+        for text in record.get(key, ()):
+            scenes.setdefault(text, []).append(name)
+    return [f"{some(names, 20)}: {text}" for text, names in scenes.items()]
 
 
 def _write_scenes(folder: Folder, plan: Plan, workers: int | None) -> tuple[int, dict[str, str]]:

@@ -7,6 +7,10 @@ class InputError(ValueError):
     """Something that the user gave is unusable. The message is one line: what, and why."""
 
 
+class Notice(UserWarning):
+    """Says what was taken for granted about an input. Nothing is wrong with it."""
+
+
 def printable(text: str) -> str:
     """Replace the characters that a terminal would act on, or could not show."""
     return "".join(c if c.isprintable() else "?" for c in text)

@@ -13,9 +13,9 @@ import numpy as np
 
 from msta3d.fileio.results import describe_objects
 from msta3d.structures.frame import Frame
+from msta3d.structures.palette import NO_INSTANCE, instance_colours
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
-from msta3d.visualization.colours import NO_INSTANCE, instance_colours
 
 MAX_POINTS = 2_000_000
 _CHUNK = 3 * 2**12  # A multiple of 3, so that pieces of base64 join without padding.

@@ -1,15 +1,17 @@
 """Users' own labelled scans as a source."""
 
-import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
-from rich.table import Table
-
+from msta3d import __version__
+from msta3d.fileio.results import result_arrays
 from msta3d.fileio.scans import SUFFIXES
 from msta3d.preparation.parallel import run_all
-from msta3d.preparation.plan import Job, Plan, Records, Run, stamp
+from msta3d.preparation.plan import Job, Plan, Run, stamp
 from msta3d.preparation.sources.own_labels import (
+    LABEL_LIKE,
     MAX_CLASSES,
     Items,
     in_order,
@@ -18,18 +20,19 @@ from msta3d.preparation.sources.own_labels import (
     name_classes,
     split_list,
 )
-from msta3d.preparation.sources.own_scans import Reader, find_scenes
-from msta3d.preparation.sources.own_splits import (
-    DEFAULT_FRACTION,
-    draw_validation,
-    given_splits,
-    group_rooms,
-)
+from msta3d.preparation.sources.own_reader import MARKS, Pair, Reader, Survey
+from msta3d.preparation.sources.own_results import Results
+from msta3d.preparation.sources.own_scans import Found, Origin, find_scenes
+from msta3d.preparation.sources.own_splits import choose_splits
+from msta3d.preparation.sources.own_summary import count_labels, report, void_notes
 from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import LabelSet
+from msta3d.structures.units import parse_unit, parse_up
 
 BASE = "msta3d-plus_pyramid_1xb1-finetune_custom"
 _NON_OBJECTS = {"wall", "walls", "floor", "floors", "ceiling", "ceilings"}
+_MARKED = "Void, since they lie all over their scans (--no-instance=-1 keeps them)"
+_ANNOTATIONS = (".json", ".xml", ".yaml", ".yml", ".h5", ".pkl", ".pth")
 
 
 def plan(
@@ -43,85 +46,182 @@ def plan(
     ignore: Items,
     no_instance: Items,
     non_objects: Items,
-    scale: float | None,
     val: Items,
     val_fraction: float | None,
     group: str | None,
+    with_results: bool,
+    unit: str | float | None,
+    up: str | Sequence[float] | None,
+    scale: float | None = None,
 ) -> Plan:
     """Read the labels of every scene, and then settle classes and splits.
 
     The options are those of `apis.prepare.prepare_custom`.
     """
-    source, classes, val, ignored = run.source, split_list(classes), split_list(val), keys(ignore)
-    if source == run.out:
+    classes, val, ignored = split_list(classes), split_list(val), keys(ignore)
+    if run.source == run.out:
         raise InputError(f"{run.out}: own data needs an output folder other than its source")
-    if scale is not None and not 0 < scale < math.inf:
-        raise InputError(f"--scale {scale} is not a positive number")
+    if len(units := {parse_unit(given) for given in (unit, scale) if given is not None}) > 1:
+        raise InputError("scale is another name for unit; give one of them")
     if val_fraction is not None and (val or not 0 <= val_fraction < 1):
         raise InputError("--val-fraction is at least 0 and below 1, and does not go with --val")
+    found = find_scenes(run.source, per_object, with_results)
+    arrays = [path for path in found.results if result_arrays(path) == path]
+    folders = sorted({origin.files[0].parent for origin in found.scenes.values()})
     reader = Reader(
         semantic_field,
         instance_field,
         " ".join(split_list(columns)).split() or None,
         sorted(keys(no_instance)),
         classes[0] if len(classes) == 1 and "=" not in classes[0] else None,
-        scale,
+        min(units, default=None),
+        up if up is None or str(up).lower() == "auto" else parse_up(up),
+        Results(arrays, folders) if with_results else None,
     )
-    scenes, others = find_scenes(source, per_object)
-    if not scenes:
-        raise InputError(f"{source}: no scans; the formats are {' '.join(sorted(SUFFIXES))}")
-    rooms = group_rooms(scenes, group)
-    splits = given_splits(scenes, rooms, val, by_folder=not val and val_fraction is None)
-    tasks = {name: partial(reader.survey, origin) for name, origin in scenes.items()}
-    surveys, failed = run_all(tasks, "Reading labels", run.workers)
-    if not surveys:
-        raise InputError(f"none of the {len(scenes)} scenes can be used: {min(failed.values())}")
-
-    counts: Counter = Counter()
-    for instances, _, _ in surveys.values():
-        counts.update(instances)
-    found = [label for label in in_order(counts) if not is_void(label, ignored)]
-    names = name_classes(found, classes, ignored) if found else {}
-    usable = {
-        scene
-        for scene, (instances, _, _) in surveys.items()
-        if any(count and label.casefold() in names for label, count in instances.items())
+    surveys, failed, skipped = _survey(run, found, reader)
+    by_hand = [survey for survey in surveys.values() if not survey.link]
+    unlabelled = {} if reader.no_instance else _unlabelled(by_hand, classes)
+    pairs = {
+        name: {p: n for p, n in survey.points.items() if survey.link or p not in unlabelled}
+        for name, survey in surveys.items()
     }
+
+    counts, _ = count_labels(pairs.values())
+    values = [label for label in in_order(counts) if not is_void(label, ignored)]
+    names = name_classes(values, classes, ignored) if values else {}
+    usable = [s for s in pairs if any(i and label.casefold() in names for label, i in pairs[s])]
+    marks = [
+        f"label {label} with id {i or 'none'} ({n:,} points)"
+        for (label, i), n in unlabelled.items()
+    ]
+    notes = _listed({_MARKED: marks}) + skipped
     if not usable:
-        values = (f"{v or '(empty)'} ({counts[v]} instances)" for v in in_order(counts))
+        listed = (f"{v or '(empty)'} ({counts[v]} instances)" for v in in_order(counts))
         raise InputError(
-            f"{source}: no scene has an instance of a class. Label values found: "
-            f"{some(values, 50)}. Negative labels and instance ids are void, as are labels under "
-            "--ignore or not under --classes"
+            f"{run.source}: no scene has an instance of a class. Label values found: "
+            f"{some(listed, 50)}. Negative labels and instance ids are void, as are labels under "
+            f"--ignore or not under --classes. {' '.join(notes)}".strip()
         )
     labels = _label_set(names, keys(non_objects))
     class_ids = {key: labels.classes.index(name) + 1 for key, name in names.items()}
 
-    if "val" not in splits.values():
-        free = {rooms[name] for name in usable if name not in splits}
-        drawn = draw_validation(free, DEFAULT_FRACTION if val_fraction is None else val_fraction)
-        splits = {name: "val" for name in scenes if rooms[name] in drawn} | splits
-    plan = Plan("custom", labels, BASE, states_labels=True, report=partial(_class_table, labels))
+    places = _places(found.scenes, surveys) | {name: found.scenes[name] for name in failed}
+    splits = choose_splits(places, usable, run.out, group, val, val_fraction)
+
+    plan = Plan("custom", labels, BASE, states_labels=True, report=partial(report, labels))
     plan.splits, plan.failed = {"train": [], "val": []}, failed
-    for name in surveys:
-        origin = scenes[name]
-        job = Job(partial(reader.load, origin, class_ids), stamp(origin.files, reader, class_ids))
+    settings = class_ids, sorted(unlabelled)
+    for name, survey in surveys.items():
+        origin, link = found.scenes[name], survey.link
+        files = origin.files + ([link.arrays, link.scan] if link else [])
+        # Another release may condition scans in another way.
+        job = Job(
+            partial(reader.load, name, origin, *settings),
+            stamp(files, reader, settings, __version__),
+        )
         plan.add(name, job, [splits.get(name, "train")])
 
-    plan.notes.append(f"Labels come from {'; '.join(sorted({s[2] for s in surveys.values()}))}.")
-    lists = {
-        "Labels and their classes": [f"{k}={n}" for k, n in names.items() if k != n.casefold()],
-        "Void, since --classes leaves them out": [v for v in found if v.casefold() not in names],
-        "Scenes without instances": [name for name in surveys if name not in usable],
-        "Validation scenes": plan.splits["val"],
-        "Not scans, so skipped": others,
-    }
-    plan.notes += [f"{title}: {some(items, 20)}." for title, items in lists.items() if items]
+    plan.notes.append(
+        f"Labels come from {'; '.join(sorted({s.fields for s in surveys.values()}))}."
+    )
+    links = {name: survey.link for name, survey in surveys.items() if survey.link}
+    plan.notes += _listed(
+        {
+            "Labels and their classes": [f"{k}={n}" for k, n in names.items() if k != n.casefold()],
+            "Corrected results that serve as labels": [n for n in links if links[n].corrected],
+            "Uncorrected results that serve as labels": [
+                n for n in links if not links[n].corrected
+            ],
+            "Scenes without instances": [name for name in surveys if name not in usable],
+            "Validation scenes": plan.splits["val"],
+        }
+    )
+    plan.notes += void_notes(list(pairs.values()), names, ignored) + notes
     if "0" in names and not classes:
         plan.notes.append("Label 0 is a class. If it marks unlabelled points, pass --ignore 0.")
-    if any(from_zero & names.keys() for _, from_zero, _ in surveys.values()):
+    own = (pair for name in pairs if name not in links for pair in pairs[name])
+    if any(instance == "0" and label.casefold() in names for label, instance in own):
         plan.notes.append("Instance id 0 is an object. If it means none, pass --no-instance 0.")
     return plan
+
+
+def _survey(
+    run: Run, found: Found, reader: Reader
+) -> tuple[dict[str, Survey], dict[str, str], list[str]]:
+    """Return the scenes' surveys, why other scenes failed, and notes on all that is not read."""
+    tasks = {name: partial(reader.survey, origin) for name, origin in found.scenes.items()}
+    outcomes, failed = run_all(tasks, "Reading labels", run.workers) if tasks else ({}, {})
+    surveys = {name: survey for name, survey in outcomes.items() if survey}
+    file = {name: origin.files[0] for name, origin in found.scenes.items()}
+
+    # A result counts once, unless its scan has corrections. The scan needs no labels of its own.
+    links = {name: survey.link for name, survey in surveys.items() if survey.link}
+    taken, repeats = {link.scan for link in links.values() if link.corrected}, []
+    for name, link in links.items():
+        if not link.corrected and taken & {link.scan, link.arrays}:
+            repeats.append(name)
+            del surveys[name]
+        taken.add(link.arrays)
+    scans = {link.scan for link in links.values()}
+    failed = {name: cause for name, cause in failed.items() if file[name].resolve() not in scans}
+
+    results = found.results + [file[name] for name in outcomes if name not in surveys]
+    results = [] if reader.results else sorted(path.relative_to(run.source) for path in results)
+    aside = [
+        p for p in found.others if p.suffix.lower() in _ANNOTATIONS or LABEL_LIKE.search(p.name)
+    ]
+    tables = [name for name in failed if LABEL_LIKE.search(file[name].name)]
+    unread = [text for survey in surveys.values() for text in survey.unread]
+    unread += [path.name for path in aside + [file[name] for name in tables]]
+    notes = _listed(
+        {
+            "Results of msta3d, which count as labels only under --with-results": results,
+            "Results left out for a correction or a copy of them": repeats,
+            "Not read, though they may hold labels (only fields of the points count)": unread,
+            "Not scans, so skipped": [path.name for path in found.others if path not in aside],
+        }
+    )
+    if not surveys:
+        problem = f"{run.source}: no scans; the formats are {' '.join(sorted(SUFFIXES))}"
+        if failed:
+            first = min(failed, key=lambda name: (name in tables, name))
+            problem = f"none of the {len(failed)} scenes can be used: {failed[first]}"
+        raise InputError(f"{problem}. {' '.join(notes)}" if notes else problem)
+    return surveys, failed, notes
+
+
+def _unlabelled(surveys: list[Survey], classes: list[str]) -> dict[Pair, int]:
+    """Return the pairs that stand for no label, with their points.
+
+    Such a pair lies all over most scans that have it. Its label is the only one that has
+    instances. Or else, without a list of `classes`, that is one of `MARKS` and has no other.
+    """
+    spread = Counter(pair for s in surveys if len(s.points) > 1 for pair in s.spread)
+    everything = {pair for survey in surveys for pair in survey.points}
+    marks = {}
+    for pair in sorted(spread):
+        others = {label for label, instance in everything - {pair} if instance}
+        sizes = [survey.points[pair] for survey in surveys if pair in survey.points]
+        fits = others == {pair[0]} or (pair[0] in MARKS and pair[0] not in others and not classes)
+        if fits and 2 * spread[pair] >= len(sizes):
+            marks[pair] = sum(sizes)
+    return marks
+
+
+def _places(scenes: dict[str, Origin], surveys: dict[str, Survey]) -> dict[str, Origin]:
+    """Return what decides each scene's room and split. A result goes with its scan."""
+    origins = {origin.files[0].resolve(): origin for origin in scenes.values()}
+    scans = {name: survey.link.scan for name, survey in surveys.items() if survey.link}
+    return {name: scenes[name] for name in surveys} | {
+        name: origins.get(scan, Origin(Path(scan.name), [scan], "cloud"))
+        for name, scan in scans.items()
+    }
+
+
+def _listed(lists: Mapping[str, Sequence[object]]) -> list[str]:
+    return [
+        f"{title}: {some(dict.fromkeys(items), 20)}." for title, items in lists.items() if items
+    ]
 
 
 def _label_set(names: dict[str, str], non_objects: set[str]) -> LabelSet:
@@ -136,23 +236,3 @@ def _label_set(names: dict[str, str], non_objects: set[str]) -> LabelSet:
         tuple(range(1, len(classes) + 1)),
         (0, *(ids[name] for name in ids if name in (non_objects or _NON_OBJECTS))),
     )
-
-
-def _class_table(labels: LabelSet, splits: Records) -> list[Table]:
-    instances = [
-        Counter(raw for record in ready.values() for raw, _ in record["objects"])
-        for ready in splits.values()
-    ]
-    points: Counter = Counter()
-    for ready in splits.values():
-        for record in ready.values():
-            points.update(dict(record["class_points"]))
-    table = Table("class", *(f"{split} instances" for split in splits), "points", "", box=None)
-    table.columns[0].overflow = "fold"
-    for raw, name in zip(labels.class_ids, labels.classes, strict=True):
-        counts = [count[raw] for count in instances]
-        lacking = [split for split, count in zip(splits, counts, strict=True) if not count]
-        remark = f"none in {some(lacking)}" if any(counts) else "no instances"
-        table.add_row(name, *map(str, counts), str(points[raw]), remark if lacking else "")
-    table.add_row("(void)", *[""] * len(splits), str(points[0]))
-    return [table]

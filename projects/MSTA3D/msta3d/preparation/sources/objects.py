@@ -19,14 +19,15 @@ def class_of(file: Path) -> str:
 
 
 def read_objects(files: list[Path], columns: Sequence[str] | None) -> tuple[Scan, np.ndarray]:
-    """Join a room's objects. Faces are dropped: superpoints on them would give the labels away.
+    """Join a room's objects.
 
     Returns:
         The room, and each point's file as an index into `files`, (N,).
     """
     scans = [read_scan(f, columns=columns, skip_bad_rows=True, keep_colours=True) for f in files]
     _share_colour_scale(scans)
-    room = join_scans([Scan(scan.xyz, scan.rgb) for scan in scans])
+    room = join_scans(scans)
+    room.hidden = ~np.concatenate([scan.present() for scan in scans])
     if len({(scan.unit, scan.up) for scan in scans}) > 1:
         raise InputError(f"{files[0].parent}: its files state different units or up directions")
     room.unit, room.up = scans[0].unit, scans[0].up

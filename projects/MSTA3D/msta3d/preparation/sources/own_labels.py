@@ -12,7 +12,7 @@ from msta3d.structures.errors import InputError, some
 Items = str | Sequence[str | int] | None  # A sequence, or text with commas between the items.
 MAX_CLASSES = 2000
 
-# Field names as `_bare` leaves them. The first tier with a match decides: every LAS file has a
+# Field names as `bare` leaves them. The first tier with a match decides: every LAS file has a
 # `classification`, whether it is used or not.
 _USUAL_FIELDS = {
     "semantic": (
@@ -22,14 +22,16 @@ _USUAL_FIELDS = {
     ),
     "instance": (r"ins(t|tance)?(label|id|mask|gt)?s?", r"(object|obj|tree)(id)?"),
 }
+# What any other field or file that holds labels is likely to have in its name.
+LABEL_LIKE = re.compile(r"(?i)sem|seg|label|class|categ|inst|object|obj_?id|annot|nyu|cluster")
 
 
 def find_field(fields: dict[str, np.ndarray], role: str, wanted: str | None) -> str | None:
     """Return the "semantic" or "instance" field: `wanted` in any case, or one of a usual name."""
     if wanted in fields:
         return wanted
-    for pattern in [re.escape(_bare(wanted))] if wanted else _USUAL_FIELDS[role]:
-        matches = [name for name in fields if re.fullmatch(pattern, _bare(name))]
+    for pattern in [re.escape(bare(wanted))] if wanted else _USUAL_FIELDS[role]:
+        matches = [name for name in fields if re.fullmatch(pattern, bare(name))]
         if len(matches) > 1:
             raise InputError(f"choose among the fields {some(matches)} with --{role}-field")
         if matches:
@@ -37,7 +39,7 @@ def find_field(fields: dict[str, np.ndarray], role: str, wanted: str | None) -> 
     return None
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """Drop case, separators and the `scalar_` that CloudCompare puts before a field's name."""
     return re.sub(r"^scalar_|[\s_-]", "", name.casefold())
 

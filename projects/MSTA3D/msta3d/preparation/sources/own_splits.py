@@ -2,8 +2,10 @@
 
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msta3d.preparation.folder import digest
+from msta3d.preparation.index import entries_by_name
 from msta3d.preparation.sources.own_scans import Origin
 from msta3d.structures.errors import InputError, some
 
@@ -11,7 +13,29 @@ DEFAULT_FRACTION = 0.2
 _FOLDERS = {"val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
-def group_rooms(scenes: dict[str, Origin], pattern: str | None) -> dict[str, str]:
+def choose_splits(
+    scenes: dict[str, Origin],
+    usable: list[str],
+    out: Path,
+    group: str | None,
+    val: list[str],
+    fraction: float | None,
+) -> dict[str, str]:
+    """Return the splits of the scenes that do not train. Rooms are drawn from the `usable` ones.
+
+    The options are those of `apis.prepare.prepare_custom`.
+    """
+    rooms = _group_rooms(scenes, group)
+    splits = _given_splits(scenes, rooms, val, by_folder=not val and fraction is None)
+    if "val" in splits.values():
+        return splits
+    free = {rooms[name] for name in usable if name not in splits}
+    earlier = {rooms[name]: split for name, split in _earlier_splits(out).items() if name in rooms}
+    drawn = _draw_validation(free, DEFAULT_FRACTION if fraction is None else fraction, earlier)
+    return {name: "val" for name in rooms if rooms[name] in drawn} | splits
+
+
+def _group_rooms(scenes: dict[str, Origin], pattern: str | None) -> dict[str, str]:
     """Return each scene's room: what `pattern`, or its first group, matches in the scene's path."""
     try:
         regex = re.compile(pattern or r"(scene\d+)_\d+")
@@ -26,7 +50,7 @@ def group_rooms(scenes: dict[str, Origin], pattern: str | None) -> dict[str, str
     return rooms
 
 
-def given_splits(
+def _given_splits(
     scenes: dict[str, Origin], rooms: dict[str, str], val: list[str], by_folder: bool
 ) -> dict[str, str]:
     """Return the splits that the user chose, through `val` patterns or the names of folders."""
@@ -48,7 +72,17 @@ def given_splits(
     return splits
 
 
-def draw_validation(rooms: set[str], fraction: float) -> set[str]:
-    """Choose validation rooms by a hash of their names. One room is always left for training."""
+def _earlier_splits(out: Path) -> dict[str, str]:
+    """Return the splits that the scenes in a prepared folder have."""
+    files = {split: out / f"custom_infos_{split}.pkl" for split in ("train", "val")}
+    return {name: s for s, file in files.items() if file.exists() for name in entries_by_name(file)}
+
+
+def _draw_validation(rooms: set[str], fraction: float, earlier: dict[str, str]) -> set[str]:
+    """Choose validation rooms by a hash of their names. One room is always left for training.
+
+    Rooms keep their `earlier` split as far as they can: a model may have been trained on it.
+    """
+    rank = {room: ("val", "", "train").index(earlier.get(room, "")) for room in rooms}
     count = min(max(round(fraction * len(rooms)), fraction > 0), len(rooms) - 1)
-    return set(sorted(rooms, key=lambda room: digest(ascii(room).encode()))[:count])
+    return set(sorted(rooms, key=lambda room: (rank[room], digest(ascii(room).encode())))[:count])

@@ -14,7 +14,7 @@ import numpy as np
 
 from msta3d.fileio.folders import visible
 from msta3d.fileio.scans import read_scan
-from msta3d.fileio.text import read_text
+from msta3d.fileio.text import read_text, reading
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.prepared import find_prepared
@@ -131,10 +131,8 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
 
 
 def _text(path: Path) -> str:
-    try:
+    with reading(path):
         return read_text(path)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _read_lists(places: list[Path]) -> dict[str, set[str]]:

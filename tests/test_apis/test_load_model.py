@@ -7,7 +7,7 @@ import torch
 from mmdet3d.registry import TASK_UTILS
 
 from msta3d import load_model
-from msta3d.models.msta3d import TopKPostProcessor
+from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.structures.errors import InputError
 from msta3d.structures.trust import trusted
 

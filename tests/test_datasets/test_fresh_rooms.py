@@ -6,9 +6,10 @@ import torch
 from mmdet3d.structures import DepthPoints, Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 
-from msta3d.datasets import FreshRoomDataset
-from msta3d.datasets.fresh_room_dataset import KEPT
-from msta3d.datasets.transforms import AddSurfaceShape, RandomRecolouring, WeighSuperpoints
+from msta3d.datasets.fresh_room_dataset import KEPT, FreshRoomDataset
+from msta3d.datasets.transforms.recolouring import RandomRecolouring
+from msta3d.datasets.transforms.surface import AddSurfaceShape
+from msta3d.datasets.transforms.weighing import WeighSuperpoints
 
 
 @pytest.mark.parametrize("repeats", [1, 2, 6, 16])

@@ -5,8 +5,9 @@ import pytest
 import torch
 from mmdet3d.structures.points import DepthPoints
 
-from msta3d.datasets.shapes import FixedSizeSample, ShapeDataset, ShapePartDataset, SphereCrop
-from msta3d.evaluation.shapes import PartIoUMetric, ShapeAccuracyMetric
+from msta3d.datasets.shapes.sampling import FixedSizeSample, SphereCrop
+from msta3d.datasets.shapes.shape_datasets import ShapeDataset, ShapePartDataset
+from msta3d.evaluation.shapes.shape_metrics import PartIoUMetric, ShapeAccuracyMetric
 from msta3d.structures.errors import InputError
 
 ROD = np.column_stack([np.zeros(9), np.linspace(1, 5, 9), np.full(9, 7)])  # Along y.

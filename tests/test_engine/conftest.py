@@ -8,7 +8,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.model import BaseModel
 
 from msta3d.apis.configs import config_path
-from msta3d.engine import MSTA3DRunner
+from msta3d.engine.runner import MSTA3DRunner
 
 
 class Rows(torch.utils.data.Dataset):

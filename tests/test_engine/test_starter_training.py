@@ -6,8 +6,7 @@ from mmengine.registry import RUNNERS
 
 from msta3d import MSTA3DInferencer
 from msta3d.apis.configs import config_path
-from msta3d.engine import KernelMuon
-from msta3d.engine.muon import orthogonalize
+from msta3d.engine.muon import KernelMuon, orthogonalize
 from msta3d.fileio.checkpoint import read_checkpoint
 
 

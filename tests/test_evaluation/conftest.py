@@ -9,7 +9,7 @@ from mmengine.evaluator import Evaluator
 from mmengine.logging import MMLogger
 from mmengine.structures import InstanceData
 
-import msta3d.evaluation  # noqa: F401
+import msta3d.plugin  # noqa: F401
 from msta3d.structures.masks import SuperpointMasks
 
 

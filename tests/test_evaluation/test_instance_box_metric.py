@@ -7,7 +7,7 @@ import torch
 from mmdet3d.structures import DepthInstance3DBoxes
 from shapely.geometry import box as rectangle
 
-from msta3d.evaluation import InstanceBoxMetric
+from msta3d.evaluation.instance_box_metric import InstanceBoxMetric
 from msta3d.structures.errors import InputError
 
 BOX = dict(type="InstanceBoxMetric")

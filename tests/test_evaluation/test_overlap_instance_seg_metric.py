@@ -7,7 +7,7 @@ import torch
 from mmdet3d.evaluation.functional.scannet_utils.evaluate_semantic_instance import scannet_eval
 
 from msta3d.compat import restore_in1d
-from msta3d.evaluation import OverlapInstanceSegMetric
+from msta3d.evaluation.overlap_instance_seg_metric import OverlapInstanceSegMetric
 from msta3d.structures.errors import InputError
 from msta3d.structures.masks import SuperpointMasks
 

@@ -3,7 +3,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from msta3d.evaluation import ScanNetSubmission
+from msta3d.evaluation.scannet_submission import ScanNetSubmission
 from msta3d.structures.errors import InputError
 
 CLASS_IDS = (3, 39, 1191)

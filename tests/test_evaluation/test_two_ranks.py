@@ -12,7 +12,7 @@ import torch
 from mmengine.model import BaseModel
 from mmengine.runner import Runner
 
-import msta3d.evaluation  # noqa: F401
+import msta3d.plugin  # noqa: F401
 from msta3d.apis.folds import average_folds
 
 

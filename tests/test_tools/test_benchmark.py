@@ -10,7 +10,7 @@ import torch
 from mmdet3d.registry import DATASETS
 
 from harness.scans import true_objects
-from msta3d.models.backbones import SparseResUNet
+from msta3d.models.backbones.sparse_res_unet import SparseResUNet
 from msta3d.structures.point_batch import PointBatch
 
 TOOLS = Path(__file__).parents[2] / "tools"

@@ -14,7 +14,7 @@ from baselines.point_transformer import literal_forward
 from benchmarks import recipes
 from benchmarks.comparison import Case, Comparison, Side, command
 from msta3d.fileio.scans import read_scan
-from msta3d.models.backbones import PointTransformerBackbone
+from msta3d.models.backbones.point_transformer import PointTransformerBackbone
 from msta3d.ops.cloud import Cloud
 from msta3d.structures.point_batch import PointBatch
 

@@ -14,7 +14,7 @@ from harness.tables import markdown
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.evaluation.average_precision import average_precision
 from msta3d.evaluation.overlaps import Overlaps, count_overlaps
-from msta3d.models.msta3d import ObjectPostProcessor
+from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation

@@ -10,7 +10,7 @@ from harness.generated import join_rooms, squared, unseen_room
 from harness.scans import SCANNET
 from harness.tables import markdown
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.evaluation import OverlapInstanceSegMetric
+from msta3d.evaluation.overlap_instance_seg_metric import OverlapInstanceSegMetric
 from msta3d.structures.scan import Scan
 
 

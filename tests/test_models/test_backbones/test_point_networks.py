@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from msta3d.models.backbones import PointNetBackbone, PointTransformerBackbone, TNetPenalty
 from msta3d.models.backbones.point_layers import BATCH_NORM
+from msta3d.models.backbones.point_transformer import PointTransformerBackbone
+from msta3d.models.backbones.pointnet import PointNetBackbone, TNetPenalty
 from msta3d.models.backbones.vector_attention import Neighbourhoods, VectorAttention
-from msta3d.models.point_tasks import PointwiseHead
+from msta3d.models.point_tasks.pointwise_head import PointwiseHead
 from msta3d.ops.cloud import Cloud
 from msta3d.structures.point_batch import PointBatch
 

@@ -5,9 +5,10 @@ import torch
 from mmengine.structures import BaseDataElement
 from torch.nn import functional
 
-from msta3d.models.catseg import CATSeg, CostAggregator
 from msta3d.models.catseg.aggregation import ClassAggregation, WindowBlock, linear_attention
 from msta3d.models.catseg.calibration import fit_logistic
+from msta3d.models.catseg.catseg import CATSeg
+from msta3d.models.catseg.cost_aggregator import CostAggregator
 
 pytestmark = pytest.mark.usefixtures("text_cache")
 

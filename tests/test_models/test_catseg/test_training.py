@@ -9,11 +9,11 @@ from mmengine.registry import RUNNERS
 from PIL import Image
 
 from msta3d.apis.configs import config_path
-from msta3d.evaluation.naming import LabelMapMetric
+from msta3d.evaluation.naming.label_map_metric import LabelMapMetric
 from msta3d.evaluation.naming.naming_accuracy_metric import naming_accuracy
 from msta3d.fileio.checkpoint import describe
 from msta3d.models.catseg.loading import load_catseg
-from msta3d.models.naming import DenseNamer
+from msta3d.models.naming.namers import DenseNamer
 from msta3d.preparation.sources.generated_views import generate_views
 from msta3d.structures.errors import InputError
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from msta3d.models.msta3d import ObjectPostProcessor
+from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
 from msta3d.structures.decoder_io import DecoderOutput, Seeds
 
 

@@ -20,7 +20,7 @@ from scipy.sparse import csr_matrix
 
 from msta3d.apis.load_model import load_model
 from msta3d.apis.scans import blaming, list_inputs, open_scan
-from msta3d.datasets.transforms import CenterPoints
+from msta3d.datasets.transforms.geometry import CenterPoints
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder

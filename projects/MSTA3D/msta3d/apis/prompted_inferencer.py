@@ -25,7 +25,7 @@ from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.fileio.result_scans import scan_of
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.registration import MIN_OVERLAP
-from msta3d.models.prompted import PromptHead
+from msta3d.models.prompted.prompt_head import PromptHead
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation

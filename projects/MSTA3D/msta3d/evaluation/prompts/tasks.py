@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from mmengine.structures import InstanceData
 
-from msta3d.models.msta3d import TopKPostProcessor
-from msta3d.models.prompted import PromptHead
+from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.models.prompted.mask_traits import MaskTraits
+from msta3d.models.prompted.prompt_head import PromptHead
 from msta3d.ops.objects import scoring
 from msta3d.structures.frame import Frame, move
 from msta3d.structures.prompts import EncodedScan, Prompt

@@ -9,8 +9,8 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from msta3d.models.msta3d import MSTA3D, Head
-from msta3d.models.msta3d.msta3d import with_head
+from msta3d.models.msta3d.head import Head
+from msta3d.models.msta3d.msta3d import MSTA3D, with_head
 from msta3d.ops.objects import SCORE_THR, claim_superpoints
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.trust import trusted

@@ -45,7 +45,7 @@ def dense(x, weight, kind, source, target, side):
 def test_equals_dense_convolution(backend, kind, points, c_in, c_out):
     torch.manual_seed(points + c_in)
     grid = random_grid(points)
-    coarse, down, up = grid.coarsen(drop_border=False)
+    coarse, down, up = grid.pyramid(1, drop_border=False)[0]
     rules, source, target, side = {
         "sub": (grid.neighbours, grid, grid, SIDE),
         "down": (down, grid, coarse, SIDE),
@@ -197,7 +197,7 @@ def test_whole_neighbourhoods_equal_single_offsets(monkeypatch):
     monkeypatch.setattr(plain, "GATHERED", 10_000)
     torch.manual_seed(0)
     grid = random_grid(300)
-    coarse, down, up = grid.coarsen(drop_border=True)
+    coarse, down, up = grid.pyramid(1, drop_border=True)[0]
     for rules, source in ((grid.neighbours, grid), (down, grid), (up, coarse)):
         inputs = torch.randn(len(source), 5), torch.randn(len(rules.table), 5, 7)
         inputs, results = [t.double().requires_grad_() for t in inputs], []

@@ -53,7 +53,7 @@ def check_against_dense(device, kind, points, side, c_in, c_out, dtype):
     xyz = torch.rand(points, 3, device=device) * side
     xyz[0] = 0
     grid = voxelize(xyz, [points], 1.0)[0]
-    coarse, down, up = grid.coarsen(drop_border=False)
+    coarse, down, up = grid.pyramid(1, drop_border=False)[0]
     rules, source, target = dict(
         sub=(grid.neighbours, grid, grid), down=(down, grid, coarse), up=(up, coarse, grid)
     )[kind]
@@ -125,7 +125,7 @@ def test_the_reference_backbone(device, golden_file, golden_model, plugin, monke
 
 def test_a_level_without_voxels(device):
     grid = voxelize(torch.zeros(1, 3, device=device), [1], 1.0)[0]
-    coarse, down, up = grid.coarsen(drop_border=True)
+    coarse, down, up = grid.pyramid(1, drop_border=True)[0]
     x = torch.ones(1, 4, device=device, requires_grad=True)
     weight = torch.ones(8, 4, 4, device=device, requires_grad=True)
     out = sparse_conv(sparse_conv(x, weight, down, "triton"), weight, up, "triton")

@@ -33,7 +33,7 @@ def test_only_the_last_slice_of_an_odd_axis_is_dropped():
     grid, _ = voxelize(torch.tensor([[0.0, 0, 0], [1, 3, 0], [4, 0, 0]]), [3], 1.0, min_shape=2)
     assert grid.shape == (5, 4, 2)
     for drop, parents in ((True, [0, 1, -1]), (False, [0, 1, 2])):
-        coarse, _, up = grid.coarsen(drop)
+        coarse, _, up = grid.pyramid(1, drop)[0]
         assert up.table.amax(0).tolist() == parents
         assert coarse.shape == (2 if drop else 3, 2, 1)
 

@@ -163,10 +163,6 @@ class VoxelGrid:
             levels.append((fine, *rules))
         return levels
 
-    def coarsen(self, drop_border: bool) -> tuple["VoxelGrid", Rules, Rules]:
-        """Return the first step of `pyramid`."""
-        return self.pyramid(1, drop_border)[0]
-
 
 def voxelize(
     xyz: Tensor, sizes: list[int], voxel_size: float, min_shape: int = 1

@@ -27,10 +27,7 @@ class _PerShapeMetric(BaseMetric):
     """Averages a score over all shapes, and over the means of the classes that occur."""
 
     key: str
-
-    def __init__(self, collect_device: str = "cpu", prefix: str = "") -> None:
-        super().__init__(collect_device)
-        self.prefix = prefix
+    default_prefix = ""  # None would log a warning.
 
     def compute_metrics(self, results: list[tuple[int, float]]) -> dict[str, float]:
         classes, scores = np.array(results, float).T
@@ -42,7 +39,7 @@ class _PerShapeMetric(BaseMetric):
 class ShapeAccuracyMetric(_PerShapeMetric):
     """ModelNet40's scores: `accuracy` over all shapes, and `class_accuracy`."""
 
-    key = default_prefix = "accuracy"
+    key = "accuracy"
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
@@ -57,7 +54,7 @@ class PartIoUMetric(_PerShapeMetric):
     As in that benchmark, a shape's category is given, and only its parts compete.
     """
 
-    key = default_prefix = "miou"
+    key = "miou"
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         firsts = (self.dataset_meta or {})["first_parts"]

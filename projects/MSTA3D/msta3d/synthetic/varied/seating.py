@@ -81,11 +81,6 @@ def chair(dice: Dice, office: bool = False) -> Item:
     return Item(Label.CHAIR, (width, depth + 0.1, seat + rise), parts)
 
 
-def office_chair(dice: Dice) -> Item:
-    """Return a chair on castors."""
-    return chair(dice, office=True)
-
-
 def any_chair(dice: Dice) -> Item:
     """Return a side chair or an office chair."""
     return chair(dice, office=dice.chance(0.45))

@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import fmean
 
 from rich import box
-from rich.console import Console
-from rich.table import Table
 
+from msta3d.fileio.tables import table_text
 from msta3d.structures.errors import InputError
 
 NUM_FOLDS = 6
@@ -41,15 +40,12 @@ class Folds:
 
     def __str__(self) -> str:
         count = len(self.files)
-        table = Table("metric", *(f"fold {i + 1}" for i in range(count)), "mean", box=box.ASCII)
+        rows = [["metric", *(f"fold {i + 1}" for i in range(count)), "mean"]]
         for metric, mean in self.means.items():
             row = [*self.values[metric], mean]
-            table.add_row(metric, *("-" if math.isnan(value) else f"{value:.4f}" for value in row))
+            rows.append([metric, *("-" if math.isnan(value) else f"{value:.4f}" for value in row)])
         lines = [f"fold {i}: {file}" for i, file in enumerate(self.files, 1)]
-        console = Console(width=1000, markup=False, color_system=None)
-        with console.capture() as text:
-            console.print(table)
-        lines.append(text.get().rstrip())
+        lines.append(table_text(rows, box.ASCII))
         if any(math.isnan(value) for row in self.values.values() for value in row):
             lines.append("A value shown as - is undefined in that fold, and left out of the mean.")
         if count != NUM_FOLDS:

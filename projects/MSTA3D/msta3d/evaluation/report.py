@@ -2,26 +2,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from mmengine.logging import print_log
-from rich import box
-from rich.console import Console
-from rich.table import Table
+
+from msta3d.fileio.tables import table_text
 
 
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
     """Average (R, C) values over the rows, skipping NaN. A column without a number gives NaN."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, 0) / (~np.isnan(values)).sum(0)
-
-
-def table_text(rows: Sequence[Sequence[str]], style: box.Box = box.ASCII2) -> str:
-    """Lay out cells as plain text of any width. The first row heads the columns."""
-    table = Table(*rows[0], box=style)
-    for row in rows[1:]:
-        table.add_row(*row)
-    console = Console(width=10_000, color_system=None, markup=False, emoji=False)
-    with console.capture() as capture:
-        console.print(table)
-    return capture.get().strip()
 
 
 def log_table(

@@ -1,6 +1,6 @@
 from rich import box
 
-from msta3d.evaluation.report import table_text
+from msta3d.fileio.tables import table_text
 
 TASKS = ("detection", "segmentation", "REC", "RES", "MOT", "MOTS", "VIS", "R-VOS", "SOT", "VOS")
 

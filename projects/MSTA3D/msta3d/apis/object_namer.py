@@ -52,11 +52,8 @@ class ObjectNamer:
         namer = namer or ("dense" if catseg else "crops")
         if namer != "dense" and (namer != "crops" or catseg):
             raise InputError(f"--namer {namer}: give crops or dense; only dense takes --catseg")
-        self.dense, self.show_progress, chosen = (
-            namer == "dense",
-            show_progress,
-            usable_device(device),
-        )
+        self.dense, self.show_progress = namer == "dense", show_progress
+        chosen = usable_device(device)
         self.namer = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
         self.namer.to(chosen)
 

@@ -202,6 +202,5 @@ def voxelize(
                 index,
             )
     shape = tuple(max(min_shape, int(size) + 1) for size in torch.stack(extents).amax(0))
-    return VoxelGrid(
-        voxel_keys[: (int(high) << 16) + int(low) + 1], shape, len(sizes)
-    ), point_to_voxel
+    count = (int(high) << 16) + int(low) + 1
+    return VoxelGrid(voxel_keys[:count], shape, len(sizes)), point_to_voxel

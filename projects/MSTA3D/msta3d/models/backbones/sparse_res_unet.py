@@ -105,10 +105,8 @@ class SparseResUNet(StrictModule):
         x = self._stage(self.encoder[0], self.stem(x, grid.neighbours), grid)
         for level, (coarse, down, up) in enumerate(levels):
             above.append((x, grid, up))
-            x, grid = (
-                self._stage(self.encoder[level + 1], self.down[level](x, down), coarse),
-                coarse,
-            )
+            x = self._stage(self.encoder[level + 1], self.down[level](x, down), coarse)
+            grid = coarse
         return x, grid, above
 
     def _ascend(self, x: Tensor, above: list[tuple[Tensor, VoxelGrid, Rules]]) -> Tensor:

@@ -116,9 +116,8 @@ class TwinAttentionLayer(nn.Module):
     ) -> Tensor:
         """Update the queries, (B, Q, D). The arguments are those of the two attentions."""
         bias = None if bias is None else bias.repeat(len(tokens), 1, 1, 1)
-        fused, *others = self.self_attn(self.cross_attn(queries, tokens, allowed), bias).chunk(
-            len(tokens)
-        )
+        attended = self.self_attn(self.cross_attn(queries, tokens, allowed), bias)
+        fused, *others = attended.chunk(len(tokens))
         for branch in others:
             fused = fused * branch
         return self.norm(fused + self.ffn(fused))

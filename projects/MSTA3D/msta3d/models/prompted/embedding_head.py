@@ -41,9 +41,8 @@ class EmbeddingHead(nn.Module):
 
     def forward(self, queries: Tensor, traits: MaskTraits) -> Tensor:
         """Embed queries, (Q, D), and their masks. No gradient reaches either."""
-        hidden = self.learned(torch.cat([queries.detach(), traits.feats], 1)) + self.look(
-            traits.look
-        )
+        learned = self.learned(torch.cat([queries.detach(), traits.feats], 1))
+        hidden = learned + self.look(traits.look)
         return F.normalize(self.layers(hidden.relu()).float(), dim=1)
 
     def loss(self, first: Tensor, second: Tensor, same: Tensor) -> dict[str, Tensor]:

@@ -32,10 +32,8 @@ def bed(dice: Dice) -> Item:
     for end, rise, chance in ((-1, dice(0.15, 0.75), 0.75), (1, dice(0, 0.25), 0.3)):
         if dice.chance(chance):
             low, corner = dice.pick(0, top - 0.1), dice.pick(0.01, dice(0.02, 0.3))
-            size, height = (
-                (width + 0.04, dice(0.04, 0.1), top + rise - low),
-                max(height, top + rise),
-            )
+            size = (width + 0.04, dice(0.04, 0.1), top + rise - low)
+            height = max(height, top + rise)
             parts.append(Part((0, end * (depth / 2 - 0.04), low), size, 0, (corner, 0.02, corner)))
     if width < 1.1 and dice.chance(0.15):
         height, x, y = dice(1.6, 1.85), width / 2, depth / 2 - 0.03

@@ -25,19 +25,7 @@ def _colour(dice: Dice, family: str) -> np.ndarray:
 
 def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return colours, (M, 3), and pattern strengths, (M,), of sorted (finish, material) rows."""
-    families = (
-        "wood",
-        "wood",
-        "wood",
-        "white",
-        "white",
-        "grey",
-        "grey",
-        "black",
-        "black",
-        "dyed",
-        "dyed",
-    )
+    families = 3 * ["wood"] + 2 * ["white"] + 2 * ["grey"] + 2 * ["black"] + 2 * ["dyed"]
     palette = [_colour(dice, dice.pick(*families)) for _ in range(dice.count(4, 9))]
     paint = _colour(dice, dice.pick(*["white"] * 5, "grey", "wood", "wood", "dyed"))
     paint += dice(0, 0.6) * (0.78 - paint)
@@ -107,7 +95,6 @@ def paint(dice: Dice, surface: Surface, materials: np.ndarray, plain: np.ndarray
     gain += (light + dice(-0.3, 0.2))[:, None] + warmth[:, None] * (0.6, 0, -1)
     grain = dice(0.01, 0.06) + 0.25 * strengths[look]
     gain += (grain * dice.standard_normal(len(xyz)))[:, None]
-    glare = (smooth_noise(dice, xyz, 0.6) - 1.2).clip(0) * (0.25 * dice.random(len(keys)) ** 3)[
-        look
-    ]
+    glare = (smooth_noise(dice, xyz, 0.6) - 1.2).clip(0)
+    glare = glare * (0.25 * dice.random(len(keys)) ** 3)[look]
     return np.asarray(colours.take(look, 0) * np.exp(gain) + glare[:, None])

@@ -99,11 +99,8 @@ def classroom(dice: Dice) -> list[Item]:
 def wall_table(dice: Dice) -> list[Item]:
     """Return tables with chairs on the room's side, and perhaps a bench along the wall."""
     table, chair, count = tables.table(dice), seating.any_chair(dice), dice.count(1, 3)
-    length, items, y = (
-        count * (table.size[0] + dice.pick(0.05, dice(0.1, 0.6))),
-        [],
-        table.size[1] / 2 + 0.02,
-    )
+    length = count * (table.size[0] + dice.pick(0.05, dice(0.1, 0.6)))
+    items, y = [], table.size[1] / 2 + 0.02
     if dice.chance(0.45):
         items = line_up([seating.bench(dice, length)])
         y += items[0].size[1] - 0.05

@@ -100,16 +100,12 @@ def window(dice: Dice) -> list[Item]:
     if dice.chance(0.5):
         parts.append(Part((0, -deep, height * dice(0.3, 0.7)), (width, 0.06, bar)))
     parts = [part._replace(material=trim) for part in parts]
-    glass, gaps = (
-        dice.pick(Look.WHITE, Look.BLACK, Look.BUSY),
-        dice.pick(1, dice(0, 1), dice(0.4, 1)),
-    )
+    glass = dice.pick(Look.WHITE, Look.BLACK, Look.BUSY)
+    gaps = dice.pick(1, dice(0, 1), dice(0.4, 1))
     pane, lumps = (width, 0.01, height), 0.003 + 0.07 * dice.random() ** 2
     parts.append(Part((0, -deep - 0.03, 0), pane, glass, lumps=lumps, gaps=gaps))
-    items, dressing = (
-        [],
-        dice.pick("bare", "bare", "inner", "inner", "blinds", "curtains", "curtains"),
-    )
+    items = []
+    dressing = dice.pick("bare", "bare", "inner", "inner", "blinds", "curtains", "curtains")
     if dressing == "inner":
         drop = min(dice(0.2, 1.5), 1) * (height - 0.08)
         parts += shifted(_blinds(dice, width - 0.08, drop), 0, -deep / 2, height - drop - 0.03)

@@ -6,15 +6,7 @@ from msta3d.synthetic.core import furniture
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label, legs, pedestal
 from msta3d.synthetic.core.shapes import Item, Part, Vector
-from msta3d.synthetic.varied.parts import (
-    ring,
-    rod,
-    runners,
-    shifted,
-    spaced,
-    splayed_legs,
-    stem,
-)
+from msta3d.synthetic.varied.parts import ring, rod, runners, shifted, spaced, splayed_legs, stem
 
 
 def _back(dice: Dice, width: float, height: float, pad: float, solid: bool) -> list[Part]:

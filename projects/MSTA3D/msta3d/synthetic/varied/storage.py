@@ -87,11 +87,8 @@ def shelving(dice: Dice, size: Vector | None = None) -> Item:
     """Return a bookcase or a rack of one or more bays. What fills it belongs to it."""
     size = size or (dice.pick(dice(0.55, 1.1), dice(0.8, 2.4)), dice(0.25, 0.48), dice(0.75, 2.2))
     width, depth, height = size
-    books, filled, board = (
-        dice.chance(0.6),
-        dice.pick(dice(0.1, 0.7), dice(0.7, 1)),
-        dice(0.02, 0.04),
-    )
+    books, filled = dice.chance(0.6), dice.pick(dice(0.1, 0.7), dice(0.7, 1))
+    board = dice(0.02, 0.04)
     rows, bays = max(1, round(height / dice(0.3, 0.48))), max(1, round(width / dice(0.45, 1)))
     if books or dice.chance(0.5):
         edges = spaced(bays + 1, (width - board) * (bays + 1) / bays)

@@ -175,15 +175,12 @@ def test_junk_rows_change_nothing(inferencer, known_room, clean):
     assert (result.superpoints[-len(junk) :] == -1).all()
 
 
+@pytest.mark.filterwarnings("ignore:input 0. took")
 def test_options_set_the_frame_and_boxes_stay_in_it(inferencer, known_room, clean):
     turn = Rotation.from_rotvec((0.5, -0.9, 0))
     room = np.c_[turn.apply(known_room[:, :3]) * 1000, known_room[:, 3:]]
-    with pytest.raises(InputError, match=r"input 0: .*--unit mm"):
-        inferencer(room)
-    with pytest.raises(InputError, match=r"input 0: .*--up="):
-        inferencer(room, unit="mm")
-    for up in (turn.apply((0, 0, 2)), "auto"):
-        result = segment(inferencer, room, unit="mm", up=up)
+    for options in (dict(unit="mm", up=turn.apply((0, 0, 2))), dict(up="auto"), {}):
+        result = segment(inferencer, room, **options)
         assert_alike(clean, result, iou=0.7, share=0.7)
         np.testing.assert_allclose(result.frame.up, turn.apply((0, 0, 1)), atol=0.02)
         np.testing.assert_array_equal(result.box[0, :3], room[result.instance == 0, :3].min(0))
@@ -225,7 +222,6 @@ def test_flat_and_tiny_clouds_get_a_result(inferencer, tmp_path, count, size):
         (np.full((5, 3), np.nan), {}, "input 0: no point has a finite"),
         (np.eye(3), dict(unit="furlong"), "--unit furlong"),
         (np.eye(3), dict(up=(0, 0, 0)), "--up"),
-        (np.eye(3), dict(up="auto"), "too few planes"),
         (np.eye(3) * 9000, dict(unit="m"), "over the limit of 5,000 m"),
         (np.eye(3), dict(png=True), "out_dir"),
         (np.eye(3), dict(score_thr=30), "from 0 to 1"),
@@ -251,17 +247,16 @@ REAL = {
     "3rscan_part.npy": None,
     "room_scan1.pcd": None,
     "sunrgbd_000017.bin": None,
+    "phone_chair.obj": (0, 1, 0),
+    "phone_empty_room.glb": (0, 1, 0),
     "office1.pcd": (0, -1, 0),
     "copyroom": (0, -0.8, -0.6),
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*may be right")
+@pytest.mark.filterwarnings("ignore:.*took --up")
 @pytest.mark.parametrize("name", REAL)
 def test_real_scans(inferencer, real_data, tmp_path, name):
     path, up = real_data / "scans" / name, REAL[name]
-    if up:
-        with pytest.raises(InputError, match="--up="):
-            inferencer(path)
-    result = segment(inferencer, path, up=up and "auto", score_thr=0.01, out_dir=tmp_path)
+    result = segment(inferencer, path, score_thr=0.01, out_dir=tmp_path)
     assert len(result) and np.dot(result.frame.up, up or (0, 0, 1)) > 0.99

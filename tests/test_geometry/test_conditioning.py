@@ -7,10 +7,10 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from msta3d.fileio.scans import read_scan
-from msta3d.geometry import conditioning
+from msta3d.geometry import conditioning, judge
 from msta3d.geometry.conditioning import condition
 from msta3d.structures import limits
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, Notice
 from msta3d.structures.scan import Scan
 from msta3d.structures.units import AXES, parse_unit, parse_up
 from msta3d.synthetic.room import generate_room
@@ -46,7 +46,7 @@ def view(xyz, heading):
 def test_upright_scans_raise_no_alarm(room):
     ceiling = room[room[:, 2] < 0.03] + (0, 0, 2.6)
     floor = np.concatenate([room + np.multiply((*at, 0), 7.5) for at in np.ndindex(8, 2)])
-    clouds = [np.r_[room, ceiling], room + np.array([0, 0, 3.5]), floor, room[::20]]
+    clouds = [np.r_[room, ceiling], room + np.array([0, 0, 3.5]), floor]
     for seed in range(6):
         xyz = generate_room(seed).xyz
         clouds += [xyz, xyz[xyz[:, 0] > 0], xyz[view(xyz, seed)[0]]]
@@ -56,41 +56,86 @@ def test_upright_scans_raise_no_alarm(room):
 
 
 @pytest.mark.parametrize("axis", sorted(set(AXES) - {"z"}))
-def test_a_room_on_its_side_is_refused_with_the_right_option(room, axis):
+@pytest.mark.parametrize("ceiling", [False, True])
+def test_a_room_on_its_side_or_its_head_is_stood_up_unless_the_user_says(room, axis, ceiling):
+    room = np.r_[room, room[(room[:, 2] < 0.03) & ceiling] + (0, 0, 2.6)]
     turn = Rotation.from_rotvec(
         (np.pi, 0, 0) if axis == "-z" else np.cross((0, 0, np.pi / 2), AXES[axis])
     )
     scan = Scan(turn.apply(room))
-    with pytest.raises(InputError, match=f"try --up={axis} "):
-        condition(scan, "scan")
-    points = condition(scan, "scan", up=axis)
+    with pytest.warns(Notice, match=f"^scan: took --up={axis}$"):
+        points = condition(scan, "scan")
     np.testing.assert_allclose(points.xyz[points.rows] + points.frame.origin, room, atol=2e-4)
+    np.testing.assert_array_equal(points.xyz, condition(scan, "scan", up=axis).xyz)
     assert condition(scan, "scan", "m", "z").frame.up == (0, 0, 1)
 
 
-def test_a_slight_tilt_is_a_warning_and_a_camera_frame_an_error(room):
-    with pytest.warns(UserWarning, match=r"--up=0,-0\.26,0\.97"):
-        condition(Scan(Rotation.from_euler("x", 15, degrees=True).apply(room)), "scan")
-    with pytest.raises(InputError, match="try --up=-y "):
-        condition(Scan(view(room, 1.0)[1]), "scan")
+def test_a_slight_tilt_stays_and_a_steep_one_and_a_camera_frame_are_undone(room):
+    slight, steep = (Rotation.from_euler("x", angle, degrees=True) for angle in (15, 40))
+    assert condition(Scan(slight.apply(room)), "scan").frame.up == (0, 0, 1)
+    with pytest.warns(Notice, match="took --up="):
+        up = condition(Scan(steep.apply(room)), "scan").frame.up
+        assert condition(Scan(view(room, 1.0)[1]), "scan").frame.up == (0, -1, 0)
+    np.testing.assert_allclose(up, steep.apply((0, 0, 1)), atol=0.02)
 
 
-def test_other_units_are_refused_or_doubted_unless_given(room):
-    flat = room * (1, 1, 0)
-    for scan, unit in [
-        (Scan(room * 1000), "mm"),
-        (Scan(room * 100), "cm"),
-        (Scan(flat * 1000), "mm"),
-        (shell(5000, 4000, 2500), "mm"),
-    ]:
-        with pytest.raises(InputError, match=f"--unit {unit}"):
-            condition(scan, "scan")
-        assert 4 < np.ptp(condition(scan, "scan", unit).xyz) < 9
-    with pytest.warns(UserWarning, match="--unit ft"):
-        condition(Scan(room * (1, 1, 1.3) / 0.3048), "scan", up="z")
-    assert condition(Scan(room * 100), "scan", "m").frame.unit == 1
-    with pytest.warns(UserWarning, match="several storeys"):
-        condition(Scan(np.r_[room, room + np.array([0, 0, 3])]), "scan", up="z")
+@pytest.mark.parametrize("unit", ["mm", "cm", "in", "ft"])
+def test_a_usual_unit_is_found_with_the_up_axis_unless_the_user_says(room, unit):
+    scan = Scan(room[:, [0, 2, 1]] * (1, 1, -1) / parse_unit(unit))
+    with pytest.warns(Notice, match=f"^scan: took --unit {unit} --up=y$"):
+        points = condition(scan, "scan")
+    np.testing.assert_allclose(points.xyz[points.rows] + points.frame.origin, room, atol=2e-4)
+    with pytest.warns(Notice, match=f"^scan: took --unit {unit}$"):
+        condition(scan, "scan", up="y")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # In that unit it may be sparse.
+        assert condition(scan, "scan", 0.02, "z").frame.unit == 0.02
+
+
+def test_an_empty_shell_in_millimetres_needs_only_its_unit():
+    with pytest.warns(Notice, match="took --unit mm$"):
+        assert 4 < np.ptp(condition(shell(5000, 4000, 2500), "scan").xyz) < 9
+
+
+@pytest.mark.parametrize(("scale", "likely"), [(0.3, "3.3"), (0.1, "10")])
+def test_an_unknown_scale_is_refused_with_a_likely_unit(room, scale, likely):
+    with pytest.raises(InputError, match=f"scale is unknown.* about --unit {likely}\\. "):
+        condition(Scan(room * scale), "scan")
+    assert condition(Scan(room * scale), "scan", 1 / scale).frame.up == (0, 0, 1)
+
+
+def test_two_plausible_readings_are_refused_unless_a_guess_is_asked_for(room, monkeypatch):
+    odds = {(0, -1, 0): 5.0, (0, 0, -1): 4.8}
+    monkeypatch.setattr(judge, "log_odds", lambda _, up: odds.get(tuple(up), -9))
+    with pytest.raises(InputError, match=r"plausible; pass --up=-y or --up=-z$"):
+        condition(Scan(room), "scan")
+    with pytest.warns(Notice, match="took --up=-y, though --up=-z may be right"):
+        assert condition(Scan(room), "scan", up="auto").frame.up == (0, -1, 0)
+
+
+def test_a_street_in_metres_is_called_outdoors():
+    rng = np.random.default_rng(0)
+    houses = trimesh.creation.box((8, 8, 6)).sample(8000)
+    houses += np.c_[rng.uniform(-40, 40, (8, 2)), [3] * 8].repeat(1000, 0)
+    scan = Scan(np.r_[rng.uniform(-50, 50, (12_000, 3)) * (1, 1, 0.001), houses])
+    with pytest.raises(InputError, match="outdoor scan in metres, pass --unit m"):
+        condition(scan, "scan")
+    with pytest.warns(UserWarning, match="points to the square metre"):
+        assert condition(scan, "scan", "m").frame.options(scan) == dict(unit=1, up=(0, 0, 1))
+
+
+def test_a_sparse_cloud_is_refused_or_filled_on_its_own_surface():
+    scan = generate_room(7)
+    rows = np.random.default_rng(0).permutation(len(scan))[: len(scan) // 5]
+    sparse = Scan(scan.xyz[rows], scan.rgb[rows])
+    with pytest.raises(InputError, match=r"\d+ points to the square metre.*--unit"):
+        condition(sparse, "scan")
+    with pytest.warns(UserWarning, match="objects are missed"):
+        points = condition(sparse, "scan", "m")
+    gaps, nearest = cKDTree(scan.xyz).query(points.frame.to_file(points.xyz))
+    assert len(points.xyz) > 4 * len(sparse) and np.percentile(gaps, 95) < 0.06
+    ids = scan.fields["instance"]
+    assert (points.from_file(ids[rows]) == ids[nearest]).mean() > 0.9
 
 
 def test_a_stated_unit_is_used_on_each_axis_and_an_option_overrules_it(room):
@@ -160,18 +205,17 @@ def test_superpoints_of_blocks_are_distinct_and_as_pure(monkeypatch):
 
 def test_past_the_limits_a_scan_is_refused(room, monkeypatch):
     with pytest.raises(InputError, match="square metres, over the limit"):
-        condition(shell(400, 400, 3), "")
+        condition(shell(400, 400, 3), "", "m")
     monkeypatch.setattr(limits, "MAX_POINTS", 1000)
     with pytest.raises(InputError, match="over the limit of 1,000"):
         condition(Scan(room), "")
 
 
-def test_real_upright_rooms_are_not_refused(real_data):
-    paths = sorted(real_data.glob("scannet_sampled/*.npz"))
+def test_real_upright_rooms_and_parts_of_them_are_taken_as_they_are(real_data):
+    paths, rng = sorted(real_data.glob("scannet_sampled/*_00.npz")), np.random.default_rng(0)
     assert paths
-    for path in paths:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "scene0004_00"
-            )  # Its floor does slope, by 14 degrees.
-            assert (condition(read_scan(path), path.name).rows >= 0).mean() > 0.99
+    for scan in map(read_scan, paths):
+        assert (condition(scan, "room").rows >= 0).mean() > 0.99
+        for centre in rng.choice(scan.xyz, 3):
+            part = scan.xyz[(np.abs(scan.xyz - centre)[:, :2] < 1.5).all(1)]
+            assert condition(Scan(part), "part").frame.options(scan) == dict(unit=1, up=(0, 0, 1))

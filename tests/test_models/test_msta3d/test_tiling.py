@@ -128,7 +128,7 @@ def test_a_scene_in_millimetres_is_not_silently_empty(predict):
 def test_tiles_that_disagree_count_by_what_they_see():
     def tile(column, sight, members, labels, scores):
         arrays = np.array(members, bool), np.array(labels), np.array(scores)
-        return TileObjects((column, 0), np.arange(3), np.array(sight), *arrays)
+        return TileObjects((0, column, 0), np.arange(3), np.array(sight), *arrays)
 
     left = tile(0, [9, 6, 1], [[1, 1, 0], [0, 0, 1]], [2, 5], [0.8, 0.7])
     right = tile(1, [1, 4, 9], [[1, 1, 0], [1, 1, 0]], [3, 2], [0.6, 0.4])

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from msta3d import __version__
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, Notice, printable
 
 # Each is `command` in the module of its name, which imports `apis` only when it runs.
 COMMANDS = (
@@ -43,4 +43,8 @@ def main() -> None:
     # Idle threads that spin for long make a run many times slower once a core is busy.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = _format_warning
+
+
+def _format_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> str:
+    return f"{'Note' if issubclass(category, Notice) else 'Warning'}: {printable(str(message))}\n"

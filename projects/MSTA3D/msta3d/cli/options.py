@@ -22,7 +22,8 @@ class Once(click.Option):
 
         if default is not None:
             kwargs["help"] += f" Default: {default}."
-        super().__init__(*args, **kwargs | dict(multiple=True, callback=single))
+        kwargs.update(multiple=True, callback=single)
+        super().__init__(*args, **kwargs)
 
 
 def option(*names: str, **settings: Any) -> Callable:
@@ -55,12 +56,12 @@ up = option(
     "--up",
     metavar="AXIS",
     parse=lambda up: up if up.lower() == "auto" else parse_up(up),
-    help="x, y, z, -x, -y, -z, a vector such as 0,0.6,0.8, or auto. Default: the format's, or z.",
+    help="x, y, z, -x, -y, -z, a vector such as 0,0.6,0.8, or auto. Default: judged.",
 )
 
 
 def unit(*aliases: str) -> Callable:
-    text = "m, dm, cm, mm, ft, in, or metres per unit. Default: the file's, or else m."
+    text = "m, dm, cm, mm, ft, in, or metres per unit. Default: judged."
     return option("--unit", *aliases, "unit", metavar="UNIT", parse=parse_unit, help=text)
 
 

@@ -1,5 +1,6 @@
 """From a scan as it comes to points as the model knows them: upright, in metres, evenly dense."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from msta3d.geometry import thinning
-from msta3d.geometry.plausibility import (
-    check_height,
-    check_stated,
-    check_unit,
-    check_up,
-    estimate_up,
-)
+from msta3d.geometry.floors import find_floors
+from msta3d.geometry.plausibility import Reading, check_stated, choose_reading
 from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame, turn_up
@@ -29,6 +25,10 @@ FAR = 100.0  # Metres. Points that lie further from the origin are centred for f
 THIN_FROM, THIN_CELL = 1_000_000, 0.02
 # A mesh is sampled if a tenth of its area lies in triangles of over so many square metres.
 LARGE_FACE, SAMPLES_PER_AREA = 0.005, 1600
+# Points to the square metre. A cloud with under the first is filled up to the second, if so many
+# times its points reach that. Under `TOO_SPARSE`, over a tenth of the objects are lost even so.
+SPARSE, FILLED, MOST_FILL, TOO_SPARSE = 250, 600, 6, 200
+FEW_POINTS = 1000  # So few are no room, and give what they can.
 BLOCK = 2_000_000  # Points whose superpoints are computed at once, which bounds the memory.
 
 
@@ -79,8 +79,10 @@ class Conditioned:
         carried = np.full(len(self.xyz) + 1, -2)
         carried[self.rows] = ids
         carried = carried[:-1]
-        if (new := carried == -2).any():
-            assert self.scan.faces is not None
+        if not (new := carried == -2).any():
+            return carried
+        known = np.c_[self.xyz, carried][~new]
+        if self.scan.faces is not None:
             # Points that were sampled on a face go with most of its corners. The nearest vertex
             # would give a floor of four corners to the furniture on it.
             faces = self.rows[self.scan.faces]
@@ -88,8 +90,8 @@ class Conditioned:
             faces, own = faces[used], ids[self.scan.faces[used]]  # Objects may share a corner.
             corners = np.c_[self.xyz[faces.ravel()], np.median(own, 1).repeat(3)]
             apart = np.arange(faces.size).reshape(-1, 3)
-            samples = thinning.sample_faces(corners, apart, SAMPLES_PER_AREA)
-            carried[new] = samples[cKDTree(samples[:, :3]).query(self.xyz[new])[1], 3].round()
+            known = np.r_[known, thinning.sample_faces(corners, apart, SAMPLES_PER_AREA)]
+        carried[new] = known[cKDTree(known[:, :3]).query(self.xyz[new])[1], 3].round()
         return carried
 
     def keep(self, kept: np.ndarray) -> None:
@@ -104,6 +106,16 @@ class Conditioned:
         if self.rgb is not None:
             self.rgb = thinning.group_means(self.rgb, groups).round().astype(np.uint8)
         self._renumber(groups)
+
+    def values(self) -> np.ndarray:
+        """Return the positions and any colours, (M, 3 or 6)."""
+        return self.xyz if self.rgb is None else np.c_[self.xyz, self.rgb]
+
+    def extend(self, values: np.ndarray) -> None:
+        """Add points that are none of the scan's, as `values` has them, and drop the faces."""
+        self.xyz, self.faces = np.r_[self.xyz, values[:, :3]], None
+        if self.rgb is not None:
+            self.rgb = np.r_[self.rgb, values[:, 3:].round().astype(np.uint8)]
 
     def centre(self) -> None:
         """Count from the median point."""
@@ -146,27 +158,24 @@ def condition(
     Args:
         scan: It stays as it is.
         name: What warnings call it.
-        unit: As `parse_unit` takes it. None takes the file's, or else metres, and checks that.
-        up: As `parse_up` takes it, or "auto". None takes the format's, or else z, and checks that.
+        unit: As `parse_unit` takes it. None lets `choose_reading` judge.
+        up: As `parse_up` takes it, or None, likewise. "auto" takes the best guess.
     """
     check_points(len(scan))
     if scan.rgb is not None and scan.rgb.dtype != np.uint8:
         raise InputError(f"its colours are {scan.rgb.dtype}, not uint8 from 0 to 255")
-    scale = scan.metres(None if unit is None else parse_unit(unit))
-    with np.errstate(over="ignore"):
-        xyz = scan.xyz * scale
-    rows = np.arange(len(scan), dtype=np.int32)
-    points = Conditioned(scan, name, xyz, scan.appearance(), scan.faces, rows, Frame(tuple(scale)))
-    x, y, z = ((axis > -FARTHEST) & (axis < FARTHEST) for axis in xyz.T)
-    del xyz, rows
-    points.keep(x & y & z & scan.present())
-    if not len(points.xyz):
-        raise InputError("no point has a finite position, or the file hides all that have")
-    points.centre()
-    points.merge(thinning.number_points(points.xyz))
-    points.centre()
-    if unit is None:
-        check_unit(points.xyz, points.faces is not None)
+    guess = isinstance(up, str) and up.lower() == "auto"
+    free_unit, free_up = unit is None, up is None or guess
+    points = _distinct(scan, name, None if unit is None else parse_unit(unit))
+    implied = (scan.up or "z") if up is None or guess else up
+    reading = Reading(points.frame.unit, parse_up(implied))
+    check_stated(scan, reading.unit, reading.up, name)
+    if free_unit or free_up:
+        reading = choose_reading(
+            points.xyz, points.frame.origin, points.faces, reading, name, free_unit, free_up, guess
+        )
+    if reading.unit != points.frame.unit:
+        points = _distinct(scan, name, reading.unit)
     _sample_large_faces(points)
     strays = thinning.find_strays(points.xyz)
     points.keep(~strays)
@@ -179,25 +188,38 @@ def condition(
         cells = thinning.number_cells(points.xyz, THIN_CELL)
         if 2 * cells.max() < len(cells):
             points.merge(cells)
+    _fill_if_sparse(points, insist=not free_unit)
 
-    origin = np.array(points.frame.origin)
-    if isinstance(up, str) and up.lower() == "auto":
-        upward = parse_up(estimate_up(points.xyz, origin, name).tolist())
-    else:
-        upward = parse_up((scan.up or "z") if up is None else up)
-    check_stated(scan, points.frame.unit, upward, name)
-    if up is None:
-        check_up(points.xyz, origin, np.array(upward), name)
-    if turned := upward != (0, 0, 1):
-        turn = turn_up(upward)
+    if turned := reading.up != (0, 0, 1):
+        turn = turn_up(reading.up)
         points.xyz = points.xyz @ turn.T
-        points.frame = replace(points.frame, up=upward, origin=tuple(turn @ origin))
+        origin = tuple(turn @ points.frame.origin)
+        points.frame = replace(points.frame, up=reading.up, origin=origin)
+    sunken = find_floors(points.xyz).storey < 0
+    points.keep(~sunken)
+    if turned or sunken.any():
         points.centre()
-    if turned or strays.any():  # Either changes the order, and with it rounding.
+    if turned or strays.any() or sunken.any():  # Each changes the order, and with it rounding.
         points.merge(thinning.number_points(points.xyz))
     _snap(points.xyz)
-    if unit is None:
-        check_height(points.xyz[:, 2], name)
+    return points
+
+
+def _distinct(scan: Scan, name: str, unit: float | None) -> Conditioned:
+    """Return the scan's real points in metres, centred, and each once."""
+    scale = scan.metres(unit)
+    with np.errstate(over="ignore"):
+        xyz = scan.xyz * scale
+    rows = np.arange(len(scan), dtype=np.int32)
+    points = Conditioned(scan, name, xyz, scan.appearance(), scan.faces, rows, Frame(tuple(scale)))
+    x, y, z = ((axis > -FARTHEST) & (axis < FARTHEST) for axis in xyz.T)
+    del xyz, rows
+    points.keep(x & y & z & scan.present())
+    if not len(points.xyz):
+        raise InputError("no point has a finite position, or the file hides all that have")
+    points.centre()
+    points.merge(thinning.number_points(points.xyz))
+    points.centre()
     return points
 
 
@@ -218,11 +240,24 @@ def _sample_large_faces(points: Conditioned) -> None:
             f"its faces cover {areas.sum():,.0f} square metres, over the limit of {MAX_AREA:,}; "
             "check --unit"
         )
-    values = points.xyz if points.rgb is None else np.c_[points.xyz, points.rgb]
-    values = np.r_[values, thinning.sample_faces(values, points.faces, SAMPLES_PER_AREA)]
-    points.xyz, points.faces = values[:, :3].copy(), None
-    if points.rgb is not None:
-        points.rgb = values[:, 3:].round().astype(np.uint8)
+    points.extend(thinning.sample_faces(points.values(), points.faces, SAMPLES_PER_AREA))
+
+
+def _fill_if_sparse(points: Conditioned, insist: bool) -> None:
+    """Add points between those of a sparse cloud, so that a limit in points is one in area too."""
+    count = len(points.xyz)
+    if count > 3 * thinning.number_cells(points.xyz, 0.1).max():  # Quicker than the density.
+        return
+    if (density := thinning.density(points.xyz)) < TOO_SPARSE:
+        fault = f"it has {density:,.0f} points to the square metre, and under {TOO_SPARSE} many"
+        if count > FEW_POINTS and not insist:
+            raise InputError(
+                f"{fault} objects are missed. Export it more densely, or state its --unit to go on"
+            )
+        warnings.warn(f"{points.name}: {fault} objects are missed", stacklevel=1)
+    if density < SPARSE and FEW_POINTS < count < THIN_FROM:
+        more = int(count * (min(FILLED / density, MOST_FILL) - 1))
+        points.extend(thinning.fill_gaps(points.values(), more))
 
 
 def _snap(xyz: np.ndarray) -> None:

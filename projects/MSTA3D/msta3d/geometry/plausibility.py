@@ -1,44 +1,120 @@
-"""Refusing a scan whose unit or up direction is plainly not the assumed one."""
+"""Which unit and up direction a scan has, where the user does not say."""
 
 import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from msta3d.geometry.thinning import number_cells
+from msta3d.geometry import judge, thinning
 from msta3d.geometry.upright import is_camera_view, up_candidates
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, Notice
 from msta3d.structures.scan import Scan
-from msta3d.structures.units import spell_up
+from msta3d.structures.units import UNITS, spell_up
 
-THICKEST = 30.0  # Metres. No indoor scan is this large in every direction.
-TALLEST_STOREY = 5.0  # Two storeys of a home are little more.
-# From where on the user is warned, and the scan is refused.
-SCORE_GAPS = (0.25, 0.4)
-TILTS = (10, 20)  # Degrees.
+USUAL_UNITS = {UNITS[name]: name for name in ("m", "ft", "in", "cm", "mm")}
+# Between and beyond those. A scan that fits one of these best has no known scale.
+ODD_UNITS = (10, 5.5, 3.3, 2, 0.17, 0.1, 0.05, 0.004)
+WIDEST = 30.0  # Metres. No indoor scan is this large in every direction.
+# A reading that leaves fewer cells, fewer to the square metre, or fewer metres, shows no room.
+LEAST_CELLS, LEAST_DENSITY, THINNEST = 300, 20, 0.5
+# In log-odds. The expected reading is taken at once from `SURE` on, and its unit from `FAIR` on.
+# Another has to reach `LIKELY`, to make up for its rarity, and then to lead by `LEAD`.
+SURE, FAIR, LIKELY, LEAD = 2.5, 0.0, -2.0, 0.5
+RARITY = dict(unit=4.0, odd_unit=4.5, y=2.5, axis=3.5, tilted=4.5, x=8.0)
 
 
-def check_unit(xyz: np.ndarray, is_mesh: bool) -> None:
-    """Raise an `InputError` if distinct points, (N, 3), cannot be in metres."""
-    few = xyz[:: 1 + len(xyz) // 5000]
-    low, high = np.percentile(few, (5, 95), 0, method="nearest")
-    few = few[((few >= low) & (few <= high)).all(1)]
-    if (size := (high - low).max()) < THICKEST or len(few) < 4:
-        return
-    thickness = np.ptp(few @ np.linalg.eigh(np.cov(few.T))[1][:, 0])
-    if thickness < THICKEST:
-        cells = number_cells(xyz, 1.0)
-        if is_mesh or np.median(np.bincount(cells)[cells]) > 2:
-            return
-    guess = "mm" if thickness > 500 or size > 1500 else "cm"
-    raise InputError(
-        f"it would be {size:,.0f} m across, so its unit seems not to be the metre; pass --unit "
-        f"{guess} or another unit (--unit m if it is right)"
-    )
+class Reading(NamedTuple):
+    """Metres per unit and an up direction, with the log-odds that they are right."""
+
+    unit: float
+    up: tuple[float, ...]
+    odds: float = -np.inf
+    rarity: float = 0.0
+
+    @property
+    def merit(self) -> float:
+        return self.odds - self.rarity
+
+
+def choose_reading(
+    xyz: np.ndarray,
+    origin: Sequence[float],
+    faces: np.ndarray | None,
+    implied: Reading,
+    name: str,
+    free_unit: bool,
+    free_up: bool,
+    guess: bool = False,
+) -> Reading:
+    """Return the one plausible reading of a scan, and give notice if it is not the `implied` one.
+
+    Args:
+        xyz: Distinct points, scaled by the `implied` unit, (N, 3).
+        origin: Where they count from, (3,).
+        faces: Their triangles, (F, 3), or None.
+        implied: What the options, or else the file, or else the defaults say. It stands if no
+            reading looks like a room, unless the scan is then far too large.
+        name: What messages call the scan.
+        free_unit: Whether the unit is open.
+        free_up: Whether the up direction is.
+        guess: Take the likeliest up direction, however close another comes.
+
+    Raises:
+        InputError: Two readings are plausible, or the scale is unknown.
+    """
+    expected = implied
+    if free_up and faces is None and is_camera_view(xyz, origin):
+        expected = implied._replace(up=(0.0, -1.0, 0.0))
+    xyz = _surface(xyz, faces)
+    cells = judge.glance(xyz)
+    readings = [expected._replace(odds=_odds(cells, expected.up))]
+
+    def consider(unit: float) -> None:
+        if _shows_a_room(cells := judge.glance(xyz * (unit / implied.unit))):
+            for up in map(tuple, up_candidates(cells).tolist()) if free_up else [implied.up]:
+                rarity = _rarity(unit, up, expected, guess)
+                readings.append(Reading(unit, up, judge.log_odds(cells, up), rarity))
+
+    if free_up and (guess or readings[0].odds < SURE):
+        consider(implied.unit)
+    too_large = False
+    if free_unit and readings[0].odds < FAIR and max(r.merit for r in readings) < SURE:
+        if too_large := _too_large(xyz, cells):
+            readings.clear()
+        for unit in {*USUAL_UNITS, *ODD_UNITS} - {implied.unit}:
+            consider(unit)
+    # Many a shape looks a little like a room at some scale.
+    readings = [r for r in readings if r.unit in (implied.unit, *USUAL_UNITS) or r.odds > FAIR]
+    best = max(readings, key=lambda reading: reading.merit, default=implied)
+    if too_large and (best.odds < LIKELY or best.unit not in USUAL_UNITS):
+        likely = f", perhaps about {best.unit:g}" * (best.odds >= LIKELY)
+        raise InputError(
+            f"it would be {_size(xyz):,.0f} m across. If it is an outdoor scan in metres, pass "
+            f"--unit m; or else its own --unit{likely}"
+        )
+    best = expected if best.odds < LIKELY and not guess else best
+    if best[:2] == implied[:2]:
+        return implied
+    options = _options(best, implied)
+    if best.unit != implied.unit and best.unit not in USUAL_UNITS:
+        raise InputError(
+            f"its scale is unknown: it looks like a room only with about {options}. Measure a "
+            f"known length to find the metres per unit ({_options(implied, best)} if it is right)"
+        )
+    rivals = [r for r in readings if r.merit > best.merit - LEAD > -np.inf and r[:2] != best[:2]]
+    if rivals := [r for r in rivals if r.unit == implied.unit or r.unit in USUAL_UNITS]:
+        rival = max(rivals, key=lambda reading: reading.merit)
+        if not (guess and rival.unit == best.unit):
+            both = f"{_options(best, rival)} or {_options(rival, best)}"
+            raise InputError(f"two readings of it are plausible; pass {both}")
+        options += f", though {_options(rival, best)} may be right"
+    warnings.warn(f"{name}: took {options}", Notice, stacklevel=1)
+    return best
 
 
 def check_stated(scan: Scan, unit: float, up: Sequence[float], name: str) -> None:
-    """Warn if the unit or up in use contradicts the file, as in a folder of mixed formats."""
+    """Warn if an option contradicts the file, as in a folder of mixed formats."""
     if scan.unit and abs(unit / scan.unit[0] - 1) > 0.01:
         message = f"--unit overrules the file's own {scan.unit[0]:g} m per unit"
         warnings.warn(f"{name}: {message}", stacklevel=1)
@@ -46,55 +122,51 @@ def check_stated(scan: Scan, unit: float, up: Sequence[float], name: str) -> Non
         warnings.warn(f"{name}: --up overrules the format's own {spell_up(scan.up)}", stacklevel=1)
 
 
-def check_height(heights: np.ndarray, name: str) -> None:
-    """Warn of a scan that is taller than a storey, from its points' heights in metres, (N,)."""
-    low, high = np.percentile(heights[:: 1 + len(heights) // 5000], (1, 99))
-    if high - low > TALLEST_STOREY:
-        warnings.warn(
-            f"{name}: it is {high - low:.1f} m tall; if it is in feet, pass --unit ft, and if it "
-            "has several storeys, segment each by itself",
-            stacklevel=1,
-        )
+def _surface(xyz: np.ndarray, faces: np.ndarray | None) -> np.ndarray:
+    """Return points that show the surface at any scale, which a coarse mesh's vertices do not."""
+    if faces is not None and len(faces) < 100_000:
+        faces = faces[np.ptp(xyz[faces], axis=1).max(1) <= 2 * _size(xyz)]  # Not to a stray.
+        if area := thinning.face_areas(xyz, faces).sum():
+            return thinning.sample_faces(xyz, faces, 200_000 / area)
+    return xyz
 
 
-def estimate_up(xyz: np.ndarray, origin: np.ndarray, name: str) -> np.ndarray:
-    """Return the likeliest up direction of points (N, 3) in metres that count from `origin`."""
-    ups, scores = _candidates(xyz, origin)
-    if not len(ups):
-        raise InputError("it has too few planes to tell what is up; give --up an axis or a vector")
-    best, *others = _likeliest(ups, scores)
-    if others:
-        message = f"took --up={spell_up(best)}, though --up={spell_up(others[0])} may be right"
-        warnings.warn(f"{name}: {message}; look at the result", stacklevel=1)
-    return best
+def _size(xyz: np.ndarray) -> float:
+    few = xyz[:: 1 + len(xyz) // 5000]
+    return float(np.ptp(np.percentile(few, (5, 95), 0, method="nearest"), axis=0).max())
 
 
-def check_up(xyz: np.ndarray, origin: np.ndarray, up: np.ndarray, name: str) -> None:
-    """Raise an `InputError` if `up` (3,) is plainly wrong, and warn if it is doubtful."""
-    ups, scores = _candidates(xyz, origin)
-    if not len(ups):
-        return
-    nearest = (ups @ up).argmax()
-    tilt = np.degrees(np.arccos(min(1, ups[nearest] @ up)))
-    gap = scores.max() - scores[nearest]
-    likely = _likeliest(ups, scores) if gap > SCORE_GAPS[0] or tilt > TILTS[1] else ups[[nearest]]
-    options = " or ".join(f"--up={spell_up(direction)}" for direction in likely)
-    advice = f"try {options} (--up={spell_up(up.tolist())} if it is upright)"
-    if gap > SCORE_GAPS[1] or tilt > TILTS[1]:
-        raise InputError(f"it seems to be tilted or to lie on its side; {advice}")
-    if gap > SCORE_GAPS[0] or tilt > TILTS[0]:
-        warnings.warn(f"{name}: it may be tilted or lie on its side; {advice}", stacklevel=1)
+def _shows_a_room(cells: np.ndarray) -> bool:
+    enough = len(cells) >= LEAST_CELLS and np.ptp(cells, axis=0).min() >= THINNEST
+    return bool(enough and thinning.density(cells) >= LEAST_DENSITY)
 
 
-def _candidates(xyz: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `up_candidates`. A depth image shows too little, so its camera counts as upright."""
-    ups, scores = up_candidates(xyz)
-    return ups, -ups[:, 1] if len(ups) and is_camera_view(xyz, origin) else scores
+def _odds(cells: np.ndarray, up: Sequence[float]) -> float:
+    return judge.log_odds(cells, up) if _shows_a_room(cells) else -np.inf
 
 
-def _likeliest(ups: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return the best direction, and the second best if that comes close, (1 or 2, 3)."""
-    # In a camera's frame, and in every common convention, x is level.
-    scores = scores - SCORE_GAPS[0] * np.abs(ups[:, 0])
-    order = np.argsort(-scores)[:2]
-    return ups[order[scores[order] > scores.max() - SCORE_GAPS[0]]]
+def _too_large(xyz: np.ndarray, cells: np.ndarray) -> bool:
+    """Tell whether a scan is wider than a room, and then too thick or too sparse for a building."""
+    if _size(xyz) < WIDEST:
+        return False
+    few = xyz[:: 1 + len(xyz) // 5000]
+    across = few @ np.linalg.svd(few - few.mean(0), full_matrices=False)[2][-1]
+    return np.ptp(np.percentile(across, (5, 95))) > WIDEST or len(cells) < LEAST_CELLS * 2
+
+
+def _rarity(unit: float, up: tuple, expected: Reading, guess: bool) -> float:
+    rarity = 0.0 if unit == expected.unit else RARITY["unit" if unit in USUAL_UNITS else "odd_unit"]
+    if up == expected.up:
+        return rarity
+    # In a camera's frame, as in most others, x is level.
+    if abs(up[0]) > 0.9:
+        return rarity + RARITY["x"] - guess * RARITY["axis"]
+    kind = "y" if up[1] == 1 else "axis" if max(map(abs, up)) == 1 else "tilted"
+    return rarity + RARITY[kind] * (not guess)
+
+
+def _options(reading: Reading, other: Reading) -> str:
+    """Spell the options that tell a reading from another."""
+    unit = f"--unit {USUAL_UNITS.get(reading.unit, f'{reading.unit:g}')}"
+    parts = [unit] * (reading.unit != other.unit)
+    return " ".join(parts + [f"--up={spell_up(reading.up)}"] * (reading.up != other.up))

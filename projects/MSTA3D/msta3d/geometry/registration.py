@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from msta3d.geometry.floors import find_floors
 from msta3d.geometry.thinning import group_means, number_cells
 from msta3d.structures.frame import move, turn_up
 
@@ -27,14 +28,23 @@ class Outline:
         xyz: Positions with z up, (N, 3).
 
     Attributes:
-        level: The transform that lays the middle of its floor on the origin, untilted, (4, 4).
+        level: The transform that lays the middle of its floor on the origin, untilted, (4, 4). Of
+            several floors, that is the lowest large one.
+        heights: How far each of the N points lies above the floor under it, (N,).
     """
 
     def __init__(self, xyz: np.ndarray) -> None:
-        xyz = group_means(xyz.astype(float), number_cells(xyz, CELL))
-        self.level = _level(xyz)
-        heights = move(xyz, self.level)[:, 2]
-        self.xyz = xyz[(heights > 0.15) & (heights < np.percentile(heights, 99) - 0.15)]
+        cells = number_cells(xyz, CELL)
+        means = group_means(xyz.astype(float), cells)
+        storey, floor = find_floors(means)
+        sizes = np.bincount(storey[storey >= 0], minlength=1)
+        main = storey == (3 * sizes >= sizes.max()).argmax()
+        raised = np.outer(floor - np.median(floor[main]), (0, 0, 1))
+        self.level = _level((means - raised)[main])
+        self.heights = move(xyz - raised[cells], self.level)[:, 2]
+        flat = move(means - raised, self.level)
+        kept = (flat[:, 2] > 0.15) & (flat[:, 2] < np.percentile(flat[:, 2], 99) - 0.15)
+        self.xyz, self.flat = means[kept], flat[kept]
         self.sample = np.random.default_rng(0).permutation(self.xyz)[:SAMPLE]
         self.tree = KDTree(self.xyz)
 
@@ -128,7 +138,7 @@ def bend(xyz: np.ndarray, target: KDTree) -> np.ndarray:
 
 def _search(source: Outline, target: Outline) -> list[np.ndarray]:
     """Return the transforms at which the floor plans agree best."""
-    moving, fixed = (move(outline.xyz, outline.level) for outline in (source, target))
+    moving, fixed = source.flat, target.flat
     reach = 2 * sum(np.percentile(np.hypot(*xyz[:, :2].T), 99) for xyz in (moving, fixed))
     cell = max(0.12, reach / 256)
     side = fft.next_fast_len(int(reach / cell) + 1)

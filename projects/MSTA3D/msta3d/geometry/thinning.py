@@ -11,6 +11,7 @@ from msta3d.ops.neighbours import split_cells
 STEP = 1e-4  # Metres. Points closer than this are one.
 BODY_CELLS = 16  # Connected points in so many metre cubes are never strays.
 STRAY_MARGIN = 0.5  # Metres.
+NEIGHBOURS = 6
 _PLASTIC = 1.324717957244746  # Multiples of its inverse powers cover a square evenly.
 
 
@@ -98,3 +99,21 @@ def sample_faces(values: np.ndarray, faces: np.ndarray, density: float) -> np.nd
     for corner, weight in zip(faces.T, (1 - u, u * (1 - v), u * v), strict=True):
         samples += values[corner].repeat(counts, 0) * weight[:, None]
     return samples
+
+
+def density(xyz: np.ndarray) -> float:
+    """Return the points to a unit of surface around the median one of (N, 3) distinct points."""
+    if len(xyz) <= NEIGHBOURS:
+        return np.inf
+    reach = cKDTree(xyz).query(xyz[:: 1 + len(xyz) // 1000], [NEIGHBOURS + 1])[0]
+    return float(NEIGHBOURS / (np.pi * np.median(reach) ** 2 + 1e-30))
+
+
+def fill_gaps(values: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` new points on the surface of a cloud, (N, 3 + C), between neighbours."""
+    gaps, near = cKDTree(values[:, :3]).query(values[:, :3], NEIGHBOURS + 1)
+    rng, rows = np.random.default_rng(0), np.arange(count) % len(values)
+    picks = rng.integers(1, NEIGHBOURS + 1, (2, count))
+    picks[gaps[rows, picks] > 1.5 * np.median(gaps[:, -1])] = 0  # That far off is another surface.
+    corners = values[np.r_[[rows], near[rows, picks]]]
+    return np.einsum("nk,knc->nc", rng.dirichlet((1.5, 1, 1), count), corners)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from msta3d.geometry.floors import find_floors
 from msta3d.rendering.splatting import render, visible, with_holes_filled
 from msta3d.rendering.viewpoints import aim, best_azimuths, gaps, in_the_way
 from msta3d.structures.views import Camera, Shot, Surfels
@@ -50,6 +51,7 @@ def rendered_shots(surfels: Surfels, count: int, size: int) -> Iterator[Shot]:
     ordered = surfels.take(by_x)
     xs, by_object = ordered.xyz[:, 0].copy(), np.argsort(ordered.instance, kind="stable")
     ids, starts = np.unique(ordered.instance[by_object], return_index=True)
+    storey = find_floors(ordered.xyz).storey
     turns = [divmod(index, len(STYLES)) for index in range(count)]
     directions = [2 * turn + STYLES[style].direction for turn, style in turns]
     for instance, own in zip(ids.tolist(), np.split(by_object, starts[1:]), strict=True):
@@ -58,6 +60,7 @@ def rendered_shots(surfels: Surfels, count: int, size: int) -> Iterator[Shot]:
         start, stop = np.searchsorted(xs, (xs[own[0]] - REACH, xs[own[-1]] + REACH))
         body = ordered.take(own)
         near = start + np.flatnonzero(gaps(ordered.xyz[start:stop], body.xyz) < REACH)
+        near = near[np.isin(storey[near], storey[own])]
         floor, rest = ordered.xyz[near, 2].min(), near[ordered.instance[near] != instance]
         others = ordered.take(rest)
         azimuths = best_azimuths(body, others, max(directions) + 1)

@@ -1,7 +1,7 @@
 """What a prompted model reads: a scan that is encoded once, and any number of prompts."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -25,7 +25,8 @@ class EncodedScan:
         sizes: Each superpoint's number of points, (S,) float.
         bounds: Its minimum and maximum corners, (S, 6).
         means: Its means of position (3), colour (3), their squares (6) and x times y, (S, 13).
-        floor: The z of the floor.
+        floor: The z of the floor under it, (S,).
+        storeys: Each by itself, if there are several.
     """
 
     pooled: dict[str, Padded]
@@ -34,12 +35,27 @@ class EncodedScan:
     sizes: Tensor
     bounds: Tensor
     means: Tensor
-    floor: float
+    floor: Tensor
+    storeys: tuple["EncodedStorey", ...] = ()
 
     @property
     def feats(self) -> Tensor:
         """The fine superpoints' features, (S, C)."""
         return self.pooled["fine"].values[0]
+
+
+class EncodedStorey(NamedTuple):
+    """A part of an `EncodedScan`.
+
+    Attributes:
+        scan: Its points alone, centred as a room is.
+        superpoints: At each scale, the whole scan's number for each of its own superpoints.
+        shift: Where its origin lies in the whole scan, (3,).
+    """
+
+    scan: EncodedScan
+    superpoints: dict[str, Tensor]
+    shift: Tensor
 
 
 @dataclass(frozen=True, eq=False)

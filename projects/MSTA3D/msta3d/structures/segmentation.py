@@ -56,8 +56,8 @@ class Segmentation:
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
                 raise InputError(f"{name} has the shape {value.shape}, and not {shape}")
-        for name, values in dict(self.fields, naming=self.naming and self.naming.label).items():
-            if values is not None and len(values) != count:
+        for name, values in (self.fields | dict(naming=(self.naming or self).label)).items():
+            if len(values) != count:
                 raise InputError(f"{name} has {len(values)} rows for {count} objects")
         for name, end in (("instance", count), ("label", len(self.classes))):
             values = getattr(self, name)

@@ -57,7 +57,7 @@ class Visit:
             self.placement = None if step is None else earlier.placement @ step
         self.rows = np.random.default_rng(0).permutation(len(xyz))[:SURFACE_POINTS]
         self.xyz = move(xyz[self.rows], np.eye(4) if self.placement is None else self.placement)
-        self.heights = move(xyz[self.rows], self.outline.level)[:, 2]
+        self.heights = self.outline.heights[self.rows]
         if earlier and self.placement is not None:
             self.xyz = bend(self.xyz, earlier.tree)
         self.tree: KDTree = KDTree(self.xyz)

@@ -6,6 +6,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 from torch import Tensor
 
+from msta3d.geometry.floors import find_floors
 from msta3d.geometry.thinning import median_point
 from msta3d.kernels.jit import kernel
 from msta3d.ops.elastic import elastic_distortion
@@ -50,7 +51,7 @@ def superpoint_axes(results: dict) -> tuple[np.ndarray, Tensor, Tensor]:
 class AddHeightAndSlope(BaseTransform):
     """Appends two values to each point that no turn about z changes.
 
-    They are its height above the floor, taken as the first percentile of z, and the vertical
+    They are its height above the floor under it, as `find_floors` has it, and the vertical
     part of its fine superpoint's normal, from 0 on a wall to 1 on a floor.
     """
 
@@ -58,7 +59,7 @@ class AddHeightAndSlope(BaseTransform):
         points = results["points"]
         ids, _, axes = superpoint_axes(results)
         xyz, slopes = points.coord.numpy(), axes[:, 2, 0].abs()
-        height = xyz[:, 2] - np.percentile(xyz[:, 2], 1).item()
+        height = xyz[:, 2] - find_floors(xyz).z
         # Column by column, as the loader lays them out: the later steps are faster on that.
         columns = np.vstack([points.tensor.numpy().T, height, slopes.numpy()[ids]])
         points.tensor = torch.from_numpy(columns).T

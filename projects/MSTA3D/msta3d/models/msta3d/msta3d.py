@@ -161,11 +161,13 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
 
         It holds `masks`, `labels_3d`, `scores_3d` and `bboxes_3d`. A box encloses its mask's
         points, in the frame that they had before `CenterPoints`. The masks of a scene that was
-        cut into tiles are `SparseMasks`.
+        cut into storeys or tiles are `SparseMasks`.
         """
         scenes, tiling = list(zip(inputs["points"], samples, strict=True)), self.tiling
-        if any(len(points) > tiling.max_points or tiling.too_wide(points) for points, _ in scenes):
-            found, feats = zip(*(self._predict_large(*scene) for scene in scenes), strict=True)
+        storeys = [tiling.storeys(points) for points, _ in scenes]
+        if any(storeys) or any(len(p) > tiling.max_points or tiling.too_wide(p) for p, _ in scenes):
+            parts = map(self._predict_large, inputs["points"], samples, storeys)
+            found, feats = zip(*parts, strict=True)
             results = list(map(self.add_boxes, found, inputs["points"], samples))
         else:
             last, fine = self._last(inputs, samples)
@@ -178,19 +180,17 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         return samples
 
     def _predict_large(
-        self, points: Tensor, sample: Det3DDataSample
+        self, points: Tensor, sample: Det3DDataSample, storeys: list[np.ndarray]
     ) -> tuple[InstanceData, Tensor]:
         """Return the objects of one scene of any size, without boxes, and its features, (S, C)."""
         _check_ids(points, sample)
         ids = [sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")]
-        if not self.tiling.too_wide(points):
+        if not (storeys or self.tiling.too_wide(points)):
             return self._predict_part(points, ids[0], ids[1], sample)
         tiles, seen, size = [], np.zeros(len(points), bool), sample.num_superpoints["fine"]
         sums, totals = points.new_zeros(size, self.pooling.out_channels), points.new_zeros(size, 1)
-        for tile in self.tiling.cut(points[:, :2].cpu().numpy()):
-            part = points[torch.from_numpy(tile.rows)]
-            if "center" in sample:
-                part[:, :3] -= part[:, :3].mean(0)
+        for tile in self.tiling.cut(points[:, :2].cpu().numpy(), storeys):
+            part, _ = self.part(points, tile.rows, sample)
             fine, used = pd.factorize(ids[0][tile.rows], sort=True)
             found, feats = self._predict_part(part, fine, ids[1][tile.rows], sample)
             arrays = (
@@ -212,6 +212,14 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             scores_3d=torch.from_numpy(scores).to(points.device),
         )
         return objects, sums.div_(totals.clamp(min=1e-12))
+
+    @staticmethod
+    def part(points: Tensor, rows: np.ndarray, scene: Det3DDataSample) -> tuple[Tensor, Tensor]:
+        """Return some points, (M, 3 + C), centred if their scene was, and that centre, (3,)."""
+        part = points[torch.from_numpy(rows)]
+        shift = part[:, :3].mean(0) * ("center" in scene)
+        part[:, :3] -= shift
+        return part, shift
 
     def _predict_part(
         self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample

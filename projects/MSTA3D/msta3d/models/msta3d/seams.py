@@ -15,7 +15,7 @@ class TileObjects:
     """The I objects that were found on a tile's T superpoints.
 
     Attributes:
-        cell: The tile's column and row.
+        cell: The tile's storey, column and row.
         superpoints: Their ids in the scene, (T,) ascending.
         sight: How well the tile sees each: the sum of its points' weights, (T,).
         members: The masks, (I, T) bool. One mask may come with several labels.
@@ -23,7 +23,7 @@ class TileObjects:
         scores: (I,), descending.
     """
 
-    cell: tuple[int, int]
+    cell: tuple[int, int, int]
     superpoints: np.ndarray
     sight: np.ndarray
     members: np.ndarray
@@ -98,9 +98,10 @@ def _matches(
     sure = [table.toarray().max(1).clip(1e-6) for table in scores]
     at = {tile.cell: index for index, tile in enumerate(tiles)}
     edges = []
-    for (i, j), a in at.items():
-        for cell in at.keys() & {(i, j + 1), (i + 1, j - 1), (i + 1, j), (i + 1, j + 1)}:
-            b = at[cell]
+    for (storey, i, j), a in at.items():
+        for cell in ((i, j + 1), (i + 1, j - 1), (i + 1, j), (i + 1, j + 1)):
+            if (b := at.get((storey, *cell))) is None:
+                continue
             _, in_a, in_b = np.intersect1d(tiles[a].superpoints, tiles[b].superpoints, True, True)
             weights = np.minimum(tiles[a].sight[in_a], tiles[b].sight[in_b])
             first, second = masks[a][:, in_a] * weights, masks[b][:, in_b]

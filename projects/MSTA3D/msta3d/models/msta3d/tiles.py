@@ -1,6 +1,6 @@
-"""Cutting a scene that is too large for one pass into overlapping tiles."""
+"""Cutting a scene that is too large for one pass into storeys and overlapping tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from msta3d.geometry.floors import find_floors
+
+LOWEST_BUILDING = 2.8  # Metres. A lower scene has one storey.
 MIN_POINTS = 32  # A tile with fewer of its own holds only strays.
 
 
@@ -16,12 +19,12 @@ class Tile:
     """M points of a scene.
 
     Attributes:
-        cell: The tile's column and row. Only tiles in adjacent cells overlap.
+        cell: The tile's storey, column and row. Only adjacent tiles of a storey overlap.
         rows: The points, (M,).
         weights: How well the tile sees each, (M,): 1 inside, and falling to 0 across an overlap.
     """
 
-    cell: tuple[int, int]
+    cell: tuple[int, int, int]
     rows: np.ndarray
     weights: np.ndarray
 
@@ -46,13 +49,32 @@ class Tiling:
         if not (0 < 3 * self.overlap <= self.tile_size <= self.max_extent and self.max_points > 0):
             raise ValueError(f"{self} needs 0 < 3 overlap <= tile_size <= max_extent, and points")
 
-    def too_wide(self, points: Tensor) -> bool:
+    def too_wide(self, points: Tensor | np.ndarray) -> bool:
         """Tell whether finite points, (N, 3 + C), have to be cut."""
         extents = (points[:, axis].max() - points[:, axis].min() for axis in (0, 1))
         return len(points) > 0 and any(self.max_extent < extent < np.inf for extent in extents)
 
-    def cut(self, xy: np.ndarray) -> Iterator[Tile]:
-        """Yield the tiles of finite positions (N, 2). Empty space costs nothing."""
+    @staticmethod
+    def storeys(points: Tensor) -> list[np.ndarray]:
+        """Return the rows of each storey of points, (N, 3 + C), if there are several."""
+        if not (len(points) and LOWEST_BUILDING < points[:, 2].max() - points[:, 2].min() < np.inf):
+            return []
+        xyz = points[:, :3].cpu().numpy()
+        storey = find_floors(xyz).storey if np.isfinite(xyz).all() else np.zeros(1, int)
+        numbers = np.flatnonzero(np.bincount(storey + 1)[1:])
+        return [np.flatnonzero(storey == number) for number in numbers] if len(numbers) > 1 else []
+
+    def cut(self, xy: np.ndarray, storeys: Sequence[np.ndarray] = ()) -> Iterator[Tile]:
+        """Yield the tiles of finite positions (N, 2), given the rows of any `storeys`."""
+        for number, rows in enumerate(storeys or [np.arange(len(xy))]):
+            if not self.too_wide(own := xy[rows]):
+                yield Tile((number, 0, 0), rows, np.ones(len(rows)))
+                continue
+            for (i, j), inside, weights in self._cut_plan(own):
+                yield Tile((number, i, j), rows[inside], weights)
+
+    def _cut_plan(self, xy: np.ndarray) -> Iterator[tuple]:
+        """Yield each tile's column and row, points and weights. Empty space costs nothing."""
         starts, strides = np.array([self._grid(axis) for axis in xy.T], np.float32).T
         places = (xy - starts) / strides
         cells = np.floor(places).clip(-(2**30), 2**30).astype(np.int64)
@@ -69,7 +91,7 @@ class Tiling:
             inside = (0.5 - np.abs(places.take(rows, 0) - (i + 0.5, j + 0.5))) * strides
             along_x, along_y = (0.5 + inside / self.overlap).clip(0, 1).T
             weights = along_x * along_y
-            yield Tile((i, j), rows[weights > 0], weights[weights > 0])
+            yield (i, j), rows[weights > 0], weights[weights > 0]
 
     def _grid(self, values: np.ndarray) -> tuple[float, float]:
         """Return the start and stride of equal cells along one axis, regardless of far strays."""

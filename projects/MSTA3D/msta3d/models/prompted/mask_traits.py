@@ -41,7 +41,8 @@ class MaskTraits:
         axes = torch.stack([(x + y) / 2 + gap, (x + y) / 2 - gap, z], 1).clamp(min=0)
         masks, rows = members.nonzero().T
         boxes = group_bounds(scan.bounds[rows].view(-1, 3), masks.repeat_interleave(2), len(scores))
-        heights = torch.stack([boxes[:, 2], means[:, 2], boxes[:, 5]], 1) - scan.floor
+        heights = torch.stack([boxes[:, 2], means[:, 2], boxes[:, 5]], 1)
+        heights -= weights @ scan.floor[:, None]
         colour = means[:, 3:]
         tint, spread = colour - colour.mean(1, keepdim=True), variances[:, 3:].sqrt()
         look = [((12 * axes).sqrt() + 0.05).log(), heights, 2 * colour, 6 * tint, 3 * spread]

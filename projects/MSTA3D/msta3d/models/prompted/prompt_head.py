@@ -1,8 +1,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from mmdet.models.task_modules import FocalLossCost
 from mmdet3d.registry import MODELS
@@ -10,16 +12,18 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.geometry.floors import find_floors
 from msta3d.kernels.pooling import group_bounds, mean_rows
 from msta3d.models.msta3d import MSTA3D, Head, HungarianMatcher
 from msta3d.models.msta3d.msta3d import with_head
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.retrieval_head import Retrieved
+from msta3d.models.prompted.storeys import answer_by_storey, joined_features
 from msta3d.structures.class_weights import carry_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
-from msta3d.structures.prompts import KINDS, EncodedScan, Prompt
+from msta3d.structures.prompts import KINDS, EncodedScan, EncodedStorey, Prompt
 from msta3d.structures.trust import trusted
 
 MAX_SUPERPOINTS, MAX_NAMES = 20_000, 1000
@@ -109,30 +113,44 @@ class PromptHead(Head):
 
     def encode(self, points: Tensor, sample: Det3DDataSample) -> EncodedScan:
         """Run the backbone on one scene of `PackSuperpointInputs`, with points (N, 6 + C)."""
-        if (size := sample.num_superpoints["fine"]) > MAX_SUPERPOINTS:
+        ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")}
+        storeys = []
+        for rows in self.model.tiling.storeys(points):
+            part, shift = self.model.part(points, rows, sample)
+            own = {scale: pd.factorize(values[rows], sort=True) for scale, values in ids.items()}
+            scan = self._encode(part, own["fine"][0], own["coarse"][0], sample)
+            numbers = {scale: torch.from_numpy(own[scale][1]).to(points.device) for scale in own}
+            storeys.append(EncodedStorey(scan, numbers, shift))
+        if not storeys:
+            return self._encode(points, ids["fine"], ids["coarse"], sample)
+        pooled = joined_features(storeys, sample.num_superpoints)
+        return replace(self._scan(points, sample.superpoints.fine, pooled), storeys=tuple(storeys))
+
+    def _encode(
+        self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, sample: Det3DDataSample
+    ) -> EncodedScan:
+        if (size := fine.max() + 1) > MAX_SUPERPOINTS:
             raise InputError(
-                f"{sample.get('lidar_path', 'a scene')}: it has {size:,} superpoints, and prompts "
-                f"take up to {MAX_SUPERPOINTS:,}; crop it to the rooms of interest"
+                f"{sample.get('lidar_path', 'a scene')}: a storey has {size:,} superpoints, and "
+                f"prompts take up to {MAX_SUPERPOINTS:,}; crop it to the rooms of interest"
             )
-        batch = dict(points=[points]), [sample]
-        if len(points) > self.model.tiling.max_points:
-            ids = (sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse"))
-            batch = self.model.thinned(points, *ids, sample)
-        return self._scan(points, sample, self.model.extract_feat(*batch), 0)
+        pooled = self.model.extract_feat(*self.model.thinned(points, fine, coarse, sample))
+        return self._scan(points, torch.from_numpy(fine).to(points.device), pooled)
 
     @staticmethod
     def _scan(
-        points: Tensor, sample: Det3DDataSample, batch: dict[str, Padded], index: int
+        points: Tensor, fine: Tensor, batch: dict[str, Padded], index: int = 0
     ) -> EncodedScan:
         """Describe a scene whose pooled features lie at `index` in a `batch`."""
-        size, fine = sample.num_superpoints["fine"], sample.superpoints.fine
+        size = batch["fine"].sizes[index]
         pooled = {scale: rows.scene(index) for scale, rows in batch.items()}
         xyz, values = points[:, :3].contiguous(), points[:, :6]
         values = nn.functional.pad(values, (0, 6 - values.shape[1]))  # A model may take no colour.
         means = mean_rows(torch.cat([values, values**2, xyz[:, :1] * xyz[:, 1:2]], 1), fine, size)
-        floor = np.percentile(xyz[:: 1 + len(xyz) // 10_000, 2].cpu().numpy(), 1)
+        floors = torch.from_numpy(find_floors(xyz.cpu().numpy()).z).to(xyz.device)
+        floor = mean_rows(floors[:, None], fine, size)[:, 0]
         sizes, bounds = torch.bincount(fine).float(), group_bounds(xyz, fine, size)
-        return EncodedScan(pooled, xyz, fine, sizes, bounds, means, float(floor))
+        return EncodedScan(pooled, xyz, fine, sizes, bounds, means, floor)
 
     def decode(self, scan: EncodedScan, prompt: Prompt) -> Decoded:
         """Run the prompt encoder, fusion, the decoder and retrieval."""
@@ -178,6 +196,9 @@ class PromptHead(Head):
             `masks`, `scores_3d`, `embeddings`, and `labels_3d`, which index the names if there
             are any, and else the model's classes.
         """
+        if scan.storeys:
+            objects = answer_by_storey(partial(self.answer, one=one), scan, prompt)
+            return objects[:1] if one and not prompt.many else objects
         decoded = self.decode(scan, prompt)
         scene, post_processor = decoded.scene, self.model.post_processor
         if not prompt.marks_scan:  # Marks say better what is no background.
@@ -215,7 +236,9 @@ class PromptHead(Head):
         """Return its own terms and the decoder's, under each sample's `prompt`."""
         if not all("prompt" in sample for sample in samples):
             raise InputError("prompts are trained on a PromptDataset; start from their configs")
-        scans = [self._scan(points[i], sample, pooled, i) for i, sample in enumerate(samples)]
+        scans = [
+            self._scan(points[i], s.superpoints.fine, pooled, i) for i, s in enumerate(samples)
+        ]
         terms, embedded = defaultdict(list), []
         for index, (scan, sample) in enumerate(zip(scans, samples, strict=True)):
             prompt, target = sample.prompt, sample.gt_instances_3d

@@ -21,6 +21,7 @@ install() {
     # mmcv asks for the OpenCV build that links libGL, which servers lack.
     if ! python -c "import cv2" 2>/dev/null; then
         pip uninstall -y opencv-python opencv-python-headless
-        pip install opencv-python-headless
+        # The newest would replace a NumPy 1, which spconv-cu120 needs.
+        pip install opencv-python-headless "$(pip list --format=freeze | grep '^numpy==')"
     fi
 }

@@ -8,7 +8,6 @@ from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS
 from plyfile import PlyData, PlyElement
-from pye57 import E57
 from pypcd4 import Encoding, PointCloud
 from scipy.spatial.transform import Rotation
 
@@ -107,7 +106,7 @@ def write_las(path, xyz, rgb):
 
 def write_e57(path, xyz, rgb):
     names = "cartesianX cartesianY cartesianZ colorRed colorGreen colorBlue".split()  # noqa: SIM905
-    with E57(str(path), "w") as file:
+    with pytest.importorskip("pye57").E57(str(path), "w") as file:
         file.write_scan_raw(dict(zip(names, [*xyz.T.copy(), *rgb.T.copy()], strict=True)))
 
 

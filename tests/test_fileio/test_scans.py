@@ -3,6 +3,7 @@ import json
 import os
 import re
 import struct
+import sys
 import tracemalloc
 import zipfile
 from types import SimpleNamespace
@@ -13,7 +14,6 @@ import pytest
 import trimesh
 from PIL import Image
 from plyfile import PlyData, PlyElement
-from pye57 import E57, ScanHeader, libe57
 from pypcd4 import Encoding, PointCloud
 
 from msta3d.fileio import scans
@@ -61,7 +61,8 @@ def write_e57(path):
     values = {f"cartesian{axis}": v for axis, v in zip("XYZ", XYZ.T, strict=True)}
     values |= {f"color{c}": v * 257.0 for c, v in zip(("Red", "Green", "Blue"), RGB.T, strict=True)}
     table = np.array([*values.values(), LABEL])
-    with E57(str(path), "w") as file:
+    libe57 = pytest.importorskip("pye57.libe57")
+    with pytest.importorskip("pye57").E57(str(path), "w") as file:
         image, buffers = file.image_file, libe57.VectorSourceDestBuffer()
         prototype, scan = libe57.StructureNode(image), libe57.StructureNode(image)
         for name, row in zip([*values, "Label"], table, strict=True):
@@ -337,13 +338,13 @@ def test_a_damaged_laz_chunk_table_is_refused(sample):
 
 def test_an_e57_count_is_held_against_the_size_of_the_file(tmp_path, monkeypatch):
     write_e57(tmp_path / "a.e57")
-    monkeypatch.setattr(ScanHeader, "point_count", 100_000)  # Checksums guard the file's own.
+    monkeypatch.setattr("pye57.ScanHeader.point_count", 100_000)  # Checksums guard the file's own.
     assert "promises 2,000,000 bytes of points" in refusal(tmp_path / "a.e57")
 
 
 def test_e57_scans_are_placed_and_invalid_records_dropped(tmp_path):
     data = {f"cartesian{axis}": v.copy() for axis, v in zip("XYZ", XYZ.T, strict=True)}
-    with E57(str(tmp_path / "a.e57"), "w") as file:
+    with pytest.importorskip("pye57").E57(str(tmp_path / "a.e57"), "w") as file:
         file.write_scan_raw({**data, "cartesianInvalidState": (LABEL % 3).astype("b")})
         quarter_turn = np.array([1, 0, 0, 1]) / np.sqrt(2)
         file.write_scan_raw(data, rotation=quarter_turn, translation=np.array([10.0, 0, 0]))
@@ -440,3 +441,11 @@ def test_glb_places_each_copy_of_a_textured_mesh(tmp_path):
     assert sorted(shifts) == [[[10, 0, 0]] * 3, [[10, 5, 0]] * 3]
     assert scan.rgb.tolist() == [BLUE, GREEN, RED] * 2
     assert scan.faces.tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_a_reader_that_is_not_installed_is_named(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "msta3d.fileio.readers.e57", raising=False)
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
+    with pytest.raises(InputError, match=r"a\.e57: reading \.e57 needs the package pye57"):
+        read_scan(tmp_path / "a.e57")

@@ -66,6 +66,7 @@ def test_colours_are_those_in_the_files(real_data):
         room: np.fromfile(room, "f4").reshape(-1, 6)[:, 3:] * 255,
     }.items():
         np.testing.assert_allclose(read_scan(path).rgb, expected, atol=0.51)
+    pytest.importorskip("pye57")
     cube = read_scan(formats / "e57_float_rgb.e57")
     assert np.unique(cube.rgb, axis=0).tolist() == [[0, 0, 255], [0, 255, 0], [255, 0, 0]]
 

@@ -60,7 +60,13 @@ def read_scan(
     if suffix not in _READERS:
         kind = f"the format '{path.suffix}'" if suffix else "a file without a suffix"
         raise InputError(f"{path}: {kind} is not supported; use one of {' '.join(SUFFIXES)}")
-    reader = import_module(f"msta3d.fileio.readers.{_READERS[suffix]}")
+    try:
+        reader = import_module(f"msta3d.fileio.readers.{_READERS[suffix]}")
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{path}: reading {suffix} needs the package {error.name}, which is not installed; "
+            "install it, or convert the scan to PLY"
+        ) from error
     try:
         if not path.stat().st_size:
             raise InputError("the file is empty")

@@ -7,12 +7,18 @@ from typing import Any
 from msta3d.structures.errors import InputError
 
 INSTALL = 'run pip install ".[language]" in your clone of msta3d'
+# Heads are trained on the exact outputs of these models, which no checkpoint holds.
+REVISIONS = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
 
 
 def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **options: Any) -> Any:
     """Load a model, a tokenizer or another part, and run no code that comes with it.
 
-    A model that has been downloaded once loads without the network.
+    A model that has been downloaded once loads without the network. One of `REVISIONS` comes
+    at that revision.
 
     Args:
         name: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
@@ -31,6 +37,7 @@ def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **option
         raise InputError(f"this needs the language extra: {INSTALL}") from error
     transformers.logging.set_verbosity_error()
     options["trust_remote_code"] = False
+    options.setdefault("revision", REVISIONS.get(name, "main"))
     try:
         try:
             return _whole(_quietly(load, name, local_files_only=True, **options))

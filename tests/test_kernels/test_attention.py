@@ -87,3 +87,26 @@ def test_talking_heads_keep_no_scores_and_give_their_bias_a_gradient(monkeypatch
         attention(x, x, torch.randn(32, 16), torch.zeros(32), 8, mix=mix).sum().backward()
     assert max(t.numel() for t in kept if t.is_floating_point()) < 200 * 200
     assert mix.bias.grad.tolist() == [0] * 8  # Distributed training waits for every gradient.
+
+
+def test_cudnn_is_off_for_our_attention_alone(monkeypatch):
+    cuda, seen = torch.backends.cuda, []
+    if not hasattr(cuda, "cudnn_sdp_enabled") or not cuda.cudnn_sdp_enabled():
+        pytest.skip("this torch does not use cuDNN's attention")
+    monkeypatch.setattr(
+        "torch.nn.functional.scaled_dot_product_attention",
+        lambda q, *_: seen.append(cuda.cudnn_sdp_enabled()) or q,
+    )
+    attention(torch.ones(1, 2, 6), torch.ones(1, 3, 4), torch.ones(12, 4), torch.ones(12), 2)
+    assert seen == [False] and cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.gpu
+def test_a_gpu_runs_no_cudnn_attention():
+    shapes = (2, 100, 256), (2, 1000, 32), (512, 32), (512,)
+    inputs = [torch.randn(shape, device="cuda") for shape in shapes]
+    mask = torch.rand(2, 1, 100, 1000, device="cuda") < 0.5
+    with torch.profiler.profile() as profile, torch.autocast("cuda"):
+        attention(*inputs, 8, mask)
+    names = [event.name for event in profile.events() if "scaled_dot_product" in event.name]
+    assert names and not any("cudnn" in name for name in names)

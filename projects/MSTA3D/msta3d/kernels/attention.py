@@ -1,5 +1,7 @@
 """Multi-head attention: on a CPU over the allowed pairs alone, elsewhere fused by torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -62,11 +64,26 @@ class _Attention(torch.autograd.Function):
         return grad_q.sum(0), grad_kv, None, None, grad_mix, mix.new_zeros(len(mix))
 
 
+@contextmanager
+def changing_lengths() -> Iterator[None]:
+    """Keep torch's attention from cuDNN, which builds a plan for each length that is new to it."""
+    cuda = torch.backends.cuda
+    enabled = hasattr(cuda, "cudnn_sdp_enabled") and cuda.cudnn_sdp_enabled()
+    if enabled:
+        cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        if enabled:
+            cuda.enable_cudnn_sdp(True)
+
+
 def _dense(q: Tensor, kv: Tensor, heads: int, mask: Tensor | None, mix: Any) -> Tensor:
     q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (q, *kv.chunk(2, -1)))
     if mix is None:
         mask = mask.to(q.dtype) if mask is not None and mask.is_floating_point() else mask
-        return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
+        with changing_lengths():
+            return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
     scores = (q * q.shape[-1] ** -0.5) @ k.mT
     mixed = torch.baddbmm(mix.bias[:, None], mix.weight.expand(len(q), -1, -1), scores.flatten(2))
     scores = mixed.view_as(scores)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from msta3d.fileio.pretrained import load_pretrained
 from msta3d.fileio.tensor_cache import cached_rows
+from msta3d.kernels.attention import changing_lengths
 from msta3d.models.digest import digest
 from msta3d.models.msta3d.layers import mlp
 from msta3d.structures.decoder_io import Padded
@@ -60,11 +61,13 @@ class TextPromptEncoder(nn.Module):
             with torch.device("cpu"):
                 self.model = self._load()["model"].train()
 
+    @changing_lengths()
     def encode_names(self, names: Sequence[str]) -> Padded:
         """Return one token for each of K names, (K, 1, D). No name sees another."""
         means = torch.stack([tokens.mean(0) for tokens in self._hidden(names)])
         return Padded(self.name_proj(means)[:, None], [1] * len(names))
 
+    @changing_lengths()
     def encode_sentences(self, sentences: Sequence[str]) -> Padded:
         """Return the tokens of K sentences, (K, L, D)."""
         hidden = Padded.pad(self._hidden(sentences))

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Runs every GPU test, then the benchmark on the GPU. Arguments go to tools/benchmark.py.
+# Prints the back ends, runs every GPU test, then benchmarks. Arguments go to tools/benchmark.py.
 # It installs nothing for CUDA: put a CUDA build of torch in .venv first, and spconv's to compare.
 source "$(dirname "$0")/install.sh"
 
 install dev
+msta3d info
 python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU')"
 
 status=0

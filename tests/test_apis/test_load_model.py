@@ -112,7 +112,7 @@ def test_bad_files_get_one_line(load, saved, fitted, tmp_path):
         path.write_bytes(content)
         with refused("damaged"):
             load_model(path)
-    with pytest.raises(InputError, match="--device abacus"):
+    with pytest.raises(InputError, match="device abacus: "):
         load_model(fitted[1], device="abacus")
     saved["meta"]["msta3d"]["classes"].pop()
     with refused("17 class names for 18"):

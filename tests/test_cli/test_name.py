@@ -239,7 +239,7 @@ def test_a_photo_is_labelled_upright(run):
         ("name room.npz --names a --objects ids.npz --masks", "does not go with --objects"),
         ("name room.npz --names a --objects ids.npz --photos none", "none: no such file"),
         ("name room.npz --names a --objects ids.npz --views 0", "--views 0"),
-        ("name room.npz --names a --device nowhere", "--device nowhere"),
+        ("name room.npz --names a --device nowhere", "device nowhere: "),
         ("search plain.npz a", "no vectors"),
         ("name plain.npz --names a", "no vectors"),
     ],

@@ -9,6 +9,7 @@ from mmengine import Config
 
 from msta3d.apis.configs import config_path
 from msta3d.fileio.authors_checkpoint import convert_weights
+from msta3d.kernels.sparse_conv import trial
 from msta3d.kernels.sparse_conv.dispatch import sparse_conv
 from msta3d.kernels.voxel_grid import unpack_keys, voxelize
 from msta3d.structures.errors import InputError
@@ -123,6 +124,14 @@ def test_the_reference_backbone(device, golden_file, golden_model, plugin, monke
     torch.testing.assert_close(feats.cpu(), wanted, rtol=0, atol=1e-4 * wanted.max().item())
 
 
+def test_it_passes_the_trial_that_auto_makes(device, monkeypatch):
+    if device == "cpu":
+        for name, value in dict(SIDE=4, WIDTH=16, REPEATS=1).items():
+            monkeypatch.setattr(trial, name, value)
+    results = trial.try_convolutions(dict(triton=with_triton.convolve), torch.device(device))
+    assert isinstance(results["triton"], float), results
+
+
 def test_a_level_without_voxels(device):
     grid = voxelize(torch.zeros(1, 3, device=device), [1], 1.0)[0]
     coarse, down, up = grid.pyramid(1, drop_border=True)[0]
@@ -148,6 +157,6 @@ def test_compiles_for_an_h100(name, dtype):
     types = [f"*{dtype}", f"*{dtype}", "*i32", f"*{dtype if name == 'convolve' else 'fp32'}", "i32"]
     signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(fixed), strict=True))
     source = triton.compiler.ASTSource(kernel, signature, fixed)
-    compiled = triton.compile(source, GPUTarget("cuda", 90, 32))
+    compiled = triton.compile(source, GPUTarget("cuda", 90, 32), with_triton._OPTIONS)
     assert compiled.asm["cubin"]
     assert ("mma" in compiled.asm["ptx"]) == (dtype != "fp32")  # Tensor cores would round float32.

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from baselines.unet import UNet
 from benchmarks import recipes
 from benchmarks.comparison import Case, Comparison, Side
 from benchmarks.scenes import PAPER, PLUS, ROOM_POINTS
+from msta3d.kernels.devices import spconv_fault, triton_fault
 from msta3d.kernels.sparse_conv.dispatch import sparse_conv
 from msta3d.kernels.voxel_grid import Rules, voxelize
 from msta3d.structures.point_batch import PointBatch
@@ -47,9 +47,9 @@ def _autocast(case: Case, dtype: torch.dtype | None) -> torch.autocast:
 
 
 def _backend_variants(case: Case) -> dict[str, Variant]:
-    """Return MSTA3D on each GPU back end that is installed."""
-    usable = dict(spconv=recipes.has_spconv(case), triton=find_spec("triton"))
-    names = [name for name in usable if usable[name] and case.device != "cpu"]
+    """Return MSTA3D on each GPU back end that can run."""
+    device, faults = torch.device(case.device), dict(spconv=spconv_fault, triton=triton_fault)
+    names = [name for name in faults if device.type == "cuda" and not faults[name](device)]
     return {f"MSTA3D, {name}": Variant(PAPER, {BACKEND: name}) for name in names}
 
 

@@ -1,6 +1,5 @@
 """Configs, models and batches for both sides."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from benchmarks.scenes import PAPER, PLUS
 from harness.scans import SCANNET
 from harness.training import load_config
 from msta3d.fileio.checkpoint import describe
+from msta3d.kernels.devices import spconv_fault
 
 RECIPES = {"MSTA3D": PAPER, "MSTA3D+": PLUS}
 BACKENDS = "spconv", "torch"
@@ -64,18 +64,9 @@ def checkpoint(case: Case, name: str | Path, prefix: str = "") -> Path:
     return path
 
 
-def has_spconv(case: Case) -> bool:
-    """Tell whether an spconv is installed that runs on the case's device."""
-    if not find_spec("spconv"):
-        return False
-    from spconv.cppconstants import CPU_ONLY_BUILD
-
-    return case.device == "cpu" or not CPU_ONLY_BUILD
-
-
 def baseline_backends(case: Case, training: bool = False) -> list[str]:
     """Return the stock ways to convolve. spconv's CPU build has no backward pass."""
-    usable = has_spconv(case) and not (training and case.device == "cpu")
+    usable = not spconv_fault(torch.device(case.device)) and not (training and case.device == "cpu")
     return ["spconv"] * usable + ["torch"]
 
 

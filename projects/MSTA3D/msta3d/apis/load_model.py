@@ -23,6 +23,7 @@ from msta3d.fileio.checkpoint import (
 )
 from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
 from msta3d.fileio.stored_settings import check_settings
+from msta3d.kernels.devices import usable_device
 from msta3d.structures.errors import InputError, one_line
 
 # Steps that read a prepared dataset, or its labels.
@@ -82,16 +83,6 @@ def load_model(
             )
         raise InputError(f"{path}: {cause}") from error
     return revert_sync_batchnorm(model).to(device).eval()
-
-
-def usable_device(device: str | torch.device | None) -> str | torch.device:
-    """Return `device`, by default a CUDA device if there is one. One that fails is refused."""
-    try:
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        torch.empty(0, device=device)
-    except (AssertionError, RuntimeError, ImportError) as error:
-        raise InputError(f"--device {device}: {one_line(error)}") from error
-    return device
 
 
 def _load(path: Path, config: Any) -> nn.Module:

@@ -13,7 +13,6 @@ from PIL import Image
 
 from msta3d.apis.earlier_results import encoder_of, open_result
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.apis.load_model import usable_device
 from msta3d.apis.object_namer import ObjectNamer
 from msta3d.apis.scans import open_scan
 from msta3d.export.export import Export
@@ -26,6 +25,7 @@ from msta3d.fileio.result_scans import scan_of
 from msta3d.fileio.results import read_segmentation
 from msta3d.fileio.scans import read_scan
 from msta3d.geometry.given_objects import objects_from_ids
+from msta3d.kernels.devices import usable_device
 from msta3d.models.catseg.loading import load_catseg
 from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming

@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.progress import Progress
 
 from msta3d import __version__
-from msta3d.apis.load_model import usable_device
 from msta3d.apis.scans import blaming, open_scan
 from msta3d.fileio.names import read_names
 from msta3d.fileio.posed_photos import read_views
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.given_objects import carry_objects, objects_from_ids
+from msta3d.kernels.devices import usable_device
 from msta3d.models.naming.namers import CropNamer, DenseNamer
 from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming

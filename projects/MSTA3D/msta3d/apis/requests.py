@@ -78,7 +78,7 @@ class Request:
         if self.mask is not None:
             return marked(encoded, self.mask, "mask")
         if self.click is not None:
-            click = torch.from_numpy(encoded.item.frame.to_model(self.click)).to(scan.xyz.device)
+            click = torch.from_numpy(encoded.item.frame.to_model(self.click)).to(scan.xyz)
             gap, row = (scan.xyz - click).norm(dim=1).min(0)
             if gap > CLICK_REACH:
                 raise InputError(
@@ -110,10 +110,9 @@ def marked(encoded: Encoded, mask: Any, kind: str) -> Prompt:
     )
     if not inside.any():
         raise InputError(f"{encoded.item.points.name}: the mask holds no point")
-    shares = torch.from_numpy(inside / sizes.clip(1)).to(scan.xyz.device)
-    return mask_prompt(
-        scan.xyz, scan.superpoints, (shares > shares.max() / 2)[None, scan.superpoints], kind
-    )
+    shares = inside / sizes.clip(1)
+    chosen = torch.from_numpy(shares > shares.max() / 2).to(scan.xyz.device)
+    return mask_prompt(scan.xyz, scan.superpoints, chosen[None, scan.superpoints], kind)
 
 
 def _numbers(name: str, value: Any, count: int) -> np.ndarray:

@@ -14,11 +14,10 @@ from torch import nn
 from torch.nn.utils import clip_grad_norm_
 from torch.utils.data import DataLoader
 
-from msta3d.compat import start_cpu_process_group
 from msta3d.engine.deferring_message_hub import DeferringMessageHub
+from msta3d.engine.device import set_up_device
 from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.schedule import Schedule
-from msta3d.engine.slurm import export_slurm_ranks
 from msta3d.engine.weights import WeightLoader
 from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
@@ -60,11 +59,7 @@ class MSTA3DRunner(Runner):
                 f"mmengine {mmengine.__version__} is too new to train or test with this msta3d; "
                 f"install 'mmengine<{UNTESTED_MMENGINE}'"
             )
-        if self.launcher in ("pytorch", "slurm") and get_device() == "cpu":
-            if self.launcher == "slurm":
-                export_slurm_ranks()
-            start_cpu_process_group()
-        super().setup_env(env_cfg)
+        set_up_device(Runner.setup_env, self, env_cfg)
 
     def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
         return DeferringMessageHub.get_instance(

@@ -1,6 +1,7 @@
 """Rows summed by index and rows read by index: each is the other's gradient."""
 
-from importlib.util import find_spec
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,15 @@ from msta3d.kernels.threads import as_array
 BACKENDS = ("numba", "torch_scatter", "torch")
 
 
+@cache
+def _has_scatter() -> bool:
+    try:
+        import_module("torch_scatter")
+    except (ImportError, OSError, RuntimeError):  # It is absent, or built for another torch.
+        return False
+    return True
+
+
 def pooling_backend(device: torch.device, backend: str = "auto") -> str:
     """Resolve "auto" to the back end for a device, and check any other name."""
     if backend in BACKENDS:
@@ -21,7 +31,7 @@ def pooling_backend(device: torch.device, backend: str = "auto") -> str:
         raise ValueError(f"pooling back end '{backend}' is not 'auto' or one of {BACKENDS}")
     if device.type == "cpu":
         return "numba"
-    return "torch_scatter" if device.type == "cuda" and find_spec("torch_scatter") else "torch"
+    return "torch_scatter" if device.type == "cuda" and _has_scatter() else "torch"
 
 
 @kernel()

@@ -1,5 +1,6 @@
 """Running numba kernels on torch's threads."""
 
+import os
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -10,6 +11,11 @@ import torch
 from torch import Tensor
 
 from msta3d.kernels.jit import kernel
+
+# OpenMP's threads are shared with torch. By itself numba would first try any TBB that it finds,
+# such as the old one in open3d, and then warn, or run a second pool beside torch's.
+if "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
 
 _task: Any = None  # Each copy of `_share_out` has its own.
 

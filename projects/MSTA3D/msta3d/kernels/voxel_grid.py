@@ -84,8 +84,9 @@ def search_neighbours(keys: Tensor) -> Tensor:
 
 def _unique(keys: Tensor) -> tuple[Tensor, Tensor]:
     """Return what `torch.unique` does, but padded with `_ABSENT` if the host would have to wait."""
-    if keys.is_cpu:
-        return torch.unique(keys, return_inverse=True)
+    if keys.device.type in ("cpu", "mps"):  # MPS has rounded int64 in its sort and its scatter.
+        distinct, places = torch.unique(keys.cpu(), return_inverse=True)
+        return distinct.to(keys.device), places.to(keys.device)
     return padded_unique(keys)
 
 

@@ -11,6 +11,7 @@ from msta3d.structures.errors import InputError
 
 ROWS = 64  # Voxels to a tile.
 _PROGRAMS = 2048  # The weight gradient splits its rows until so many programs fill the GPU.
+_OPTIONS = dict(enable_fp_fusion=True)  # Triton 3.9 warns unless this is stated.
 
 
 def constants(offsets: int, in_channels: int, out_channels: int) -> dict:
@@ -30,7 +31,7 @@ def _convolve(x: Tensor, weight: Tensor, table: Tensor) -> Tensor:
     grid = cdiv(size, ROWS), cdiv(fixed["C_OUT"], fixed["TILE_OUT"])
     with torch.cuda.device_of(x):
         triton_kernels.convolve[grid](
-            x, weight.to(x.dtype).contiguous(), table.contiguous(), out, size, **fixed
+            x, weight.to(x.dtype).contiguous(), table.contiguous(), out, size, **fixed, **_OPTIONS
         )
     return out
 
@@ -43,7 +44,7 @@ def _weight_gradient(x: Tensor, grad: Tensor, table: Tensor) -> Tensor:
     out = x.new_empty(parts, offsets, *widths, dtype=torch.float32)
     with torch.cuda.device_of(x):
         triton_kernels.weight_gradient[offsets, tiles, parts](
-            x, grad, table.contiguous(), out, size, **fixed
+            x, grad, table.contiguous(), out, size, **fixed, **_OPTIONS
         )
     return out.sum(0)
 

@@ -8,6 +8,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.kernels.pooling import mean_rows, take_rows
+from msta3d.kernels.sparse_conv.dispatch import conv_backend
 from msta3d.kernels.voxel_grid import unpack_keys, voxelize
 from msta3d.models.backbones.point_backbone import PointBackbone
 from msta3d.models.strict_module import StrictModule
@@ -111,6 +112,8 @@ class MinkUNetAdapter(StrictModule):
         corner = cells.new_tensor([-(-size // period) * period - 1 for size in grid.shape])
         for scene in cells.split(scenes.bincount().tolist()):
             scene[:, 1:] += corner - scene[:, 1:].amax(0)
+        if self.backbone.sparseconv_backend == "spconv":
+            conv_backend(xyz.device, "spconv")  # It refuses a build that would crash.
         if self.backbone.sparseconv_backend == "torchsparse":
             cells = cells.roll(-1, 1)
         feats = self.backbone(mean_rows(inputs, point_to_voxel, len(grid)), cells.int())

@@ -97,6 +97,7 @@ def _start(side: Side, case: Case, warm_up: bool) -> None:
     _worker["work"] = side.setup(case)
     if warm_up and case.device != "cpu":  # Kernels are tuned for each size there.
         _run()
+        torch.cuda.reset_peak_memory_stats()  # The trial of the back ends is no part of the work.
         _run()
 
 

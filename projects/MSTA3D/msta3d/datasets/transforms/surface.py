@@ -1,10 +1,49 @@
+import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.geometry import superpoint_axes
 from msta3d.kernels.pooling import mean_rows
+from msta3d.ops.cloud import Cloud
 from msta3d.structures.trust import trusted
+
+EYE_HEIGHT = 1.5  # Metres above the floor.
+CHUNK = 100_000  # Points whose neighbourhoods are held at once.
+
+
+@TRANSFORMS.register_module()
+@trusted()
+class AddNormals(BaseTransform):
+    """Appends each point's unit normal: that of the plane through its nearest points.
+
+    Normals face an eye above the middle of the floor. They turn with the scene, so this step
+    comes after any turn.
+
+    Args:
+        k: The points that make a plane, from 3 to 64.
+    """
+
+    def __init__(self, k: int = 16) -> None:
+        if not 3 <= k <= 64:
+            raise ValueError(f"AddNormals takes k from 3 to 64, not {k}")
+        self.k = k
+
+    def transform(self, results: dict) -> dict:
+        points = results["points"]
+        xyz, parts = points.coord, []
+        cloud = Cloud(xyz, [len(xyz)])
+        for rows in xyz.split(CHUNK):
+            queries = Cloud(rows, [len(rows)])
+            local = cloud.offsets(cloud.ball_query(queries, self.k), queries)
+            local -= local.mean(1, keepdim=True)
+            parts.append(torch.linalg.eigh(local.mT @ local).eigenvectors[..., 0])
+        normals, eye = torch.cat(parts), xyz.mean(0)
+        eye[2] = np.percentile(xyz[:, 2].numpy(), 1).item() + EYE_HEIGHT
+        facing = (normals * (eye - xyz)).sum(1, keepdim=True) >= 0
+        points.tensor = torch.column_stack([points.tensor, normals.where(facing, -normals)])
+        points.points_dim += 3
+        return results
 
 
 @TRANSFORMS.register_module()

@@ -7,6 +7,7 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 
+from fixtures.freezing import changed_by_a_step
 from msta3d.structures.errors import InputError
 from msta3d.structures.point_batch import PointBatch
 
@@ -123,6 +124,11 @@ def test_bad_scenes_and_weights_are_refused(name, scenes):
             backbone(PointBatch.pack([scenes[3], bad]))
     with pytest.raises(InputError, match="missing"):
         backbone.load_state_dict({}, strict=False)
+
+
+def test_frozen_it_keeps_its_weights_and_statistics(name, tiny_config):
+    for frozen, changed in [((), {"backbone", "decoder"}), ("backbone", {"decoder"})]:
+        assert changed_by_a_step(tiny_config(), BACKBONES[name], frozen) == changed
 
 
 def test_autocast_stays_close(name, scenes):

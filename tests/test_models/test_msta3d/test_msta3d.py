@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import MODELS, TASK_UTILS
-from mmdet3d.structures import DepthPoints
 from mmengine import Config
-from mmengine.dataset import Compose, pseudo_collate
 from mmengine.model import convert_sync_batchnorm
 from mmengine.runner.checkpoint import load_state_dict
 from mmengine.structures import InstanceData
 
+from fixtures.random_scenes import assert_trains, build, make_scene, run
 from msta3d.apis.configs import config_path
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.errors import InputError
@@ -40,44 +39,6 @@ NARROW_TYPES = [
     pytest.param("cuda", torch.bfloat16, marks=pytest.mark.gpu),
     pytest.param("cuda", torch.float16, marks=pytest.mark.gpu),
 ]
-
-
-def make_scene(cfg, points=600, superpoints=30, instances=4, side=3.0, seed=0):
-    """Random points whose instances are made of whole superpoints."""
-    rng = np.random.default_rng(seed)
-    fine = np.arange(points) % superpoints
-    instance = np.where(fine < 2 * instances, fine % max(instances, 1), -1)
-    values = np.c_[rng.random((points, 3)) * side + 10, rng.integers(256, size=(points, 3))]
-    scene = dict(
-        points=DepthPoints(values, points_dim=6, attribute_dims=dict(color=[3, 4, 5])),
-        superpoints=np.c_[fine, fine // 3],
-        pts_instance_mask=instance,
-        pts_semantic_mask=np.where(instance < 0, 18, instance % 18),
-        seg_label_mapping=np.array([18]),
-        lidar_path=f"scene{seed}.bin",
-    )
-    steps = cfg.test_dataloader.dataset.pipeline[4:]  # All but those that read files.
-    return Compose(steps)(scene)
-
-
-def run(model, scenes, mode):
-    return model(**model.data_preprocessor(pseudo_collate(deepcopy(scenes))), mode=mode)
-
-
-def build(cfg):
-    torch.manual_seed(0)
-    return MODELS.build(cfg.model)
-
-
-def assert_trains(model, scenes):
-    """The loss is finite and reaches every weight, which several ranks rely on."""
-    model.zero_grad()
-    loss = sum(run(model, scenes, "loss").values())
-    loss.backward()
-    assert loss.isfinite() and loss > 0
-    assert not [
-        n for n, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()
-    ]
 
 
 def test_the_full_size_model_has_the_authors_parameters():

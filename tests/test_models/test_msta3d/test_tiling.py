@@ -66,7 +66,7 @@ def assert_exact(objects, xyz, instance):
     assert sorted(ids) == list(range(instance.max() + 1))
     np.testing.assert_array_equal(masks, ids[:, None] == instance)
     np.testing.assert_array_equal(objects.labels_3d, ids % 18)
-    np.testing.assert_allclose(objects.scores_3d, 1, atol=1e-3)
+    np.testing.assert_allclose(objects.scores_3d, 0.995, atol=1e-3)  # What 1 is bent to.
     np.testing.assert_allclose(
         objects.bboxes_3d.dims, [np.ptp(xyz[m], axis=0) for m in masks], atol=1e-4
     )

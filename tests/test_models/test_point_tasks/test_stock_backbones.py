@@ -6,6 +6,7 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 
+from fixtures.freezing import changed_by_a_step
 from msta3d.structures.point_batch import PointBatch
 
 LEVELS = dict(
@@ -64,15 +65,17 @@ def test_our_set_abstraction_equals_mmdet3ds(device):
 
 
 @pytest.mark.parametrize("fp_channels", [((8,), (12,)), ((8,),), ()])
-def test_pointnet2_adapter(device, fp_channels):
+def test_pointnet2_adapter(device, fp_channels, tiny_config):
     stock = dict(LEVELS, type="PointNet2SASSG", fp_channels=fp_channels)
     backbone = MODELS.build(dict(type="PointNet2SASSGAdapter", backbone=stock)).to(device).eval()
     assert_keeps_the_contract(backbone, device).sum().backward()
     assert all(weight.grad is not None for weight in backbone.parameters())
+    cfg = dict(type="PointNet2SASSGAdapter", backbone=stock)
+    assert changed_by_a_step(tiny_config(), cfg, ["backbone"], device) == {"decoder"}
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_minkunet_adapter(device):
+def test_minkunet_adapter(device, tiny_config):
     pytest.importorskip("spconv")
     stock = dict(
         type="MinkUNetBackbone",
@@ -91,3 +94,4 @@ def test_minkunet_adapter(device):
         feats = assert_keeps_the_contract(second, device)
     if device == "cuda":
         feats.sum().backward()
+    assert changed_by_a_step(tiny_config(), cfg, ["backbone"], device) == {"decoder"}

@@ -22,7 +22,7 @@ from msta3d.fileio.checkpoint import (
     shipped_weights,
 )
 from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
-from msta3d.fileio.stored_settings import check_settings
+from msta3d.fileio.stored_settings import check_settings, model_settings
 from msta3d.kernels.devices import usable_device
 from msta3d.structures.errors import InputError, one_line
 
@@ -104,6 +104,8 @@ def _load(path: Path, config: Any) -> nn.Module:
     with torch.random.fork_rng([]):
         model = MODELS.build(parts.model)
     model.load_state_dict(weights)
+    for candidate in (stored.get("config"), config):
+        model.hold_untrained(model_settings(candidate))
     if config:
         check_settings(saved, config, path)
     if not all(value.isfinite().all() for value in model.state_dict().values()):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 
 from msta3d.fileio.checkpoint import description, read_own_checkpoint
-from msta3d.fileio.stored_settings import check_settings, setting_changes
+from msta3d.fileio.stored_settings import check_settings, model_settings, setting_changes
 from msta3d.structures.class_weights import Adaptable, carry_rows
 from msta3d.structures.errors import InputError
 
@@ -78,6 +78,8 @@ class WeightLoader:
             raise InputError(f"{path}: {cause}" + f". {remark}" * bool(changes)) from None
         if not self.training:
             check_settings(checkpoint, self.config, path)
+            if hasattr(self.model, "hold_untrained"):  # It may have been trained with fewer losses.
+                self.model.hold_untrained(model_settings(description(checkpoint).get("config")))
         if changes:
             self.logger.warning(f"{path}: {remark}")
         self.logger.info(f"Loaded weights from {path}")

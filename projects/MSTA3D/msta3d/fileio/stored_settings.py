@@ -15,7 +15,7 @@ ALLOW = "allow_other_settings"  # The key at the top of a config that says that 
 # The parts of a model that hold weights, and the steps that make the values which those read.
 PARTS = ["backbone", "neck", "pooling", "decoder", "aggregator", "heads"]
 PARTS += ["annotation_encoder", "fusion"]
-STEPS = {"AddHeightAndSlope", "AddSurfaceShape", "CenterPoints"}
+STEPS = {"AddHeightAndSlope", "AddNormals", "AddSurfaceShape", "CenterPoints"}
 STEPS |= {"NormalizePointsColor", "SymmetricColor"}
 # Settings of speed, of training and of prediction, and where a published model is found.
 FREE = {"_scope_", "backend", "bfloat16", "with_cp", "min_shape", "norm_cfg", "global_norm_cfg"}
@@ -48,6 +48,11 @@ def check_settings(checkpoint: dict, config: dict | Config, path: str | os.PathL
             f"{path}: it was trained with {', '.join(changes):.600}; use those settings, or put "
             f"{ALLOW} = True at the top of the config if the change is meant"
         )
+
+
+def model_settings(config: Any) -> dict:
+    """Return a config's `model`; an empty one if a checkpoint carries no such config."""
+    return model if isinstance(model := _find(config, "model"), dict) else {}
 
 
 def _compare(name: str, saved: Any, own: Any) -> Iterator[str]:

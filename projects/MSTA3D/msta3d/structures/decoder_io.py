@@ -74,6 +74,29 @@ class Seeds:
 
 
 @dataclass(frozen=True, eq=False)
+class Positions:
+    """Where the inputs of a decoder layer lie, in metres in the frame of the model's input.
+
+    Attributes:
+        tokens: For each scale, its superpoints' means, (B, S, 3); None if the model gives none.
+        seeds: The positions of the queries' seeds, (B, Q, 3); None without a seeder.
+        boxes: The corners that the queries predict before this layer, (B, Q, 6), or None.
+        queries: Each query's seed, or else the centre of its box, (B, Q, 3), or None.
+    """
+
+    tokens: list[Tensor | None]
+    seeds: Tensor | None
+    boxes: Tensor | None
+
+    @property
+    def queries(self) -> Tensor | None:
+        """Each query's seed, or else the centre of its box, (B, Q, 3), without a gradient."""
+        if self.seeds is not None or self.boxes is None:
+            return self.seeds
+        return self.boxes.detach().unflatten(-1, (2, 3)).mean(-2)
+
+
+@dataclass(frozen=True, eq=False)
 class DecoderOutput:
     """One prediction. The leading axis is the scenes B, unless a method says otherwise.
 

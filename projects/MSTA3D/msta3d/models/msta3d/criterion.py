@@ -1,3 +1,6 @@
+import warnings
+from typing import Any
+
 import torch
 from mmdet3d.registry import MODELS, TASK_UTILS
 from mmengine.structures import InstanceData
@@ -5,9 +8,23 @@ from torch import Tensor, nn
 
 from msta3d.kernels.transfer import to_device
 from msta3d.models.msta3d.host_masks import host_masks
+from msta3d.models.msta3d.matching import object_fields, query_fields
+from msta3d.models.msta3d.shared_names import build_part, find_part
 from msta3d.structures.decoder_io import DecoderOutput
 
-Pairs = dict[str, tuple[Tensor, Tensor]]  # By the name of a loss: what is predicted, and the truth.
+Pairs = dict[str, tuple[Any, Any]]  # By a term's `inputs`: what is predicted, and the truth.
+
+# What each of our own terms compares. Any other term says so in its `inputs`.
+TERMS = dict(
+    loss_mask="mask",
+    loss_dice="mask",
+    loss_mask_score="mask_score",
+    loss_box="box",
+    loss_box_score="box_score",
+    loss_seed_cls="seed_cls",
+    loss_seed_center="seed_center",
+)
+INPUTS = sorted({*TERMS.values(), "instances"})
 
 
 def mask_iou(logits: Tensor, masks: Tensor) -> Tensor:
@@ -30,9 +47,9 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / (volume(a_low, a_high) + volume(b_low, b_high) - shared + 1e-6)
 
 
-@MODELS.register_module()
+@MODELS.parent.register_module()  # See `shared_names`.
 class InstanceCriterion(nn.Module):
-    """MSTA3D's loss: match queries to objects, then sum six terms over all predictions.
+    """MSTA3D's loss: match queries to objects, then sum its terms over all predictions.
 
     Each loss is called as mmdet's are, `loss(pred, target)`, and returns its weighted mean. A
     loss that is None, or whose head the decoder lacks, is left out.
@@ -48,34 +65,30 @@ class InstanceCriterion(nn.Module):
         loss_seed_cls: On the class logits of all fine superpoints, where a seeder predicts them.
         loss_seed_center: On the centres that the objects' superpoints predict, against the boxes'.
         no_object_weight: The weight of an unmatched query in `loss_cls`.
+        **terms: The optional losses above, and any further `loss_*`. The config of such a one has
+            `inputs`: "mask" to get what `loss_mask` gets, and so on, or "instances" to get the
+            `query_fields` of the matched queries and the `object_fields` of their objects.
     """
 
     def __init__(
-        self,
-        matcher: dict,
-        loss_cls: dict,
-        loss_mask: dict | None = None,
-        loss_dice: dict | None = None,
-        loss_mask_score: dict | None = None,
-        loss_box: dict | None = None,
-        loss_box_score: dict | None = None,
-        loss_seed_cls: dict | None = None,
-        loss_seed_center: dict | None = None,
-        no_object_weight: float = 0.1,
+        self, matcher: dict, loss_cls: dict, no_object_weight: float = 0.1, **terms: dict | None
     ) -> None:
         super().__init__()
-        self.matcher = TASK_UTILS.build(matcher)
+        self.matcher = build_part(TASK_UTILS, matcher)
         self.loss_cls = MODELS.build(loss_cls)
-        configs = dict(
-            loss_mask=loss_mask,
-            loss_dice=loss_dice,
-            loss_mask_score=loss_mask_score,
-            loss_box=loss_box,
-            loss_box_score=loss_box_score,
-            loss_seed_cls=loss_seed_cls,
-            loss_seed_center=loss_seed_center,
-        )
-        self.pair_losses = nn.ModuleDict({k: MODELS.build(v) for k, v in configs.items() if v})
+        self.pair_losses, self.inputs = nn.ModuleDict(), {}
+        for name in dict.fromkeys([*TERMS, *terms]):
+            if not name.startswith("loss_"):
+                raise ValueError(
+                    f"criterion.{name} is no argument; a term's name starts with loss_"
+                )
+            if config := dict(terms.get(name) or {}):
+                self.inputs[name] = config.pop("inputs", TERMS.get(name))
+                if self.inputs[name] not in INPUTS:
+                    raise ValueError(f"criterion.{name} needs `inputs`, one of {', '.join(INPUTS)}")
+                self.pair_losses[name] = MODELS.build(config)
+            elif name not in TERMS:
+                warnings.warn(f"criterion.{name}=None drops none of {[*TERMS]}", stacklevel=1)
         self.no_object_weight = no_object_weight
 
     def forward(
@@ -127,12 +140,37 @@ class InstanceCriterion(nn.Module):
         matched = torch.arange(len(queries), device=queries.device)[:, None], queries
         pairs = _mask_pairs(scene, target, matched, objects)
         pairs |= _box_pairs(scene, target, matched, objects) | _seed_pairs(scene, target)
+        if "instances" in self.inputs.values():
+            truth = object_fields(target)[objects.flatten()]
+            pairs["instances"] = query_fields(scene, matched), truth
         return {
-            # Without objects: a zero that still reaches every head's weights.
-            name: self.pair_losses[name](pred, truth) if pred.numel() else pred.sum()
-            for name, (pred, truth) in pairs.items()
-            if name in self.pair_losses
+            name: _term(self.pair_losses[name], *pairs[inputs])
+            for name, inputs in self.inputs.items()
+            if inputs in pairs
         }
+
+
+def untrained_inputs(config: dict | None) -> set[str]:
+    """Return the `INPUTS` on which a criterion's config has no loss, or only one of weight 0.
+
+    Of another class than `InstanceCriterion` that is not known, and there are none.
+    """
+    if not config or find_part(MODELS, config) is not InstanceCriterion:
+        return set()
+    terms = {name: term for name, term in config.items() if name.startswith("loss_") and term}
+    return set(INPUTS) - {
+        term.get("inputs", TERMS.get(name))
+        for name, term in terms.items()
+        if term.get("loss_weight") != 0
+    }
+
+
+def _term(loss: nn.Module, pred: Any, truth: Any) -> Tensor:
+    """Return a loss, or without objects a zero that still reaches the weights behind `pred`."""
+    tensors = pred.values() if isinstance(pred, InstanceData) else [pred]
+    return (
+        loss(pred, truth) if tensors[0].numel() else torch.stack([t.sum() for t in tensors]).sum()
+    )
 
 
 def _mask_pairs(
@@ -145,7 +183,7 @@ def _mask_pairs(
         logits, masks = logits.index_select(2, columns), masks.index_select(2, columns)
     pair = logits.flatten(0, 1), masks.flatten(0, 1).float()
     scores = scene.mask_scores[matched], mask_iou(logits, masks)
-    return dict(loss_mask=pair, loss_dice=pair, loss_mask_score=scores)
+    return dict(mask=pair, mask_score=scores)
 
 
 def _box_pairs(
@@ -155,9 +193,9 @@ def _box_pairs(
     if scene.boxes is None:
         return {}
     boxes, corners = scene.boxes[matched], target.corners[objects]
-    pairs = dict(loss_box=(boxes.flatten(0, 1), corners.flatten(0, 1)))
+    pairs = dict(box=(boxes.flatten(0, 1), corners.flatten(0, 1)))
     if scene.box_scores is not None:
-        pairs["loss_box_score"] = scene.box_scores[matched], box_iou(boxes.detach(), corners)
+        pairs["box_score"] = scene.box_scores[matched], box_iou(boxes.detach(), corners)
     return pairs
 
 
@@ -170,6 +208,6 @@ def _seed_pairs(scene: DecoderOutput, target: InstanceData) -> Pairs:
     labels = rows.new_full((len(logits),), logits.shape[1] - 1)
     centers = target.corners.view(-1, 2, 3).mean(1)
     return dict(
-        loss_seed_cls=(logits, labels.scatter_(0, rows, target.labels_3d[owners])),
-        loss_seed_center=(scene.seeds.centers[rows], centers[owners]),
+        seed_cls=(logits, labels.scatter_(0, rows, target.labels_3d[owners])),
+        seed_center=(scene.seeds.centers[rows], centers[owners]),
     )

@@ -1,5 +1,6 @@
 """All of MSTA3D that follows the backbone."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
 import torch
@@ -9,6 +10,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from msta3d.kernels.pooling import mean_rows
+from msta3d.models.msta3d.criterion import untrained_inputs
+from msta3d.models.msta3d.shared_names import build_part
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.boxes import depth_boxes, mask_corners
 from msta3d.structures.decoder_io import DecoderOutput, Padded
@@ -28,14 +31,26 @@ class InstanceHead(StrictModule):
         decoder: dict,
         criterion: dict | None,
         post_processor: dict,
+        frozen: Sequence[str] = (),
     ) -> None:
         """Build the parts, for features that are `in_channels` wide. `MSTA3D` describes them."""
         self.pooling = MODELS.build(pooling, default_args={"in_channels": in_channels})
         self.decoder = MODELS.build(
             decoder, default_args={"in_channels": self.pooling.out_channels}
         )
-        self.criterion = MODELS.build(criterion) if criterion else None
+        self.criterion = build_part(MODELS, criterion) if criterion else None
         self.post_processor = TASK_UTILS.build(post_processor)
+        self.hold_untrained(dict(criterion=criterion, frozen=frozen))
+
+    def hold_untrained(self, settings: dict) -> None:
+        """Hold constant the decoder's heads that get no loss under a model's config.
+
+        A frozen decoder stays as it was trained, whatever the criterion says now.
+        """
+        inputs = untrained_inputs(settings.get("criterion"))
+        frozen = "decoder" in (settings.get("frozen") or ())
+        if not frozen and hasattr(self.decoder, "hold_untrained"):
+            self.decoder.hold_untrained(inputs)
 
     def pool(self, feats: Tensor, xyz: Tensor, samples: list[Det3DDataSample]) -> dict[str, Padded]:
         """Pool the scenes' packed `feats` (N, C) at `xyz` (N, 3) to both scales, each (B, S, C)."""

@@ -2,15 +2,42 @@
 
 import torch
 import torch.nn.functional as F
+from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.kernels.attention import attention
 from msta3d.kernels.linear import Linear, linear
+from msta3d.structures.decoder_io import Positions
+from msta3d.structures.trust import trusted
 
 
 def mlp(in_channels: int, hidden: int, out_channels: int) -> nn.Sequential:
     """Return linear, ReLU, linear."""
     return nn.Sequential(Linear(in_channels, hidden), nn.ReLU(), Linear(hidden, out_channels))
+
+
+class _Constant(nn.Linear):
+    """A linear layer that returns `values` whatever it loads, and saves weights that do so."""
+
+    values: Tensor
+
+    def __init__(self, in_channels: int, values: Tensor) -> None:
+        super().__init__(in_channels, len(values), device=values.device)
+        self.register_buffer("values", values, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.values.expand(*x.shape[:-1], -1)
+
+    def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
+        destination[prefix + "weight"] = torch.zeros_like(self.weight)
+        destination[prefix + "bias"] = self.values.clone()
+
+
+def hold_constant(head: nn.Sequential, values: list[float]) -> None:
+    """Make an `mlp` return `values` and learn nothing. Its weights keep their names and shapes."""
+    weight = head.get_parameter("2.weight")
+    head[2] = _Constant(weight.shape[1], weight.new_tensor(values))
+    head.requires_grad_(False)
 
 
 class CosineClassifier(nn.Linear):
@@ -88,8 +115,13 @@ class SelfAttention(_Attention):
         return self.norm(x + self.attend(x, [x], [bias], self.mix))
 
 
+@MODELS.register_module()
+@trusted()
 class TwinAttentionLayer(nn.Module):
-    """Cross- and self-attention per scale, then a feed-forward net on the scales' product."""
+    """Cross- and self-attention per scale, then a feed-forward net on the scales' product.
+
+    The decoder fills in these five of its own arguments, for any class that is its `layer`.
+    """
 
     def __init__(
         self,
@@ -113,8 +145,17 @@ class TwinAttentionLayer(nn.Module):
         tokens: list[Tensor],
         allowed: list[Tensor],
         bias: Tensor | None = None,
+        positions: Positions | None = None,
     ) -> Tensor:
-        """Update the queries, (B, Q, D). The arguments are those of the two attentions."""
+        """Return the updated queries, (B, Q, D).
+
+        Args:
+            queries: (B, Q, D).
+            tokens: For each of the decoder's `scales`, its superpoints, (B, S, D).
+            allowed: For each, the pairs that may attend, (B, Q, S) or (B, 1, S) bool.
+            bias: What self-attention adds to its scores to hide padding, (B, 1, 1, Q), or None.
+            positions: Where the queries and the tokens lie. This layer does not read them.
+        """
         bias = None if bias is None else bias.repeat(len(tokens), 1, 1, 1)
         attended = self.self_attn(self.cross_attn(queries, tokens, allowed), bias)
         fused, *others = attended.chunk(len(tokens))

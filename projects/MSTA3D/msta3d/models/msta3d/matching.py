@@ -10,10 +10,46 @@ from torch import Tensor
 
 from msta3d.kernels.transfer import to_device, to_host
 from msta3d.models.msta3d.host_masks import host_masks
+from msta3d.models.msta3d.shared_names import build_part
 from msta3d.structures.decoder_io import DecoderOutput
 
 
+def object_fields(targets: InstanceData) -> InstanceData:
+    """Return I objects under mmdet's names: `labels`, `masks` (I, S) and `bboxes` (I, 6)."""
+    boxes = dict(bboxes=targets.corners) if "corners" in targets else {}
+    return InstanceData(labels=targets.labels_3d, masks=targets.superpoint_masks.float(), **boxes)
+
+
+def query_fields(predictions: DecoderOutput, rows: tuple = ()) -> InstanceData:
+    """Return the queries of a scene's T stacked predictions end to end, or the (T, P) at `rows`.
+
+    The fields are the logits `scores` (K + 1) and `masks` (S), `queries` (D) and, if the decoder
+    predicts them, `bboxes` (6).
+    """
+    fields = dict(
+        scores=predictions.cls_logits,
+        masks=predictions.mask_logits,
+        bboxes=predictions.boxes,
+        queries=predictions.queries,
+    )
+    return InstanceData(**{k: v[rows].flatten(0, 1) for k, v in fields.items() if v is not None})
+
+
 @TASK_UTILS.register_module()
+class CornerL1Cost:
+    """The mean distance in metres between the six coordinates of each box and each target."""
+
+    def __init__(self, weight: float = 1.0) -> None:
+        self.weight = weight
+
+    def __call__(self, pred_instances: InstanceData, gt_instances: InstanceData) -> Tensor:
+        """Return costs (Q, I) from the fields `bboxes`, (Q, 6) and (I, 6)."""
+        if "bboxes" not in pred_instances:
+            raise ValueError("CornerL1Cost needs boxes: set decoder.box_query=True")
+        return self.weight * (pred_instances.bboxes[:, None] - gt_instances.bboxes).abs().mean(2)
+
+
+@TASK_UTILS.parent.register_module()  # See `shared_names`.
 class MaskBCECost:
     """The mean binary cross-entropy of each mask against each target.
 
@@ -30,7 +66,7 @@ class MaskBCECost:
         return total * (self.weight / logits.shape[1])
 
 
-@TASK_UTILS.register_module()
+@TASK_UTILS.parent.register_module()  # See `shared_names`.
 class HungarianMatcher:
     """Matches queries and objects one to one at the least cost, anew for each prediction.
 
@@ -38,20 +74,16 @@ class HungarianMatcher:
     predictions in one call, and copies those of a whole batch to the host at once.
 
     Args:
-        costs: Configs of costs, which are summed. They read `scores` (class logits) and `masks`
-            of the queries, and `labels` and `masks` of the objects.
+        costs: Configs of costs, which are summed. They get `query_fields` and `object_fields`.
     """
 
     def __init__(self, costs: list[dict]) -> None:
-        self.costs = [TASK_UTILS.build(cost) for cost in costs]
+        self.costs = [build_part(TASK_UTILS, cost) for cost in costs]
 
     @torch.no_grad()
     def cost(self, predictions: DecoderOutput, targets: InstanceData) -> Tensor:
         """Return the costs (T, Q, I) of one scene's T stacked predictions."""
-        queries = InstanceData(
-            scores=predictions.cls_logits.flatten(0, 1), masks=predictions.mask_logits.flatten(0, 1)
-        )
-        objects = InstanceData(labels=targets.labels_3d, masks=targets.superpoint_masks.float())
+        queries, objects = query_fields(predictions), object_fields(targets)
         total = torch.stack([cost(queries, objects) for cost in self.costs]).sum(0)
         return total.unflatten(0, predictions.cls_logits.shape[:2])
 

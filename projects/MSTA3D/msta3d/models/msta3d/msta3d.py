@@ -71,7 +71,10 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         self.data_preprocessor.register_forward_pre_hook(prepare_transfer)
         self.backbone = MODELS.build(backbone)
-        self.build_head(self.backbone.out_channels, pooling, decoder, criterion, post_processor)
+        self.frozen = frozen = (frozen,) if isinstance(frozen, str) else tuple(frozen)
+        self.build_head(
+            self.backbone.out_channels, pooling, decoder, criterion, post_processor, frozen
+        )
         penalties = loss_regularization or []
         self.loss_regularization = nn.ModuleList(
             map(MODELS.build, [penalties] if isinstance(penalties, dict) else penalties)
@@ -87,7 +90,6 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             if head
         }
         self.open_vocabulary = any(head.open_vocabulary for head in self.heads.values())
-        self.frozen = tuple(frozen)
         for name in self.frozen:
             self.get_submodule(name).requires_grad_(False)
         self.train()

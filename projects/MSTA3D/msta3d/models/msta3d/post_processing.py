@@ -8,6 +8,14 @@ from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.trust import trusted
 
+KNEE = 0.99
+
+
+def below_one(scores: Tensor) -> Tensor:
+    """Bend the scores above `KNEE` towards 1. A clamp would tie them, and so change AP."""
+    room = 1 - KNEE
+    return scores.where(scores <= KNEE, 1 - room**2 / (scores - KNEE + room))
+
 
 @TASK_UTILS.register_module()
 @trusted()
@@ -71,6 +79,7 @@ class TopKPostProcessor:
         scores = scores * (logits.sigmoid() * members).sum(1) / (members.sum(1) + 1e-6)
         points = (members * sizes).sum(1)
         order = scores.argsort(descending=True, stable=True)
+        scores = below_one(scores)  # The predicted IoUs have no bound.
         kept = order[((scores > self.score_thr) & (points > self.min_points))[order]]
         return InstanceData(
             masks=SuperpointMasks(members[kept], superpoints),

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -8,14 +8,15 @@ from torch import Tensor, nn
 from msta3d.kernels.linear import row_products
 from msta3d.kernels.precision import cpu_bfloat16
 from msta3d.models.checkpointing import call_module
-from msta3d.models.msta3d.layers import CosineClassifier, TwinAttentionLayer, mlp
+from msta3d.models.msta3d.layers import CosineClassifier, hold_constant, mlp
 from msta3d.models.strict_module import StrictModule
 from msta3d.ops.distances import pairwise_distances
 from msta3d.structures.class_weights import Adaptable, carry_rows
-from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
+from msta3d.structures.decoder_io import DecoderOutput, Padded, Positions, Seeds
 from msta3d.structures.trust import trusted
 
 _BOX_REGULARIZER = dict(type="BoxRegularizer")
+_TWIN_LAYER = dict(type="TwinAttentionLayer")
 
 
 @MODELS.register_module()
@@ -29,7 +30,7 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
     Args:
         in_channels: The width of the pooled features, which the model fills in.
         num_classes: K, without "no object".
-        num_queries: Q, for learned queries.
+        num_queries: Q, for learned queries. With 0 and no seeder, the caller brings them.
         seeder: What starts the queries from the scene instead, or None.
         embed_dims: D.
         num_layers: Twin-attention layers.
@@ -50,6 +51,7 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         init_cfg: As in mmengine.
         with_cp: Save memory in training by running each layer again in the backward pass.
         bfloat16: Run the layers' products in bfloat16 on a CPU that has it. The heads stay exact.
+        layer: What each layer is built from. It is built and called as `TwinAttentionLayer` is.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         init_cfg: dict | None = None,
         with_cp: bool = False,
         bfloat16: bool = False,
+        layer: dict = _TWIN_LAYER,
     ) -> None:
         super().__init__(init_cfg)
         self.scales = (scales,) if isinstance(scales, str) else tuple(scales)
@@ -85,14 +88,15 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         self.seeder, self.coarse_radius = None, coarse_radius
         if seeder:
             self.seeder = MODELS.build(seeder, default_args=dict(widths, num_classes=num_classes))
-        else:
+        elif num_queries:
             self.queries = nn.Parameter(torch.empty(num_queries, dims))
             if not self.queries.is_meta:  # There, drawing would import torch's compiler: 2 s.
                 nn.init.xavier_normal_(self.queries)
         self.input_proj = nn.Sequential(nn.Linear(in_channels, dims), nn.LayerNorm(dims), nn.ReLU())
+        shape = dict(embed_dims=dims, num_heads=num_heads, ffn_dims=ffn_dims)
+        options = dict(shape, cross_attn_norm=cross_attn_norm, talking_heads=talking_heads)
         self.layers = nn.ModuleList(
-            TwinAttentionLayer(dims, num_heads, ffn_dims, cross_attn_norm, talking_heads)
-            for _ in range(num_layers)
+            MODELS.build(layer, default_args=options) for _ in range(num_layers)
         )
         self.regularizer = MODELS.build(regularizer, default_args=widths) if regularizer else None
         if self.regularizer and self.regularizer.needs_boxes and not box_query:
@@ -107,6 +111,16 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         self.box_head = mlp(dims, dims, 6) if box_query else None
         self.box_score_head = mlp(dims, dims, 1) if box_query and box_score else None
 
+    def hold_untrained(self, inputs: Collection[str]) -> None:
+        """Keep the heads of the criterion's `inputs` that have no loss from swaying any score."""
+        if "mask_score" in inputs:
+            hold_constant(self.mask_score_head, [1.0])
+        # Boxes without a loss never overlap their objects enough to teach the box score.
+        if self.box_score_head and ("box_score" in inputs or "box" in inputs):
+            hold_constant(self.box_score_head, [1.0])
+        if self.seeder and "seed_cls" in inputs and getattr(self.seeder, "cls_head", None):
+            hold_constant(self.seeder.cls_head, [0.0] * self.num_classes + [-20.0])  # All objects.
+
     def project(self, pooled: dict[str, Padded]) -> dict[str, Tensor]:
         """Turn the pooled features (B, S, C) of each attended scale into tokens, (B, S, D)."""
         return {scale: self.input_proj(pooled[scale].values) for scale in self.scales}
@@ -117,6 +131,7 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         tokens: dict[str, Tensor] | None = None,
         last_only: bool = False,
         also: Tensor | None = None,
+        given: Padded | None = None,
     ) -> list[DecoderOutput]:
         """Decode a batch.
 
@@ -125,24 +140,27 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
             tokens: What `project` returns, for a caller who changes it first.
             last_only: Return only the last prediction, and of the others compute only the masks.
             also: Fine superpoints, (B, K), from which a seeder starts K more queries.
+            given: Queries to start from, (B, Q, D), in place of the decoder's own.
 
         Returns:
             The prediction of the initial queries, then that of each layer.
         """
         tokens = tokens or self.project(pooled)
-        fine, seeds, bias = pooled["fine"], None, None
-        if self.seeder is None:
+        fine, seeds, seed_xyz, bias = pooled["fine"], None, None, None
+        if given is not None:
+            queries, bias = given.values, _hide_padding(given)
+        elif self.seeder is None:
             queries = self.queries.expand(len(fine.sizes), -1, -1)
         else:
             queries, seeds = self.seeder(fine) if also is None else self.seeder(fine, also)
-            bias = self.query_bias(queries, seeds)
+            seed_xyz, bias = seeds.pick(fine.xyz), _hide_padding(Padded(queries, seeds.counts))
         keys = self.mask_proj(fine.values)
         if self.regularizer is not None:
             keys = self.regularizer.encode(fine, keys, seeds)
         logits, coarse_keys = {}, None
-        if seeds and self.coarse_radius:
-            assert fine.xyz is not None and pooled["coarse"].xyz is not None
-            distances = pairwise_distances(seeds.pick(fine.xyz), pooled["coarse"].xyz)
+        if seed_xyz is not None and self.coarse_radius:
+            assert pooled["coarse"].xyz is not None
+            distances = pairwise_distances(seed_xyz, pooled["coarse"].xyz)
             logits["coarse"] = self.coarse_radius - distances
         elif "coarse" in self.scales and self.mask_coarse_attention:
             with torch.no_grad():
@@ -152,20 +170,18 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
         for layer in self.layers:
             normed = self.out_norm(queries)
             if last_only:
-                logits["fine"] = self.boxes_and_masks(normed, keys)[1]
+                boxes, logits["fine"] = self.boxes_and_masks(normed, keys)
             else:
                 outputs.append(self.predict(normed, keys, seeds))
-                logits["fine"] = outputs[-1].mask_logits
+                boxes, logits["fine"] = outputs[-1].boxes, outputs[-1].mask_logits
             if coarse_keys is not None:
                 logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
             allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
+            positions = Positions([pooled[s].xyz for s in self.scales], seed_xyz, boxes)
             with cpu_bfloat16(self.bfloat16):
-                queries = call_module(layer, queries, attended, allowed, bias, with_cp=self.with_cp)
+                inputs = queries, attended, allowed, bias, positions
+                queries = call_module(layer, *inputs, with_cp=self.with_cp)
         return [*outputs, self.predict(self.out_norm(queries), keys, seeds)]
-
-    def query_bias(self, queries: Tensor, seeds: Seeds) -> Tensor:
-        """Return what self-attention adds to its scores: it hides the padding, (B, 1, 1, Q)."""
-        return torch.where(Padded(queries, seeds.counts).valid, 0.0, -torch.inf)[:, None, None]
 
     def boxes_and_masks(self, queries: Tensor, keys: Any) -> tuple[Tensor | None, Tensor]:
         """Return the boxes (B, Q, 6) or None, and the mask logits (B, Q, S), of `predict`."""
@@ -206,6 +222,11 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
     def coarse_mask_logits(queries: Tensor, mask_feats: Tensor) -> Tensor:
         """Return the logits (B, Q, S) that limit attention to the coarse scale."""
         return row_products(queries.detach()[..., : mask_feats.shape[-1]], mask_feats)
+
+
+def _hide_padding(queries: Padded) -> Tensor:
+    """Return what self-attention adds to its scores, (B, 1, 1, Q)."""
+    return torch.where(queries.valid, 0.0, -torch.inf)[:, None, None]
 
 
 def _inside_masks(logits: Tensor | None, valid: Tensor) -> Tensor:

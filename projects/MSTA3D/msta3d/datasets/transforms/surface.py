@@ -1,9 +1,9 @@
-import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.geometry import superpoint_axes
+from msta3d.geometry.floors import find_floors
 from msta3d.kernels.pooling import mean_rows
 from msta3d.ops.cloud import Cloud
 from msta3d.structures.trust import trusted
@@ -17,8 +17,8 @@ CHUNK = 100_000  # Points whose neighbourhoods are held at once.
 class AddNormals(BaseTransform):
     """Appends each point's unit normal: that of the plane through its nearest points.
 
-    Normals face an eye above the middle of the floor. They turn with the scene, so this step
-    comes after any turn.
+    Normals face an eye in the middle of the scene, above their floor. They turn with the scene, so
+    this step comes after any turn.
 
     Args:
         k: The points that make a plane, from 3 to 64.
@@ -38,8 +38,8 @@ class AddNormals(BaseTransform):
             local = cloud.offsets(cloud.ball_query(queries, self.k), queries)
             local -= local.mean(1, keepdim=True)
             parts.append(torch.linalg.eigh(local.mT @ local).eigenvectors[..., 0])
-        normals, eye = torch.cat(parts), xyz.mean(0)
-        eye[2] = np.percentile(xyz[:, 2].numpy(), 1).item() + EYE_HEIGHT
+        normals, eye = torch.cat(parts), xyz.mean(0).repeat(len(xyz), 1)
+        eye[:, 2] = torch.as_tensor(find_floors(xyz.numpy()).z) + EYE_HEIGHT
         facing = (normals * (eye - xyz)).sum(1, keepdim=True) >= 0
         points.tensor = torch.column_stack([points.tensor, normals.where(facing, -normals)])
         points.points_dim += 3

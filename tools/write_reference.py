@@ -19,7 +19,7 @@ PUBLIC = {
     "msta3d": """MSTA3DInferencer MSTA3DInferencer.__call__ MSTA3DInferencer.preprocess
         MSTA3DInferencer.forward PromptedInferencer PromptedInferencer.encode
         PromptedInferencer.find PromptedInferencer.track ObjectNamer ObjectNamer.__call__
-        ObjectNamer.rename ObjectNamer.search load_model Scan Segmentation
+        ObjectNamer.rename ObjectNamer.search load_model config_path Scan Segmentation
         Segmentation.class_name InputError""",
     "msta3d.apis.prepare": "prepare_custom prepare_scannet prepare_s3dis generate write_plan",
     "msta3d.preparation.plan": "Plan Job Scene Run stamp",

@@ -1,14 +1,19 @@
 """From users' files, through the written config alone, to a loss and a score."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import DATASETS, METRICS, MODELS
+from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
 import msta3d.plugin  # noqa: F401
+from msta3d.apis import configs
 from msta3d.structures.errors import InputError
 from msta3d.structures.masks import SuperpointMasks
 
@@ -66,3 +71,34 @@ def test_an_edited_config_with_outdated_class_ids_is_refused(run, source, out, r
     with pytest.raises(InputError, match="'valve' has the id 3, but 2 in the config"):
         DATASETS.build(out.config().train_dataloader.dataset)
     assert len(DATASETS.build(out.config("config_new.py").train_dataloader.dataset)) == 1
+
+
+def test_a_folder_moves_to_another_place_and_install(run, scannet, out, tmp_path, monkeypatch):
+    run("prepare", "scannet", scannet, out.root)
+    moved = out.root.rename(tmp_path / "Zoë's [copy]")
+    install = shutil.copytree(str(configs.files("msta3d.configs")), tmp_path / "install")
+    with (install / "_base_/default_runtime.py").open("a") as runtime:
+        runtime.write("install = 'new'\n")
+    monkeypatch.setattr(configs, "files", lambda package: install)
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(f"_base_ = [{f'{moved.name}/config.py'!r}]", "utf-8")
+    init_default_scope("mmdet3d")
+    for path in moved / "config.py", moved / "config_test.py", "mine.py":
+        config = Config.fromfile(path)
+        sample = DATASETS.build(config.test_dataloader.dataset)[0]["data_samples"]
+        assert config.install == "new" and Path(sample.lidar_path).parent == moved / "points"
+
+
+@pytest.mark.parametrize("name", ['a "b"', "a\\b", "{{$HOME:x}}"])
+def test_a_path_that_mmengine_would_garble_still_works(run, s3dis, out, name):
+    out.root = out.root.with_name(name)
+    run("prepare", "s3dis", s3dis / "Area_5", out.root)
+    assert out.config().train_dataloader.dataset.data_root == str(out.root)
+
+
+def test_a_base_of_ones_own_is_not_taken_for_the_shipped_one(run, source, out, room, tmp_path):
+    shipped = configs.config_path("msta3d_unet_1xb2-512e_scannet")
+    (own := tmp_path / shipped.name).write_text(f"_base_ = [{str(shipped)!r}]\nmine = True")
+    np.savez(source / "a.npz", xyz=room.xyz, label=room.part, instance=room.part)
+    run("prepare", "custom", source, out.root, "--unit=m", "--up=z", "--base", own)
+    assert out.config().mine

@@ -57,8 +57,7 @@ def test_it_is_out_of_date_and_is_prepared_again(run, source, stored, checksums,
     printed = run("prepare", "custom", source, stored, *OPTIONS)
     assert "1 written" in printed and "edited" not in printed
     run("prepare", "custom", source, tmp_path / "fresh", *OPTIONS)
-    again, fresh = checksums(stored), checksums(tmp_path / "fresh")
-    assert [p.name for p in {*again, *fresh} if again.get(p) != fresh.get(p)] == ["config.py"]
+    assert checksums(stored) == checksums(tmp_path / "fresh")
     assert not list(stored.glob(".msta3d/*.written"))
 
 

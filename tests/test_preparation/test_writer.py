@@ -50,8 +50,7 @@ def test_another_seed_leaves_nothing_of_the_last(run, out, small_rooms, checksum
     run("generate", out.root, "--rooms", 6)
     run("generate", out.root, "--rooms", 2, "--seed", 1, "--test-rooms", 0)
     run("generate", tmp_path / "fresh", "--rooms", 2, "--seed", 1, "--test-rooms", 0)
-    rerun, fresh = checksums(out.root), checksums(tmp_path / "fresh")
-    assert [p.name for p in {*rerun, *fresh} if rerun.get(p) != fresh.get(p)] == ["config.py"]
+    assert checksums(out.root) == checksums(tmp_path / "fresh")
 
 
 @pytest.mark.parametrize("rooms", [1, 2])
@@ -113,9 +112,7 @@ def test_resuming_hashes_no_scene_also_in_a_moved_folder(run, out, small_rooms, 
         ownership, "_digest", lambda path: hashed.append(path.suffix) or digest(path)
     )
     assert "0 written, 3 up to date" in run("generate", moved, "--rooms", 1)
-    assert (
-        set(hashed) == {".py", ".pkl", ".npy"} and str(moved) in (moved / "config.py").read_text()
-    )
+    assert set(hashed) == {".py", ".pkl", ".npy"}
     assert "3 written" in run("generate", moved, "--rooms", 1, "--seed", 1)
 
 

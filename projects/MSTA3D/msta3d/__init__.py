@@ -12,6 +12,7 @@ _PUBLIC = {
     "Segmentation": "msta3d.structures.segmentation",
     "MSTA3DInferencer": "msta3d.apis.inferencer",
     "ObjectNamer": "msta3d.apis.object_namer",
+    "config_path": "msta3d.apis.configs",
     "load_model": "msta3d.apis.load_model",
     "PromptedInferencer": "msta3d.apis.prompted_inferencer",
 }

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from msta3d.apis.configs import config_path
+from msta3d.apis.configs import config_path, shipped_configs
 from msta3d.preparation.plan import Plan, Run
 from msta3d.preparation.sources.generated import plan_rooms
 from msta3d.preparation.sources.generated_rescans import plan_rescans
@@ -45,7 +45,9 @@ def prepare(
 
 def write_plan(plan: Plan, out: str | os.PathLike, workers: int | None = None) -> Path:
     """Carry out a plan."""
-    return write_dataset(plan, Path(out), config_path(plan.base), workers)
+    base = config_path(plan.base)
+    is_shipped = base.resolve() in {path.resolve() for path in shipped_configs().values()}
+    return write_dataset(plan, Path(out), Path(base.stem) if is_shipped else base, workers)
 
 
 def generate(

@@ -1,5 +1,6 @@
 """The configs in a prepared folder."""
 
+import re
 from pathlib import Path
 
 from msta3d.preparation.folder import Folder
@@ -41,7 +42,7 @@ def _write(
 ) -> None:
     lines = ["# Written by msta3d, which leaves this file alone once it is edited."]
     lines += [f"# {remark}" for remark in remarks]
-    lines += [f"_base_ = [{_text(str(base))}]", "", f"data_root = {_text(str(folder.root))}"]
+    lines += [f"_base_ = [{_base(base)}]", "", f"data_root = {_own_folder(folder.root)}"]
     own = ""
     if plan.states_labels:
         own = ", label_set=None, metainfo=metainfo"
@@ -64,6 +65,22 @@ def _write(
     if not folder.offer(f"{stem}.py", write):
         fresh = f"; {stem}_new.py fits this run" if folder.offer(f"{stem}_new.py", write) else ""
         plan.notes.append(f"{stem}.py was edited, so it stays as it is{fresh}.")
+
+
+def _base(base: Path) -> str:
+    """Return source for `_base_`, which mmengine evaluates before the file's imports."""
+    name = _text(str(base))
+    return name if base.is_absolute() else f"str(__import__('msta3d').config_path({name}))"
+
+
+def _own_folder(root: Path) -> str:
+    """Return source for wherever the config lies, unless mmengine would garble that path.
+
+    It pastes the path into the file's text without escaping it, and then substitutes on.
+    """
+    path = root.as_posix()
+    is_plain = path.isprintable() and not re.search(r'["\\]|\{\{', path)
+    return '"{{fileDirname}}"' if is_plain else _text(str(root))
 
 
 def _text(value: str | list[str]) -> str:

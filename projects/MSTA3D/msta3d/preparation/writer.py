@@ -20,7 +20,7 @@ def write_dataset(plan: Plan, out: Path, base: Path, workers: int | None) -> Pat
     """Write a plan's scenes, info files and config to `out`, and print a summary.
 
     Returns:
-        The config, which inherits from `base`.
+        The config, which inherits from `base`: an absolute path, or a shipped config's name.
 
     Raises:
         InputError: At the very end, if a scene failed. The others are usable.

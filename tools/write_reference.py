@@ -21,7 +21,8 @@ PUBLIC = {
         PromptedInferencer.find PromptedInferencer.track ObjectNamer ObjectNamer.__call__
         ObjectNamer.rename ObjectNamer.search load_model config_path Scan Segmentation
         Segmentation.class_name InputError""",
-    "msta3d.apis.prepare": "prepare_custom prepare_scannet prepare_s3dis generate write_plan",
+    "msta3d.apis.prepare": """prepare prepare_custom prepare_scannet prepare_s3dis generate
+        write_plan""",
     "msta3d.preparation.plan": "Plan Job Scene Run stamp",
     "msta3d.structures.label_sets": "LabelSet",
     "msta3d.apis.superpoints": "write_superpoints",

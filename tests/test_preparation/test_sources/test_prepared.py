@@ -66,6 +66,20 @@ def test_oneformer3d_keeps_its_superpoints_and_split(run, foreign, out, in_place
     assert out.infos("scannet_infos_val")["data_list"][0]["axis_align_matrix"][0][0] == 2
 
 
+@pytest.mark.parametrize("with_infos", [True, False])
+def test_oneformer3d_scannet200(run, foreign, out, room, checksums, with_infos):
+    out.root = foreign({"scannet200_oneformer3d_infos_train": [SCAN]})
+    if not with_infos:
+        (out.root / "scannet200_oneformer3d_infos_train.pkl").unlink()
+        assert "no label above 40" in run("prepare", "scannet200", out.root, out.root, code=1)
+    np.take([3, 2, 1191, 1357], room.part).tofile(out.root / "semantic_mask" / f"{SCAN}.bin")
+    before = checksums(out.root)
+    run("prepare", "scannet200", out.root, out.root)
+    assert before.items() < checksums(out.root).items()
+    (entry,) = out.infos("scannet200_infos_train")["data_list"]
+    assert sorted(box["bbox_label_3d"] for box in entry["instances"]) == [0, 197]
+
+
 def test_a_raw_release_lends_its_meshes(run, foreign, scannet, out, checksums):
     root = foreign({"scannet_infos_val": [SCAN]})
     before = checksums(root)

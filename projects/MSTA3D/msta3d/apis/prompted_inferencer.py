@@ -225,7 +225,7 @@ def _in_order(scans: Any) -> list:
         raise InputError("tracking needs two or more scans; for one, use `msta3d find`")
     seen = set()
     for path in (given for given in inputs if isinstance(given, Path)):
-        if not path.is_file():
+        if not path.exists():
             raise InputError(f"{path}: no such file")
         if path.resolve() in seen:
             raise InputError(f"{path}: it is given twice")

@@ -41,12 +41,10 @@ _CUSTOM = (
 
 # Each dataset's help and options. These go to `plan` in preparation/sources/NAME.py.
 DATASETS: dict[str, tuple[str, tuple[Callable, ...]]] = {
-    "scannet": ("ScanNetV2, from the folder that holds scans/, or from a prepared one.", _SCANNET),
-    "scannet200": (
-        "ScanNet200, from the folder that holds scans/, or from a prepared one.",
-        _SCANNET,
-    ),
-    "s3dis": ("S3DIS, from the folder that holds Area_*, or from a prepared one.", ()),
+    "scannet": ("ScanNetV2, from its release, Pointcept's folder or a prepared one.", _SCANNET),
+    "scannet200": ("ScanNet200, from its release, Pointcept's folder or a prepared one.", _SCANNET),
+    "scannetpp": ("ScanNet++, from the folder that holds data/, metadata/ and splits/.", ()),
+    "s3dis": ("S3DIS, from its release, Pointcept's folder or a prepared one.", ()),
     "custom": ("Your own labelled clouds, or rooms with a file for each object.", _CUSTOM),
 }
 

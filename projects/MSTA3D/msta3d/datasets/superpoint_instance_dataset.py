@@ -30,7 +30,7 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         ann_file: An info file in it, or several, such as S3DIS's areas.
         label_set: "scannet", "scannet200" or "s3dis"; None if `metainfo` gives the classes.
         metainfo: With a `label_set`, `classes` picks and orders some of its classes. Without
-            one, it holds the fields of a `LabelSet`.
+            one, it holds the fields of a `LabelSet`; by default those in the first info file.
         data_prefix: Subfolders that differ from the usual ones.
         **kwargs: As for mmdet3d's `Seg3DDataset`.
     """
@@ -46,6 +46,10 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
     ) -> None:
         names = [ann_file] if isinstance(ann_file, str) else ann_file
         self.ann_files = [Path(data_root, name) for name in names]
+        if missing := [path for path in self.ann_files if not path.is_file()]:
+            raise InputError(f"{missing[0]} is missing; `msta3d prepare` or `generate` writes it")
+        if label_set is None and not metainfo:
+            metainfo = read_infos(self.ann_files[0])["metainfo"]
         self.labels = labels = _labels(label_set, metainfo or {})
         palette = instance_colours(np.arange(len(labels.classes))).tolist()
         super().__init__(
@@ -73,8 +77,6 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         """Read the info files, without running code from them."""
         entries = []
         for path in self.ann_files:
-            if not path.is_file():
-                raise InputError(f"{path} is missing; `msta3d prepare` or `generate` writes it")
             infos = read_infos(path)
             _check_class_ids(path, infos["metainfo"], self.labels)
             entries += infos["data_list"]

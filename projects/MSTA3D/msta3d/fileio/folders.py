@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from msta3d.fileio.readers.pointcept import is_part, is_scene
 from msta3d.fileio.results import is_output
 from msta3d.fileio.scans import SUFFIXES
 from msta3d.structures.errors import InputError, some
@@ -60,9 +61,15 @@ def _buffers(folder: Path, changed: int) -> set[str]:
 
 
 def find_scans(folder: Path) -> list[Path]:
-    """Return the scans at any depth below a folder, without the results of our commands."""
+    """Return the scans at any depth below a folder, without the results of our commands.
+
+    A Pointcept scene is one scan, which its folder stands for.
+    """
+    if is_scene(folder):
+        return [folder]
     files = [file for _, _, files in walk(folder) for file in files]
     scans = [file for file in files if is_scan(file) and not is_output(file)]
+    scans = list(dict.fromkeys(file.parent if is_part(file) else file for file in scans))
     unread = [file.relative_to(folder) for file in files if file.suffix.lower() in UNREAD]
     skipped = f"skipped {some(unread)}, whose format is not supported; export as PLY, GLB or E57"
     if not scans:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.places import recall
+from msta3d.fileio.readers.pointcept import is_scene
 from msta3d.fileio.results import is_output, source_name
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError
@@ -31,7 +32,8 @@ def scan_of(
     name, here = Path(stated).name, path.absolute().parent
     folders = [Path(), *near, here.parent, here]
     known = [*recall(result.naming.key), Path(stated)] if result.naming else []
-    files = [f for f in (*known, *(f / name for f in folders)) if f.is_file() and not is_output(f)]
+    places = [*known, *(folder / name for folder in folders)]
+    files = [f for f in places if (f.is_file() or is_scene(f)) and not is_output(f)]
     for file in [Path(os.path.expanduser(given))] if given else dict.fromkeys(files):
         scan = read_scan(file, columns=columns)  # Rescans often share their file's name.
         if _fits(scan, result):

@@ -3,6 +3,7 @@ from importlib import import_module
 from pathlib import Path
 
 from msta3d.fileio.readers.options import ReadOptions
+from msta3d.fileio.readers.pointcept import is_part, is_scene
 from msta3d.structures.errors import InputError
 from msta3d.structures.limits import check_bytes, check_points
 from msta3d.structures.scan import Scan
@@ -39,7 +40,7 @@ def read_scan(
     """Read a point cloud or mesh, in the format that its suffix names.
 
     Args:
-        path: A file with one of `SUFFIXES`, in any case.
+        path: A file with one of `SUFFIXES`, in any case, or the folder of a Pointcept scene.
         columns: A name for each column of a text file, a plain array or a `.bin` file, such as
             x y z r g b label; `_` drops a column. Other formats carry their own names.
         skip_bad_rows: Leave out a text file's unreadable lines, with a warning, instead of
@@ -54,21 +55,24 @@ def read_scan(
         InputError: The file is missing, empty, cut short, too large or not understood.
     """
     path = Path(path)
-    suffix = path.suffix.lower()
-    if not path.is_file():
+    suffix = ".npy" if (scene := is_scene(path)) else path.suffix.lower()
+    if not (scene or path.is_file()):
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
     if suffix not in _READERS:
         kind = f"the format '{path.suffix}'" if suffix else "a file without a suffix"
         raise InputError(f"{path}: {kind} is not supported; use one of {' '.join(SUFFIXES)}")
+    if path.stem in ("color", "normal") and is_part(path):  # They have the shape of points.
+        raise InputError(f"{path}: it is one array of a Pointcept scene; give its folder")
+    module = "pointcept" if scene else _READERS[suffix]
     try:
-        reader = import_module(f"msta3d.fileio.readers.{_READERS[suffix]}")
+        reader = import_module(f"msta3d.fileio.readers.{module}")
     except ModuleNotFoundError as error:
         raise InputError(
             f"{path}: reading {suffix} needs the package {error.name}, which is not installed; "
             "install it, or convert the scan to PLY"
         ) from error
     try:
-        if not path.stat().st_size:
+        if not (scene or path.stat().st_size):
             raise InputError("the file is empty")
         check_bytes(path.stat().st_size)
         scan = reader.read(path, ReadOptions(columns, skip_bad_rows, keep_colours))

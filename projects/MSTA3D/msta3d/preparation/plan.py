@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from rich.console import RenderableType
 
+from msta3d.fileio.readers.pointcept import files_of
 from msta3d.structures.label_sets import LabelSet
 from msta3d.structures.scan import Scan
 
@@ -117,5 +118,6 @@ class Plan:
 
 def stamp(files: Iterable[Path], *settings: object) -> str:
     """Digest the places, sizes and times of those `files` that exist, and the settings' reprs."""
+    files = [file for scan in files for file in files_of(scan)]
     stats = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
     return hashlib.sha256(ascii((stats, settings)).encode()).hexdigest()

@@ -33,9 +33,7 @@ def read(path: Path, options: ReadOptions) -> Scan:
         return _read_bin(path, options)
     arrays: dict[str, np.ndarray] = {}
     if path.suffix.lower() == ".npy":
-        with path.open("rb") as stream:
-            array = _read_array(stream, path.stat().st_size)
-        if array is None:
+        if (array := read_npy(path)) is None:
             raise InputError("holds pickled objects, which could run code; save plain arrays")
         arrays["points"] = array
     else:
@@ -46,6 +44,12 @@ def read(path: Path, options: ReadOptions) -> Scan:
                     if (array := _read_array(entry, member.file_size)) is not None:
                         arrays[member.filename.removesuffix(".npy")] = array
     return scan_from_arrays(path, arrays, options)
+
+
+def read_npy(path: Path) -> np.ndarray | None:
+    """Read a .npy file; None if it is pickled."""
+    with path.open("rb") as stream:
+        return _read_array(stream, path.stat().st_size)
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray | None:

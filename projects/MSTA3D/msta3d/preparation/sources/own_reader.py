@@ -3,12 +3,13 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 
+from msta3d.fileio.readers.pointcept import CLASS_ARRAYS
 from msta3d.fileio.results import is_output
 from msta3d.fileio.scans import read_scan
 from msta3d.geometry.conditioning import condition
@@ -139,13 +140,18 @@ class Reader:
             del scan.fields[POINTS]
         else:
             scan = read_scan(first, columns=self.columns)
+        reader = self
+        if origin.form == "pointcept" and not self.semantic_field:
+            # In other files, a field called "segment" may as well hold superpoints.
+            classes = next((name for name in CLASS_ARRAYS if name in scan.fields), None)
+            reader = replace(self, semantic_field=classes)
         try:
             fields, link, own = scan.fields, None, result_fields(scan)
             if is_output(first) or is_result(scan):
                 if not self.results:
                     return None
                 scan, fields, link = self.results.restore(first, scan, self.columns)
-            rows, survey = self._labels(fields, _unread_parts(first, fields), link, own)
+            rows, survey = reader._labels(fields, _unread_parts(first, fields), link, own)
         except InputError as error:
             raise InputError(f"{first}: {error}") from error
         return scan, rows, survey

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from msta3d.fileio.folders import is_scan, visible, walk
+from msta3d.fileio.readers.pointcept import is_part, is_scene
 from msta3d.fileio.results import is_output, result_arrays
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder, digest
 
@@ -16,7 +17,7 @@ class Origin:
     Attributes:
         path: Its file or room folder, relative to the source.
         files: What it is read from.
-        form: "cloud", "objects" (a file each) or "prepared" (points and both masks).
+        form: "cloud", "objects" (a file each), "pointcept" or "prepared" (points and both masks).
     """
 
     path: Path
@@ -26,7 +27,8 @@ class Origin:
     @property
     def stem(self) -> str:
         """The path without the file's suffix."""
-        return (self.path if self.form == "objects" else self.path.with_suffix("")).as_posix()
+        is_folder = self.form in ("objects", "pointcept")
+        return (self.path if is_folder else self.path.with_suffix("")).as_posix()
 
 
 @dataclass
@@ -55,6 +57,10 @@ def find_scenes(source: Path, per_object: bool, with_results: bool) -> Found:
         if Folder(here).is_marked:
             folders.clear()
             continue
+        room = Path(source.name) if here == source else here.relative_to(source)
+        if is_scene(here):
+            origins.append(Origin(room, [here], "pointcept"))
+            paths = [path for path in paths if not is_part(path)]
         # A result's files for single objects only repeat its cloud.
         stems = {path.stem for path in paths if path.suffix == ".npz" and result_arrays(path)}
         folders[:] = [name for name in folders if name not in {f"{s}_objects" for s in stems}]
@@ -71,7 +77,6 @@ def find_scenes(source: Path, per_object: bool, with_results: bool) -> Found:
             else:
                 found.results.append(path)
         if files and is_room:
-            room = Path(source.name) if here == source else here.relative_to(source)
             origins.append(Origin(room, files, "objects"))
         else:
             origins += [Origin(file.relative_to(source), [file], "cloud") for file in files]

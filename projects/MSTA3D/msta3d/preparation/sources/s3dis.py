@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.fileio.folders import visible
+from msta3d.fileio.readers.pointcept import is_scene
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.objects import class_of, read_objects
+from msta3d.preparation.sources.pointcept import load_s3dis
 from msta3d.preparation.sources.prepared import find_prepared
 from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import label_set
@@ -46,6 +48,8 @@ def plan(run: Run) -> Plan:
             strays.append(name)
         elif name in prepared:
             plan.add(name, prepared[name].job(plan, name, run.out, labelled=True), [area[0]])
+        elif is_scene(raw[name]):
+            plan.add(name, Job(partial(load_s3dis, raw[name]), stamp([raw[name]])), [area[0]])
         else:
             files = visible(raw[name], "Annotations/*.txt")
             plan.add(name, Job(partial(_load, raw[name], files), stamp(files)), [area[0]])

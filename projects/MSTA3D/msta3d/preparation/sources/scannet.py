@@ -13,16 +13,19 @@ from typing import Any
 import numpy as np
 
 from msta3d.fileio.folders import visible
+from msta3d.fileio.readers.pointcept import is_scene
 from msta3d.fileio.scans import read_scan
 from msta3d.fileio.text import read_text, reading
 from msta3d.preparation.folder import Folder
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
+from msta3d.preparation.sources.pointcept import load_scannet
 from msta3d.preparation.sources.prepared import find_prepared
 from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import label_set
 
 Place = str | os.PathLike | None
 
+LARGEST_NYU40 = 40
 _SPLITS = ("train", "val", "test")
 _TABLE, _NYU40 = "scannetv2-labels.combined.tsv", "nyu40id"
 _MESH, _LABELS = "_vh_clean_2.ply", "_vh_clean_2.labels.ply"
@@ -43,7 +46,7 @@ def empty_plan() -> Plan:
         uploads=True,
         boxes={raw: _STOCK_NAMES.get(name, name) for raw, name in named},
         seg_info=((1, 2, *labels.class_ids), 8192),  # Wall and floor are classes there.
-        largest_id=40,
+        largest_id=LARGEST_NYU40,
     )
 
 
@@ -54,7 +57,7 @@ def generated_plan(base: str = "msta3d-plus_unet_1xb1-quick_synthetic") -> Plan:
 
 
 def plan(run: Run, splits: Place = None, label_table: Place = None) -> Plan:
-    """Plan ScanNetV2 from a release, a part of one, or a prepared folder."""
+    """Plan ScanNetV2 from a release, a part of one, Pointcept's folders or a prepared folder."""
     is_generated = run.source == run.out and Folder(run.out).kinds() == {_GENERATED}
     plan = generated_plan() if is_generated else empty_plan()
     return add_scans(plan, run, splits, label_table, _NYU40)
@@ -63,12 +66,13 @@ def plan(run: Run, splits: Place = None, label_table: Place = None) -> Plan:
 def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: str) -> Plan:
     """Add the source's scans to a plan, with the raw ids in that `column` of the label table."""
     source, table = run.source, Path(table) if table else None
-    candidates = [source, *(p for f in ("", "scans/", "scans_test/") for p in source.glob(f + "*"))]
-    raw = {p.name: p for p in candidates if re.fullmatch(r"scene\d+_\d+", p.name) and p.is_dir()}
-    raw |= {p.name: p for p in candidates if (p / f"{p.name}{_MESH}").exists()}
+    raw = _find_scans(source)
+    pointcept = {name for name, folder in raw.items() if is_scene(folder)}
     prepared = find_prepared(plan, run, set(raw), _GENERATED if column == _NYU40 else "")
     if not raw and not prepared:
-        raise InputError(f"{source}: no scans/scene*/ folders, and no prepared points/*.bin")
+        raise InputError(
+            f"{source}: no scans/scene*/ or train/scene*/ folders, and no prepared points/*.bin"
+        )
 
     root = source.parent if source.name in ("scans", "scans_test") else source
     places = [root / name for name in ("", "meta_data", "Tasks/Benchmark", "tasks")]
@@ -81,6 +85,8 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
     unlisted, guessed, meshless = [], [], []
     for name in sorted({*raw, *prepared}):
         known = prepared[name].splits if name in prepared else None
+        if not known and name in pointcept and raw[name].parent.name in _SPLITS:
+            known = [raw[name].parent.name]
         splits = [split for split, names in lists.items() if name in names]
         if known and not lists_folder:
             splits = [split for split in known if split in _SPLITS]
@@ -100,6 +106,10 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
                 mesh = None
                 meshless.append(name)
             job = prepared[name].job(plan, name, run.out, labelled, mesh)
+        elif name in pointcept:
+            meshless.append(name)
+            load = partial(load_scannet, raw[name], labelled, column != _NYU40)
+            job = Job(load, stamp([raw[name]], labelled))
         elif labelled and ids is None and column != _NYU40:
             raise InputError(f"{source}: ScanNet200 needs {_TABLE}; pass it as --label-table")
         else:
@@ -120,7 +130,7 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
             f"No scannetv2_{split}.txt was found, so {len(guessed)} unlisted scans count as "
             f"{split}. For the official split, pass the folder of the lists as --splits."
         )
-    if ids is None and any(name not in prepared for name in plan.jobs):
+    if ids is None and plan.jobs.keys() - prepared.keys() - pointcept:
         plan.notes.append(f"No {_TABLE} was found, so classes come from *{_LABELS}.")
     if meshless and plan.kind != _GENERATED:
         plan.notes.append(
@@ -128,6 +138,14 @@ def add_scans(plan: Plan, run: Run, lists_folder: Place, table: Place, column: s
             "from the points. The authors' checkpoints expect those of the mesh."
         )
     return plan
+
+
+def _find_scans(source: Path) -> dict[str, Path]:
+    """Return each scan's folder by its name: the release's, or else Pointcept's."""
+    places = [source / name for name in (*_SPLITS, "", "scans", "scans_test")]
+    candidates = [source, *(path for place in places for path in place.glob("*"))]
+    raw = {p.name: p for p in candidates if re.fullmatch(r"scene\d+_\d+", p.name) and p.is_dir()}
+    return raw | {p.name: p for p in candidates if (p / f"{p.name}{_MESH}").exists()}
 
 
 def _text(path: Path) -> str:
@@ -159,6 +177,20 @@ def _read_json(path: Path, key: str) -> Any:
         raise InputError(f"{path}: not JSON with '{key}': {error}") from error
 
 
+def read_groups(segments: Path, groups: Path, count: int) -> list[tuple[str, int, np.ndarray]]:
+    """Return each object's label, instance id from 1 and vertices, given the two JSON files."""
+    indices = np.array(_read_json(segments, "segIndices"))
+    if len(indices) != count:
+        raise InputError(f"{segments}: {len(indices)} segment ids for {count} vertices")
+    objects: dict[tuple, tuple[str, int, np.ndarray]] = {}
+    for group in _read_json(groups, "segGroups"):
+        key = group["label"], frozenset(group["segments"])
+        if key not in objects:  # scene0217_00 lists every group twice.
+            members = np.flatnonzero(np.isin(indices, group["segments"]))
+            objects[key] = group["label"], group["objectId"] + 1, members
+    return list(objects.values())
+
+
 def load_scene(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scene:
     """Read one scan of the release. `ids` gives each category's id; None takes NYU40's."""
 
@@ -176,22 +208,14 @@ def load_scene(folder: Path, labelled: bool, ids: dict[str, int] | None) -> Scen
     if not labelled:
         return Scene(scan, extra=extra)
 
-    segments = np.array(_read_json(file(_SEGMENTS), "segIndices"))
-    if len(segments) != len(scan):
-        raise InputError(f"{file(_SEGMENTS)}: {len(segments)} segment ids for {len(scan)} vertices")
     groups = next((f for f in map(file, (_GROUPS, _GROUPS_COPY)) if f.exists()), file(_GROUPS))
     semantic, instance = np.zeros((2, len(scan)), np.int64)
-    seen = set()
-    for group in _read_json(groups, "segGroups"):
-        if (key := frozenset(group["segments"])) in seen:  # scene0217_00 lists every group twice.
-            continue
-        seen.add(key)
-        members = np.isin(segments, group["segments"])
-        instance[members] = group["objectId"] + 1
+    for label, number, members in read_groups(file(_SEGMENTS), groups, len(scan)):
+        instance[members] = number
         if ids is not None:
-            if group["label"] not in ids:
-                raise InputError(f"{groups}: the label table has no '{group['label']}'")
-            semantic[members] = ids[group["label"]]
+            if label not in ids:
+                raise InputError(f"{groups}: the label table has no '{label}'")
+            semantic[members] = ids[label]
     if ids is None:
         labels = read_scan(file(_LABELS)).fields.get("label", ())
         if len(labels) != len(scan):

@@ -45,6 +45,7 @@ class Conditioned:
         rows: The point that stands for each of the scan's, (N,); -1 for none.
         frame: The way from the scan's coordinates to `xyz`.
         source: The scan's file, if it has one.
+        is_building: Whether it has several storeys.
     """
 
     scan: Scan
@@ -55,6 +56,7 @@ class Conditioned:
     rows: np.ndarray
     frame: Frame
     source: Path | None = None
+    is_building: bool = False
 
     def for_pipeline(self, centred: bool = False) -> tuple[np.ndarray, Frame]:
         """Return positions and colours, (M, 6) float32, as in a prepared scene, and their frame.
@@ -125,10 +127,12 @@ class Conditioned:
 
     def superpoints(self) -> np.ndarray:
         """Return the fine and coarse superpoints, (M, 2), each numbered from 0."""
-        if len(self.xyz) <= BLOCK:
+        by_storey = self.is_building and self.faces is None
+        if len(self.xyz) <= BLOCK and not by_storey:
             return compute_superpoints(self.xyz, self.rgb, self.faces)
         ids, first_free = np.empty((len(self.xyz), 2), np.int64), 0
-        blocks = [np.arange(len(self.xyz))]
+        storey = find_floors(self.xyz).storey if by_storey else np.zeros(len(self.xyz), bool)
+        blocks = [np.flatnonzero(storey == number) for number in np.unique(storey)]
         while blocks:
             rows = blocks.pop()
             if len(rows) > BLOCK:
@@ -195,7 +199,8 @@ def condition(
         points.xyz = points.xyz @ turn.T
         origin = tuple(turn @ points.frame.origin)
         points.frame = replace(points.frame, up=reading.up, origin=origin)
-    sunken = find_floors(points.xyz).storey < 0
+    storey = find_floors(points.xyz).storey
+    sunken, points.is_building = storey < 0, bool(storey.max() > 0)
     points.keep(~sunken)
     if turned or sunken.any():
         points.centre()

@@ -55,7 +55,8 @@ def predict(tiny_config):
         points = DepthPoints(np.c_[xyz, instance], points_dim=4)
         steps = Compose([dict(type="CenterPoints"), dict(type="PackSuperpointInputs")])
         packed = steps(dict(points=points, superpoints=np.c_[fine, fine // 4]))
-        return model.test_step(pseudo_collate([packed]))[0].pred_instances_3d, passes
+        (predict.sample,) = model.test_step(pseudo_collate([packed]))
+        return predict.sample.pred_instances_3d, passes
 
     return predict
 
@@ -107,6 +108,16 @@ def test_a_head_sees_a_cut_or_thinned_scene_whole(predict, size, max_points):
     np.testing.assert_allclose(
         logits, ids[:, None] * logits[ids == 1].numpy(), rtol=1e-3, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("size", [(14, 9), (6, 5)])
+def test_each_point_gets_its_object_as_mmdet3d_reads_it(predict, size):
+    xyz, instance, fine = make_floor(0, size)
+    objects, _ = predict(xyz, instance, fine)
+    points = predict.sample.pred_pts_seg
+    assert len(set(zip(points.pts_instance_mask.tolist(), instance, strict=True))) == len(objects)
+    np.testing.assert_array_equal(points.instance_labels[points.pts_instance_mask], instance % 18)
+    np.testing.assert_allclose(points.instance_scores, np.ones(instance.max() + 1), atol=1e-3)
 
 
 def test_strays_and_empty_space_change_no_tile():

@@ -160,9 +160,10 @@ class MSTA3DInferencer(BaseInferencer):
             masks: Whether to keep the overlapping masks too.
         """
         check_score(score_thr)
-        (sample,) = self.model.test_step(self.collate_fn([item.packed]))
+        # Only the objects are kept: the rest of the sample holds arrays as long as the scan.
+        objects = self.model.test_step(self.collate_fn([item.packed]))[0].pred_instances_3d
         least = SCORE_THR if score_thr is None else score_thr
-        return item.result(sample.pred_instances_3d, self.classes, least, masks)
+        return item.result(objects, self.classes, least, masks)
 
     def visualize(
         self,

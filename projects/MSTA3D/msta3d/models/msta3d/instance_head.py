@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import torch
 from mmdet3d.registry import MODELS, TASK_UTILS
-from mmdet3d.structures import Det3DDataSample
+from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 from torch import Tensor
 
@@ -87,3 +87,16 @@ class InstanceHead(StrictModule):
         corners = mask_corners(objects.masks, points[:, :3])
         objects.bboxes_3d = depth_boxes(corners, sample.get("center", (0, 0, 0)))
         return objects
+
+    @staticmethod
+    def add_point_masks(sample: Det3DDataSample) -> None:
+        """Repeat `pred_instances_3d` in `pred_pts_seg`, as mmdet3d's `InstanceSegMetric` reads it.
+
+        `pts_instance_mask`, (N,), gives each point its best-scored object, or -1. It indexes
+        `instance_labels` and `instance_scores`, both (I,).
+        """
+        objects, points = sample.pred_instances_3d, sample.get("pred_pts_seg", PointData())
+        points.pts_instance_mask = objects.masks.flatten(objects.scores_3d)
+        points.instance_labels = objects.labels_3d
+        points.instance_scores = objects.scores_3d.float()  # NumPy has no bfloat16.
+        sample.pred_pts_seg = points

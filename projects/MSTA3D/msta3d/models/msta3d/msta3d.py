@@ -179,6 +179,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         for head in self.heads.values():
             for points, sample, rows in zip(inputs["points"], samples, feats, strict=True):
                 head.predict(points, sample, rows)
+        for sample in samples:
+            self.add_point_masks(sample)
         return samples
 
     def _predict_large(

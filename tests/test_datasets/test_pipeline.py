@@ -41,7 +41,12 @@ def test_thinning_keeps_every_array_in_step(step):
     out = TRANSFORMS.build(step)(numbered_scene())
     rows = out["points"].tensor[:, 3].long().numpy()
     assert 300 < len(rows) <= 700 and (np.diff(rows) > 0).all()
-    labels = out["pts_instance_mask"], out["pts_semantic_mask"], *out["eval_ann_info"].values()
+    truth = out["eval_ann_info"]
+    labels = (
+        out["pts_instance_mask"],
+        out["pts_semantic_mask"],
+        *(truth[k] for k in truth if "mask" in k),
+    )
     np.testing.assert_array_equal([*labels, *(out["superpoints"] * [1, -1]).T], [rows] * 6)
     np.testing.assert_array_equal(out["grid_xyz"], out["points"].coord)
 

@@ -26,7 +26,7 @@ from msta3d.fileio.stored_settings import check_settings, model_settings
 from msta3d.kernels.devices import usable_device
 from msta3d.structures.errors import InputError, one_line
 
-# Steps that read a prepared dataset, or its labels.
+# Steps that read a prepared dataset or its labels, or would change the order of the results.
 _DATASET_STEPS = {
     "ComputeSuperpoints",
     "GlobalAlignment",
@@ -34,6 +34,7 @@ _DATASET_STEPS = {
     "LoadAnnotations3D",
     "LoadSuperpoints",
     "PointSegClassMapping",
+    "PointShuffle",
 }
 _MAX_STEPS = 32
 

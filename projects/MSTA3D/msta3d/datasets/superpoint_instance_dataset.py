@@ -7,17 +7,14 @@ import numpy as np
 from mmdet3d.datasets import ScanNetInstanceSegDataset
 from mmdet3d.registry import DATASETS
 
+from msta3d.datasets.transforms.loading import FOLDERS
 from msta3d.fileio.infos import read_infos
 from msta3d.structures import label_sets
 from msta3d.structures.errors import InputError
 from msta3d.structures.palette import instance_colours
 
 _FOLDERS = dict(
-    pts="points",
-    pts_instance_mask="instance_mask",
-    pts_semantic_mask="semantic_mask",
-    fine="super_points",
-    coarse="super_points_coarse",
+    FOLDERS, pts="points", pts_instance_mask="instance_mask", pts_semantic_mask="semantic_mask"
 )
 
 
@@ -88,7 +85,7 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         """Add the superpoints' paths and what the transforms need to know about the labels."""
         info.pop("instances", None)  # Boxes follow from the points, after augmentation.
         name = Path(info["lidar_points"]["lidar_path"]).name
-        info["superpoint_paths"] = [Path(self.data_prefix[s], name) for s in ("fine", "coarse")]
+        info["superpoint_paths"] = [Path(self.data_prefix[s], name) for s in FOLDERS]
         info["non_object_ids"] = self.labels.non_object_ids
         # GlobalAlignment wants an array. Test scans have no matrix.
         info["axis_align_matrix"] = np.array(info.get("axis_align_matrix", np.eye(4)))

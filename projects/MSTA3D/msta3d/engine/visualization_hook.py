@@ -89,13 +89,15 @@ class InstanceVisualizationHook(Hook):
         """Write a scene's picture, and return its path."""
         # The file has the points as they were before the pipeline moved and recoloured them.
         source, ids = Path(sample.lidar_path), sample.superpoints.cpu()
-        values = np.fromfile(source, "<f4").reshape(len(ids), -1)
+        labels = sample.eval_ann_info or {}
+        values = np.fromfile(source, "<f4").reshape(labels.get("file_length", len(ids)), -1)
+        values = values[labels.get("file_rows", slice(None))]
         rgb = values[:, 3:6].round().clip(0, 255).astype(np.uint8) if values.shape[1] > 5 else None
         scan, superpoints = Scan(values[:, :3], rgb), np.c_[ids.fine, ids.coarse].astype(np.int32)
         objects = sample.pred_instances_3d
         result = to_segmentation(objects, classes, scan.xyz, superpoints, self.score_thr)
         truth = None
-        if labels := sample.eval_ann_info:
+        if "pts_instance_mask" in labels:
             void = labels["pts_semantic_mask"] == len(classes)
             truth = np.where(void, -1, labels["pts_instance_mask"])
         export = Export(scan, result, source, dict(png=True), truth=truth)

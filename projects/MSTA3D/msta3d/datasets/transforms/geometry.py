@@ -6,6 +6,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 from torch import Tensor
 
+from msta3d.datasets.transforms.per_point import append_columns, follow_points
 from msta3d.geometry.floors import find_floors
 from msta3d.geometry.thinning import median_point
 from msta3d.kernels.jit import kernel
@@ -38,6 +39,7 @@ def superpoint_axes(results: dict) -> tuple[np.ndarray, Tensor, Tensor]:
 
     The axes are columns, by rising variance, so the first is the normal.
     """
+    follow_points(results)
     ids, old_ids = renumber(results["superpoints"][:, 0])
     xyz = results["points"].coord.numpy()
     spread = _covariances(*map(np.ascontiguousarray, xyz.T), ids, len(old_ids))
@@ -60,10 +62,7 @@ class AddHeightAndSlope(BaseTransform):
         ids, _, axes = superpoint_axes(results)
         xyz, slopes = points.coord.numpy(), axes[:, 2, 0].abs()
         height = xyz[:, 2] - find_floors(xyz).z
-        # Column by column, as the loader lays them out: the later steps are faster on that.
-        columns = np.vstack([points.tensor.numpy().T, height, slopes.numpy()[ids]])
-        points.tensor = torch.from_numpy(columns).T
-        points.points_dim += 2
+        append_columns(results, height, slopes.numpy()[ids])
         return results
 
 
@@ -118,6 +117,7 @@ class ElasticDistortion(BaseTransform):
         self.fields = fields
 
     def transform(self, results: dict) -> dict:
+        follow_points(results)
         xyz = results["points"].coord.numpy().copy("F")
         for granularity, magnitude in self.fields:
             xyz = elastic_distortion(xyz, granularity, magnitude)

@@ -5,13 +5,11 @@ from mmdet3d.registry import TRANSFORMS
 from mmdet3d.structures import PointData
 from mmengine.structures import InstanceData
 
-from msta3d.datasets.transforms.per_point import check_points
+from msta3d.datasets.transforms.per_point import LABELS, check_points, drop_numbers
 from msta3d.kernels.pooling import group_bounds
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.numbering import renumber
 from msta3d.structures.trust import trusted
-
-_MASKS = {"pts_instance_mask", "pts_semantic_mask"}
 
 
 def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
@@ -47,10 +45,11 @@ class PackSuperpointInputs(Pack3DDetInputs):
         super().__init__(keys, meta_keys)
 
     def pack_single_results(self, results: dict) -> dict:
+        drop_numbers(results)
         check_points(results)
         # The base would turn the masks into tensors, packed or not, and the loader's are read-only.
-        masks = {key: results[key].copy() for key in _MASKS & results.keys() & set(self.keys)}
-        others = {key: value for key, value in results.items() if key not in _MASKS}
+        masks = {key: results[key].copy() for key in results.keys() & LABELS & set(self.keys)}
+        others = {key: value for key, value in results.items() if key not in LABELS}
         packed = super().pack_single_results(others | masks)
         sample = packed["data_samples"]
         (fine, fine_ids), (coarse, coarse_ids) = map(renumber, results["superpoints"].T)

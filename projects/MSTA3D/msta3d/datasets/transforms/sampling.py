@@ -1,11 +1,9 @@
-"""mmdet3d's own samplers would leave the superpoints behind."""
-
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet3d.datasets.transforms import PointSample
 from mmdet3d.registry import TRANSFORMS
 
-from msta3d.datasets.transforms.per_point import select_points
+from msta3d.datasets.transforms.per_point import follow_points, select_points
 from msta3d.kernels.jit import kernel
 from msta3d.structures.trust import trusted
 
@@ -57,6 +55,7 @@ class SuperpointCrop(BaseTransform):
     def transform(self, results: dict) -> dict:
         if len(results["points"]) <= self.max_points:
             return results
+        follow_points(results)
         axes = np.ascontiguousarray(results.get("grid_xyz", results["points"].coord.numpy()).T)
         low, high = axes.min(1), axes.max(1)
         for width in np.arange(self.size, self.step / 2, -self.step):

@@ -3,6 +3,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
 from msta3d.datasets.transforms.geometry import superpoint_axes
+from msta3d.datasets.transforms.per_point import append_columns
 from msta3d.geometry.floors import find_floors
 from msta3d.kernels.pooling import mean_rows
 from msta3d.ops.cloud import Cloud
@@ -41,8 +42,7 @@ class AddNormals(BaseTransform):
         normals, eye = torch.cat(parts), xyz.mean(0).repeat(len(xyz), 1)
         eye[:, 2] = torch.as_tensor(find_floors(xyz.numpy()).z) + EYE_HEIGHT
         facing = (normals * (eye - xyz)).sum(1, keepdim=True) >= 0
-        points.tensor = torch.column_stack([points.tensor, normals.where(facing, -normals)])
-        points.points_dim += 3
+        append_columns(results, normals.where(facing, -normals).numpy().T)
         return results
 
 
@@ -64,6 +64,5 @@ class AddSurfaceShape(BaseTransform):
         x, y, z = axes[..., 0].T
         extents = (variances.clamp(min=0).sqrt() + 0.01).log() + torch.tensor([4.0, 2.5, 2.0])
         shape = torch.column_stack([extents, x * x - y * y, 2 * x * y, 2 * x * z, 2 * y * z])
-        points.tensor = torch.column_stack([points.tensor, (4 * local).tanh(), shape[index]])
-        points.points_dim += 10
+        append_columns(results, (4 * local).tanh().numpy().T, shape.numpy().T.take(ids, 1))
         return results

@@ -1,3 +1,4 @@
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,7 +13,8 @@ CLASS_IDS = (3, 39, 1191)
 @pytest.fixture
 def submit(evaluate):
     def run(samples, **options):
-        return evaluate(dict(type="ScanNetSubmission", **options), samples, class_ids=CLASS_IDS)
+        metric = dict(type="ScanNetSubmission", **options)
+        return evaluate(metric, samples, seg_valid_class_ids=CLASS_IDS)
 
     return run
 
@@ -56,16 +58,54 @@ def test_goes_beside_the_log_and_logs_path_and_size(path, name, submit, tiny, lo
     assert f"{archive} ({archive.stat().st_size} bytes)" in log_file.read_text()
 
 
-def test_a_failed_write_leaves_the_old_archive(submit, tiny, tmp_path, monkeypatch):
+def scenes_in(path):
+    with ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "/" not in name}
+
+
+def test_replaces_only_its_own_unchanged_archive(submit, tiny, make_sample, tmp_path, log_file):
+    path = tmp_path / "a.zip"
+    submit([tiny("a")], path=path)
+    submit([make_sample([[1, 0, 1]], [1], [0.25], name="a")], path=path)
+    assert scenes_in(path)["a.txt"].endswith(b" 0.25\n") and "WARNING" not in log_file.read_text()
+    submit([tiny("b")], path=path)  # Another split.
+    assert list(scenes_in(path)) == ["a.txt"] and list(scenes_in(tmp_path / "a_2.zip")) == ["b.txt"]
+    path.write_bytes(b"changed")
+    submit([tiny("a")], path=path)
+    assert path.read_bytes() == b"changed" and list(scenes_in(tmp_path / "a_3.zip")) == ["a.txt"]
+    assert f"is {tmp_path / 'a_3.zip'}, not {path}" in log_file.read_text()
+
+
+def test_goes_beside_the_log_if_its_folder_cannot_be_made(submit, tiny, tmp_path, log_file):
+    (tmp_path / "file").touch()
+    submit([tiny("a")], path=tmp_path / "file" / "a.zip")
+    assert list(scenes_in(log_file.parent / "a.zip")) == ["a.txt"]
+    assert f"is {log_file.parent / 'a.zip'}, not" in log_file.read_text()
+
+
+def test_scenes_without_masks_are_counted_in_a_warning(submit, tiny, make_sample, log_file):
+    submit([tiny("a"), *(make_sample(np.zeros((0, 4)), [], [], name=name) for name in "bc")])
+    assert "WARNING - 2 of the 3 scenes in the submission have no mask" in log_file.read_text()
+
+
+def test_refuses_points_that_were_moved(submit, make_sample, tmp_path):
+    with pytest.raises(InputError, match="every point in its order"):
+        submit([make_sample([[1, 0]], [1], [0.5], file_rows=[1, 0])], path=tmp_path / "a.zip")
+
+
+def test_a_failed_write_leaves_the_old_archive(submit, tiny, tmp_path, log_file, monkeypatch):
     def full_disk(*args):
         raise OSError("No space left on device")
 
     path = tmp_path / "a.zip"
-    path.write_bytes(b"old")
+    submit([tiny("a")], path=path)
+    old = path.read_bytes()
     monkeypatch.setattr(ZipFile, "writestr", full_disk)
     with pytest.raises(OSError, match="No space"):
         submit([tiny("a")], path=path)
-    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
+    assert (
+        list(filter(Path.is_file, tmp_path.rglob("*.zip"))) == [path] and path.read_bytes() == old
+    )
 
 
 @pytest.mark.parametrize("names, message", [("aa", "2 scenes are named a"), (["a b"], "space")])

@@ -34,8 +34,13 @@ class ScanNetSubmission(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         """Keep each scene's masks compressed, with the dataset's raw class ids."""
-        class_ids = np.asarray(self.dataset_meta["class_ids"])
+        class_ids = np.asarray(self.dataset_meta["seg_valid_class_ids"])
         for sample in data_samples:
+            if "file_rows" in (sample.get("eval_ann_info") or {}):
+                raise InputError(
+                    f"{samples.scene_name(sample)}: for a submission, the test pipeline must keep "
+                    "every point in its order"
+                )
             scene = SubmittedScene.pack(
                 samples.scene_name(sample),
                 samples.predicted_masks(sample),
@@ -47,8 +52,19 @@ class ScanNetSubmission(BaseMetric):
     def compute_metrics(self, results: list[SubmittedScene]) -> dict[str, float]:
         """Write the archive, and log its path and size."""
         logger = MMLogger.get_current_instance()
-        path = (Path(logger.log_file or "").parent / self.path).absolute()
+        log_folder = Path(logger.log_file or "").parent.absolute()
+        wanted = log_folder / self.path
         logger.info(f"Writing the masks of {len(results)} scenes")
-        write_submission(path, results)
+        try:
+            path, cause = write_submission(wanted, results), "another file is in the way"
+        except OSError as error:
+            path, cause = write_submission(log_folder / wanted.name, results), str(error)
+        if path != wanted:
+            logger.warning(f"The submission is {path}, not {wanted}: {cause}")
+        if empty := sum(not scene.num_masks for scene in results):
+            logger.warning(
+                f"{empty} of the {len(results)} scenes in the submission have no mask. Is the "
+                "model barely trained, or model.post_processor.score_thr too high?"
+            )
         logger.info(f"Submission: {path} ({decimal(path.stat().st_size)})")
         return {}

@@ -1,15 +1,17 @@
 """The archive that ScanNet's benchmark server takes for 3D instance segmentation."""
 
 import io
-import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from msta3d.fileio.atomic import atomic_path
+from msta3d.fileio.ownership import InTheWayError, owner_of, write_file
 from msta3d.structures.errors import InputError
 from msta3d.structures.masks import SuperpointMasks
 
@@ -20,10 +22,12 @@ class SubmittedScene:
 
     Attributes:
         name: The scan's name, such as `scene0707_00`.
+        num_masks: How many masks it has.
         arrays: An `.npz` file of what `pack` was given.
     """
 
     name: str
+    num_masks: int
     arrays: bytes
 
     @classmethod
@@ -36,15 +40,30 @@ class SubmittedScene:
         superpoints = masks.superpoints.numpy().astype(np.min_scalar_type(masks.members.shape[1]))
         file = io.BytesIO()
         np.savez_compressed(file, masks.members.numpy(), superpoints, label_ids, scores)
-        return cls(name, file.getvalue())
+        return cls(name, len(scores), file.getvalue())
 
 
-def write_submission(path: str | os.PathLike, scenes: Sequence[SubmittedScene]) -> None:
-    """Write a zip with `NAME.txt` per scene at its root, and the masks in `predicted_masks/`."""
-    for name, count in Counter(scene.name for scene in scenes).items():
-        if count > 1:
-            raise InputError(f"{path}: {count} scenes are named {name}")
-    with atomic_path(path) as partial, ZipFile(partial, "w", ZIP_DEFLATED) as archive:
+def write_submission(path: Path, scenes: Sequence[SubmittedScene]) -> Path:
+    """Write the archive, and return its path.
+
+    It replaces only an unchanged one for the same scenes. If another file has the name, the
+    archive is `NAME_2.zip`, or the next that may be written.
+    """
+    names = Counter(scene.name for scene in scenes)
+    for name, times in names.items():
+        if times > 1:
+            raise InputError(f"{path}: {times} scenes are named {name}")
+    owner, target, numbers = owner_of("submission", *sorted(names)), path, count(2)
+    while True:
+        with suppress(InTheWayError):
+            write_file(target, owner, lambda file: _write_zip(file, scenes))
+            return target
+        target = path.with_stem(f"{path.stem}_{next(numbers)}")
+
+
+def _write_zip(path: Path, scenes: Sequence[SubmittedScene]) -> None:
+    """Write `NAME.txt` for each scene at the root, and the masks in `predicted_masks/`."""
+    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
         for scene in scenes:
             members, superpoints, label_ids, scores = np.load(io.BytesIO(scene.arrays)).values()
             listing = []

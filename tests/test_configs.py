@@ -4,6 +4,7 @@ A config for a new dataset needs a stand-in in fixtures/data_folder.py, and one 
 its main score in fixtures/truth.py.
 """
 
+import re
 from pathlib import Path
 from unittest.mock import Mock
 from zipfile import ZipFile
@@ -134,6 +135,27 @@ def test_every_config_trains_and_tests(name, build_runner, assert_truth_scores_o
     assert not sample.eval_ann_info and "test" in Path(sample.lidar_path).stem
     with ZipFile(Path(runner.log_dir, "submission.zip")) as archive:
         assert f"{Path(sample.lidar_path).stem}.txt" in archive.namelist()
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_has_what_the_options_and_tools_of_mmdet3d_read(name, plugin):
+    cfg = Config.fromfile(config_path(name))
+    cfg.merge_from_dict(dict(data_root="elsewhere"))
+    loaders = [loader for key, loader in cfg.items() if key.endswith("_dataloader") and loader]
+    for dataset in (loader.dataset for loader in loaders):
+        assert dataset.get("data_root") == "elsewhere" or dataset.type == "FreshRoomDataset"
+        assert "'data/" not in str(dataset)
+    if not cfg.train_cfg:
+        return
+    gpus, batch = map(int, re.search(r"(\d+)xb(\d+)", name).groups())
+    assert cfg.train_dataloader.batch_size == batch
+    assert cfg.auto_scale_lr == dict(enable=False, base_batch_size=gpus * batch)
+    if cfg.train_dataloader.dataset.type not in ("PromptDataset", "LabelMapDataset"):
+        for stated, loader in ("train", cfg.train_dataloader), ("test", cfg.val_dataloader):
+            steps = cfg[f"{stated}_pipeline"], loader.dataset.pipeline
+            assert all(
+                dict(a, _scope_=0) == dict(b, _scope_=0) for a, b in zip(*steps, strict=True)
+            )
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_configs() if "s3dis-area" in name])

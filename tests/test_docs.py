@@ -138,12 +138,17 @@ def check_command(words):
 def mim_script(words, monkeypatch):
     """Parse a mim command, and return mmdet3d's script with the arguments that mim gives it."""
     name, *words = words
+    tools = Path(find_spec("mmdet3d").origin).parent / ".mim/tools"
+    if name == "run":
+        assert words[0] == "mmdet3d"
+        monkeypatch.setattr(sys, "argv", words[1:])
+        return runpy.run_path(str(next(tools.glob(f"*/{words[1]}.py"))))
     given = import_module(f"mim.commands.{name}").cli.make_context(name, words).params
     assert given["package"] == "mmdet3d"
     checkpoint = [given["checkpoint"]] if name == "test" else []
     monkeypatch.setattr(sys, "argv", [name, given["config"], *checkpoint, *given["other_args"]])
     monkeypatch.setenv("LOCAL_RANK", "0")  # The script would set it for good.
-    return runpy.run_path(str(Path(find_spec("mmdet3d").origin).parent / f".mim/tools/{name}.py"))
+    return runpy.run_path(str(tools / f"{name}.py"))
 
 
 def run_tool(words, monkeypatch):

@@ -159,3 +159,22 @@ def test_the_full_size_model_runs_on_a_real_scan(real_data, scores_without_mim, 
     )
     expected = scores_without_mim(config, tmp_path / "train/epoch_1.pth")
     assert {key: scores[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scans", ["generated", "real"])
+def test_stock_parts_train_and_test_our_model(scans, request, tmp_path):
+    if scans == "real":
+        raw = request.getfixturevalue("real_data") / "scannet_raw"
+        root = prepare_scannet(raw, tmp_path / "data").parent
+    else:
+        root = request.getfixturevalue("rooms")
+    config = config_path("msta3d_stock-parts_1xb1-quick_synthetic")
+    options = ["--cfg-options", f"data_root={root}", "train_cfg.max_epochs=2"]
+    options += [f"{s}_dataloader.dataset.ann_file=scannet_infos_train.pkl" for s in ("val", "test")]
+    options += ["auto_scale_lr.base_batch_size=4"]
+    mim("train", config, tmp_path / "train", "--auto-scale-lr", *options)
+    file = tmp_path / "train/epoch_2.pth"
+    (group,) = torch.load(file, weights_only=False)["optimizer"]["param_groups"]
+    assert group["initial_lr"] == 5e-4 / 4
+    (scores,) = mim("test", config, tmp_path / "test", "--checkpoint", file, *options)
+    assert 0 <= scores["all_ap"] <= scores["all_ap_25%"] <= 1

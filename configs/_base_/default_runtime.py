@@ -19,6 +19,6 @@ default_hooks = dict(
     visualization=dict(type="InstanceVisualizationHook", num_scenes=1),
 )
 visualizer = dict(
-    type="Visualizer",
+    type="SceneVisualizer",
     vis_backends=[dict(type="LocalVisBackend"), dict(type="TensorboardVisBackend")],
 )

@@ -3,7 +3,7 @@ _base_ = ["../_base_/models/catseg-narrow.py", "../_base_/schedules/catseg-80k.p
 
 data_root = "data/views"
 # Nothing is augmented, so each view is encoded once.
-model = dict(encoder=dict(feature_cache=f"{data_root}/features"))
+model = dict(encoder=dict(feature_cache="work_dirs/view_features"))
 
 nyu40 = dict(wall=1, floor=2, cabinet=3, bed=4, chair=5, sofa=6, table=7, door=8, window=9)
 nyu40.update(bookshelf=10, picture=11, counter=12, desk=14, curtain=16, refrigerator=24)
@@ -23,6 +23,7 @@ train_dataloader = dict(
         pipeline=[load, dict(type="SampleNames", max_names=8), pack],
     ),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader, test_dataloader = [
     dict(
         batch_size=1,

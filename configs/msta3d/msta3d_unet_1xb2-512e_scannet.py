@@ -1,7 +1,9 @@
-# The authors' recipe. They start from SSTNet's backbone: set `backbone_from` (docs/training.md).
+# The authors' recipe.
 _base_ = [
     "../_base_/models/msta3d.py",
     "../_base_/datasets/scannet.py",
     "../_base_/schedules/poly-512e.py",
     "../_base_/default_runtime.py",
 ]
+
+recipe_starts_from = "SSTNet's backbone"  # A run warns unless `backbone_from` names it.

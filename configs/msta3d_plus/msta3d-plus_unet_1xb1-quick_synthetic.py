@@ -7,8 +7,9 @@ _base_ = [
 ]
 
 load = _base_.load + _base_.add_geometry
-train_dataloader = dict(dataset=dict(pipeline=load + _base_.augment))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + _base_.normalize))
+train_pipeline, test_pipeline = load + _base_.augment, load + _base_.normalize
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_epochs=10, val_interval=5)

@@ -7,7 +7,8 @@ _base_ = [
 ]
 
 load = _base_.load + _base_.add_geometry
-train_dataloader = dict(dataset=dict(pipeline=load + _base_.augment))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + _base_.normalize))
+train_pipeline, test_pipeline = load + _base_.augment, load + _base_.normalize
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 model = dict(decoder=dict(num_classes=198), post_processor=dict(topk=300))

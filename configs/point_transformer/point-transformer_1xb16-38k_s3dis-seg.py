@@ -19,4 +19,5 @@ test_pipeline = [*load, *_base_.normalize, _base_.test_pipeline[-1]]
 train_dataloader = dict(
     batch_size=16, sampler=dict(type="InfiniteSampler"), dataset=dict(pipeline=train_pipeline)
 )
+auto_scale_lr = dict(enable=False, base_batch_size=16)
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

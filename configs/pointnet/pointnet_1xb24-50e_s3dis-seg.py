@@ -11,5 +11,6 @@ model = dict(
     test_cfg=_base_.slide,
 )
 train_dataloader = dict(batch_size=24)
+auto_scale_lr = dict(enable=False, base_batch_size=24)
 param_scheduler = dict(step_size=12_500, gamma=0.5)  # Every 300,000 blocks.
 train_cfg = dict(max_epochs=50)

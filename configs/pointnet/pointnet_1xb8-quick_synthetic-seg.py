@@ -13,6 +13,6 @@ block = dict(
     enlarge_size=0.0,
     min_unique_num=50,
 )
-train_dataloader = dict(
-    batch_size=8, dataset=dict(pipeline=[*_base_.load, block, *_base_.train_pipeline[-3:]])
-)
+train_pipeline = [*_base_.load, block, *_base_.train_pipeline[-3:]]
+train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
+auto_scale_lr = dict(enable=False, base_batch_size=8)

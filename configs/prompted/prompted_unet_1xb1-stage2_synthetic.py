@@ -36,6 +36,7 @@ train_dataloader = dict(
         dataset, tasks=_base_.stage2_tasks, pipeline=[*pipeline, dict(type="WeighSuperpoints")]
     ),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader = dict(num_workers=0, dataset=dataset)
 test_dataloader = dict(num_workers=0, dataset=dict(dataset, ann_file="scannet_infos_test.pkl"))
 del dataset

@@ -12,8 +12,9 @@ load = _base_.load + _base_.add_geometry
 augment, pack = _base_.starter_augment, _base_.starter_pack
 crop = [dict(type="SuperpointCrop", max_points=250_000)]
 weigh = [dict(type="WeighSuperpoints")]
-train_dataloader = dict(dataset=dict(pipeline=load + augment + crop + pack + weigh))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=load + pack))
+train_pipeline, test_pipeline = load + augment + crop + pack + weigh, load + pack
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]

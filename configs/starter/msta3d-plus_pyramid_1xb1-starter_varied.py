@@ -17,22 +17,21 @@ load = [
     *_base_.add_geometry,
 ]
 augment, pack = _base_.starter_augment, _base_.starter_pack
+train_pipeline, test_pipeline = [*load, *augment, *pack, dict(type="WeighSuperpoints")], load + pack
 in_order = dict(type="DefaultSampler", shuffle=False)
 train_dataloader = dict(
     batch_size=1,
     num_workers=1,
     sampler=in_order,
-    dataset=dict(
-        type="FreshRoomDataset",
-        length=12_000,
-        repeats=6,
-        pipeline=[*load, *augment, *pack, dict(type="WeighSuperpoints")],
-    ),
+    dataset=dict(type="FreshRoomDataset", length=12_000, repeats=6, pipeline=train_pipeline),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader = test_dataloader = dict(
     batch_size=1,
     sampler=in_order,
-    dataset=dict(type="FreshRoomDataset", length=40, seed=1, pipeline=load + pack, test_mode=True),
+    dataset=dict(
+        type="FreshRoomDataset", length=40, seed=1, pipeline=test_pipeline, test_mode=True
+    ),
 )
 val_evaluator = test_evaluator = dict(type="OverlapInstanceSegMetric", class_agnostic=True)
 

@@ -1,6 +1,7 @@
 # MSTA3D on mmdet3d's MinkUNet. It needs spconv, and for training CUDA.
 _base_ = ["../msta3d/msta3d_unet_1xb2-512e_scannet.py"]
 
+recipe_starts_from = None
 model = dict(
     backbone=dict(
         _delete_=True,

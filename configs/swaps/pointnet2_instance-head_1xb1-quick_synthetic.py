@@ -33,7 +33,7 @@ model = dict(
 )
 
 
-def rooms(split, steps):
+def rooms(split, pipeline):
     return dict(
         batch_size=1,
         num_workers=0,
@@ -42,11 +42,14 @@ def rooms(split, steps):
             data_root="data/synthetic",
             label_set="scannet",
             ann_file=f"scannet_infos_{split}.pkl",
-            pipeline=_base_.load + steps + _base_.normalize,
+            pipeline=pipeline,
         ),
     )
 
 
-train_dataloader = rooms("train", _base_.augment[1:])
-val_dataloader, test_dataloader = rooms("val", []), rooms("test", [])
+train_pipeline = _base_.load + _base_.augment[1:] + _base_.normalize
+test_pipeline = _base_.load + _base_.normalize
+train_dataloader = rooms("train", train_pipeline)
+auto_scale_lr = dict(enable=False, base_batch_size=1)
+val_dataloader, test_dataloader = rooms("val", test_pipeline), rooms("test", test_pipeline)
 del rooms

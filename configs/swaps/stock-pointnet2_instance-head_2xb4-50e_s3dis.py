@@ -27,6 +27,7 @@ normalize = [
     dict(type="PackSuperpointInputs", keys=("points", "pts_semantic_mask")),
 ]
 augment = [dict(type="FixedSizeSample", num_points=80_000), dict(type="RandomLinearMap")]
+train_pipeline, test_pipeline = load + augment + normalize, load + augment[:1] + normalize
 rooms = dict(
     _delete_=True, type="SuperpointInstanceDataset", data_root="data/s3dis", label_set="s3dis"
 )
@@ -35,15 +36,16 @@ train_dataloader = dict(
     dataset=dict(
         **rooms,
         ann_file=_base_.train_dataloader.dataset.ann_files,
-        pipeline=load + augment + normalize,
+        pipeline=train_pipeline,
     ),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 # That backbone depends on the points' density and order, so scores are on such a sample too.
 val_dataloader = test_dataloader = dict(
     dataset=dict(
         **rooms,
         ann_file=_base_.test_dataloader.dataset.ann_files,
-        pipeline=load + augment[:1] + normalize,
+        pipeline=test_pipeline,
         test_mode=True,
     )
 )

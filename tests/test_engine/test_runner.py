@@ -277,3 +277,16 @@ def test_classes_that_disagree_are_an_error(make_runner, checkpoint):
 def test_testing_random_weights_is_an_error(make_runner):
     with pytest.raises(InputError, match="--checkpoint"):
         make_runner().test()
+
+
+def test_the_s3dis_recipe_starts_from_the_weights_of_scannet_s(
+    tiny_config, checkpoint, beside_data, tmp_path
+):
+    name = "msta3d_unet_1xb2-512e-finetune_s3dis-area5"
+    cfg = tiny_config(name, work_dir=str(tmp_path), log_level="ERROR")
+    assert cfg.finetune_from == "work_dirs/msta3d_unet_1xb2-512e_scannet/epoch_512.pth"
+    cfg.train_dataloader.dataset.update(data_root="data/s3dis", ann_file="s3dis_infos_Area_1.pkl")
+    cfg.finetune_from = checkpoint
+    saved, weights = read_checkpoint(checkpoint)["state_dict"], started(RUNNERS.build(cfg))
+    changed = {key for key, value in saved.items() if not weights[key].cpu().equal(value)}
+    assert [len(weights[key]) for key in changed] == [14, 14]  # The class layer alone.

@@ -26,6 +26,7 @@ normalize = [
     dict(type="CenterPoints"),
     dict(type="PackSuperpointInputs"),
 ]
+train_pipeline, test_pipeline = load + augment, load + normalize
 
 dataset = dict(type="SuperpointInstanceDataset", data_root="data/scannet", label_set="scannet")
 train_dataloader = dict(
@@ -34,14 +35,15 @@ train_dataloader = dict(
     persistent_workers=True,
     drop_last=True,
     sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(**dataset, ann_file="scannet_infos_train.pkl", pipeline=load + augment),
+    dataset=dict(**dataset, ann_file="scannet_infos_train.pkl", pipeline=train_pipeline),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=2)
 val_dataloader = dict(
     batch_size=1,
     num_workers=1,
     sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(
-        **dataset, ann_file="scannet_infos_val.pkl", pipeline=load + normalize, test_mode=True
+        **dataset, ann_file="scannet_infos_val.pkl", pipeline=test_pipeline, test_mode=True
     ),
 )
 test_dataloader = val_dataloader

@@ -12,6 +12,7 @@ pack = dict(
 )
 jitter = dict(type="RandomJitterPoints", jitter_std=0.01, clip_range=0.05)
 train_pipeline = [dict(type="FixedSizeSample", num_points=2048), jitter, pack]
+test_pipeline = [pack]
 train_dataloader = dict(
     batch_size=32,
     num_workers=4,
@@ -20,12 +21,13 @@ train_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(**dataset, split=["train", "val"], pipeline=train_pipeline),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)
 val_dataloader = test_dataloader = dict(
     batch_size=1,
     num_workers=2,
     persistent_workers=True,
     sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(**dataset, split="test", pipeline=[pack], test_mode=True),
+    dataset=dict(**dataset, split="test", pipeline=test_pipeline, test_mode=True),
 )
 val_evaluator = test_evaluator = dict(type="PartIoUMetric")
 del dataset

@@ -15,9 +15,9 @@ from torch.nn.utils import clip_grad_norm_
 from torch.utils.data import DataLoader
 
 from msta3d.engine.deferring_message_hub import DeferringMessageHub
-from msta3d.engine.device import set_up_device
 from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.schedule import Schedule
+from msta3d.engine.start import log_start, warn_of_scratch
 from msta3d.engine.weights import WeightLoader
 from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
@@ -44,6 +44,7 @@ class MSTA3DRunner(Runner):
     """
 
     _load_from: str | None
+    _env_cfg: dict | None = None  # Until it is logged.
     owns_checkpoints = False  # Whether those in the work dir are this run's.
     _has_schedule = False  # Whether the loaded checkpoint holds one.
 
@@ -59,7 +60,18 @@ class MSTA3DRunner(Runner):
                 f"mmengine {mmengine.__version__} is too new to train or test with this msta3d; "
                 f"install 'mmengine<{UNTESTED_MMENGINE}'"
             )
-        set_up_device(Runner.setup_env, self, env_cfg)
+        super().setup_env(env_cfg)  # `set_up_device` is around that, for every runner.
+
+    def _log_env(self, env_cfg: dict) -> None:
+        """Hold back the environment and the config, whose many lines would bury `log_start`'s."""
+        self._env_cfg = env_cfg
+
+    def register_hooks(self, *args: Any, **kwargs: Any) -> None:
+        if self._env_cfg is not None:  # The model has just been built.
+            log_start(self, self._resume and latest_checkpoint(Path(self.work_dir)))
+            super()._log_env(self._env_cfg)
+            self._env_cfg = None
+        super().register_hooks(*args, **kwargs)
 
     def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
         return DeferringMessageHub.get_instance(
@@ -167,6 +179,7 @@ class MSTA3DRunner(Runner):
         elif path := self.cfg.get("backbone_from"):
             loader.backbone_from(path)
         self._has_loaded = bool(path)
+        warn_of_scratch(self)
 
     def _weight_loader(self) -> WeightLoader:
         """Return a loader for the loop that is about to run: the first that has been built."""

@@ -28,6 +28,11 @@ class SafeCheckpointHook(CheckpointHook):
 
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
+        if not hasattr(runner, "owns_checkpoints"):
+            runner.logger.warning(
+                f"Unlike MSTA3DRunner, {type(runner).__name__} may leave a half-written "
+                "checkpoint, and overwrites those of an earlier run"
+            )
         if is_main_process():
             for folder in {self.out_dir, runner.work_dir}:
                 remove_partial_files(folder, suffixes=("", ".pth"))

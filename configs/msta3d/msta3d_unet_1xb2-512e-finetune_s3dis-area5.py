@@ -1,0 +1,4 @@
+# Area 5's recipe, from the weights that the ScanNet recipe ends with. Its accuracy is unmeasured.
+_base_ = ["./msta3d_unet_1xb2-512e_s3dis-area5.py"]
+
+finetune_from = "work_dirs/msta3d_unet_1xb2-512e_scannet/epoch_512.pth"

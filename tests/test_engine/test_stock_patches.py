@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -28,14 +29,16 @@ pytestmark = pytest.mark.usefixtures("plugin", "quick_start")
 
 @pytest.fixture
 def start(tiny_config, tmp_path):
-    """Returns a function that takes a run up to its first step, and returns its log's lines."""
+    """Returns a function that takes a run up to its first step, and returns its log."""
 
     def run(**overrides):
-        runner = RUNNERS.build(tiny_config(work_dir=str(tmp_path), **overrides))
+        name = uuid4().hex  # Runs of one name and second would share a logger.
+        cfg = tiny_config(work_dir=str(tmp_path / name), experiment_name=name, **overrides)
+        runner = RUNNERS.build(cfg)
         assert runner.train_loop.max_epochs
         runner.load_or_resume()
         torch.save(runner.model.state_dict(), tmp_path / "weights.pth")
-        return Path(runner.logger.log_file).read_text().splitlines()
+        return Path(runner.logger.log_file).read_text()
 
     return run
 
@@ -54,17 +57,18 @@ def test_the_stock_runner_reads_the_device_too(start):
 @pytest.mark.parametrize("runner_type", ["mmdet3d.MSTA3DRunner", "Runner"])
 def test_the_paper_s_recipe_warns_of_a_start_from_scratch(start, runner_type, tmp_path):
     settings = {"runner_type": runner_type, "model.pooling.backend": "torch"}
-    log = "\n".join(start(**settings, experiment_name="first"))
+    log = start(**settings)
     assert "Starting weights: none" in log and ", torch in the pooling" in log
     assert "WARNING - Training from scratch, though this recipe starts from SSTNet's" in log
     weights = str(tmp_path / "weights.pth")
-    last = start(**settings, load_from=weights, finetune_from="unused.pth", experiment_name="next")
-    log = "\n".join(last).replace(log, "")  # Runs of one second share a file.
+    log = start(**settings, load_from=weights, finetune_from="unused.pth")
     assert f"Starting weights: {weights} (load_from)" in log and "scratch" not in log
 
 
 def test_a_run_s_first_lines_name_its_device_back_ends_and_weights(tiny_config, tmp_path):
-    cfg = tiny_config(work_dir=str(tmp_path), backbone_from="sstnet.pth")
+    cfg = tiny_config(
+        work_dir=str(tmp_path), backbone_from="sstnet.pth", experiment_name=uuid4().hex
+    )
     cfg.model.backbone.backend = "torch"
     lines = Path(RUNNERS.build(cfg).logger.log_file).read_text().splitlines()
     device, back_ends, weights = lines[1:4]  # The first is mmengine's, on SyncBatchNorm.

@@ -158,6 +158,17 @@ def test_every_config_has_what_the_options_and_tools_of_mmdet3d_read(name, plugi
             )
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in shipped_configs() if re.match("msta3d(?!_stock-parts)", name)]
+)
+def test_tta_runs_the_test_pipeline_and_turns_right_after_loading(name):
+    cfg = Config.fromfile(config_path(name), import_custom_modules=False)
+    *load, views = cfg.tta_pipeline
+    assert load + views.pipeline == cfg.test_dataloader.dataset.pipeline
+    assert all(re.search("Load|ClassMapping|Alignment", step.type) for step in load)
+    assert cfg.tta_model.type == "InstanceTTAModel" and views.type == "TurnedViews"
+
+
 @pytest.mark.parametrize("name", [name for name in shipped_configs() if "s3dis-area" in name])
 def test_each_s3dis_fold_tests_on_the_area_that_it_did_not_see(name):
     cfg = Config.fromfile(config_path(name), import_custom_modules=False)

@@ -19,5 +19,7 @@ import json, pathlib, sys
 work = pathlib.Path(sys.argv[1])
 print("A test room beside its truth:", *work.glob("pictures/*.png"))
 print("To turn it in a browser, open:", *work.glob("viewer/*.html"))
-print(f"AP50 {json.loads(max(work.glob('test/*/*.json')).read_text())['AP50']:.3f}")
+scores = json.loads(max(work.glob("test/*/*.json")).read_text())
+for name in "mIoU", "PQ", "AP50":
+    print(f"{name} {scores[name]:.3f}")
 PYTHON

@@ -30,8 +30,8 @@ PUBLIC = {
     "msta3d.fileio.scans": "read_scan",
     "msta3d.fileio.results": "read_result read_segmentation",
     "msta3d.export.outputs": "write_outputs output_paths",
-    "msta3d.models.msta3d": """Head Head.loss Head.predict Head.adapt_weights TwinAttentionLayer
-        TwinAttentionLayer.forward""",
+    "msta3d.models.msta3d": """Head Head.loss Head.predict Head.merge Head.adapt_weights
+        TwinAttentionLayer TwinAttentionLayer.forward""",
     "msta3d.structures.decoder_io": "Positions",
     "msta3d.models.msta3d.matching": "query_fields object_fields",
     "msta3d.ops.cloud": "Cloud Cloud.farthest_points Cloud.sample Cloud.nearest Cloud.ball_query",

@@ -8,9 +8,19 @@ _base_ = [
 
 load = _base_.load + _base_.add_geometry
 train_pipeline, test_pipeline = load + _base_.augment, load + _base_.normalize
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+train_dataloader = dict(dataset=dict(structure=True, pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(structure=True, pipeline=test_pipeline))
+tta_pipeline = [
+    *_base_.load,
+    dict(type="TurnedViews", pipeline=_base_.add_geometry + _base_.normalize),
+]
+# As OneFormer3D scores S3DIS: only the five kinds of furniture are things.
+stuff = ["ceiling", "floor", "wall", "beam", "column", "window", "door", "clutter"]
+test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric", stuff=stuff)]
 
 model = dict(
-    backbone=dict(voxel_size=0.05), decoder=dict(num_classes=13), post_processor=dict(topk=300)
+    backbone=dict(voxel_size=0.05),
+    decoder=dict(num_classes=13),
+    post_processor=dict(topk=300),
+    heads=_base_.semantic_head,
 )

@@ -8,5 +8,13 @@ _base_ = [
 
 load = _base_.load + _base_.add_geometry
 train_pipeline, test_pipeline = load + _base_.augment, load + _base_.normalize
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+train_dataloader = dict(dataset=dict(structure=True, pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(structure=True, pipeline=test_pipeline))
+tta_pipeline = [
+    *_base_.load,
+    dict(type="TurnedViews", pipeline=_base_.add_geometry + _base_.normalize),
+]
+# The benchmark scores 20 classes, of which the ceiling is none.
+test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric", ignore=["ceiling"])]
+
+model = dict(heads=_base_.semantic_head)

@@ -12,6 +12,7 @@ train_dataloader = dict(
 val_dataloader = test_dataloader = dict(
     dataset=dict(**scannetpp, ann_file="scannetpp_infos_val.pkl")
 )
+test_evaluator = [*_base_.test_evaluator[:-1], dict(type="IndoorPanopticMetric")]
 
 model = dict(decoder=dict(num_classes=84), post_processor=dict(topk=300))
 del scannetpp

@@ -13,8 +13,13 @@ augment, pack = _base_.starter_augment, _base_.starter_pack
 crop = [dict(type="SuperpointCrop", max_points=250_000)]
 weigh = [dict(type="WeighSuperpoints")]
 train_pipeline, test_pipeline = load + augment + crop + pack + weigh, load + pack
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+train_dataloader = dict(dataset=dict(structure=True, pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(structure=True, pipeline=test_pipeline))
+tta_pipeline = [*_base_.load, dict(type="TurnedViews", pipeline=_base_.add_geometry + pack)]
+test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric")]
+
+# The starter has no such head, so it starts afresh, and leaves the starter's features alone.
+model = dict(heads=dict(semantic=dict(type="SemanticHead", detach=True)))
 
 optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]

@@ -34,6 +34,8 @@ val_dataloader = test_dataloader = dict(
     ),
 )
 val_evaluator = test_evaluator = dict(type="OverlapInstanceSegMetric", class_agnostic=True)
+tta_model = dict(type="InstanceTTAModel")
+tta_pipeline = [*load[:2], dict(type="TurnedViews", pipeline=_base_.add_geometry + pack)]
 
 optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=2e-3), accumulative_counts=2)
 custom_hooks = [dict(type="FreezeNormHook", begin=0.6)]

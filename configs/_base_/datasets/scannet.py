@@ -53,4 +53,7 @@ test_evaluator = [
     dict(type="OverlapInstanceSegMetric", class_agnostic=True),
     dict(type="InstanceBoxMetric"),
 ]
+# For `mim test --tta`. A config that changes the test pipeline changes this one alike.
+tta_model = dict(type="InstanceTTAModel")
+tta_pipeline = [*load, dict(type="TurnedViews", pipeline=normalize)]
 del dataset

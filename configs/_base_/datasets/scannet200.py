@@ -11,4 +11,5 @@ val_dataloader = dict(
     dataset=dict(**scannet200, ann_file="scannet200_infos_val.pkl", pipeline=test_pipeline)
 )
 test_dataloader = val_dataloader
+tta_pipeline = [*load, dict(type="TurnedViews", pipeline=_base_.normalize)]
 del scannet200

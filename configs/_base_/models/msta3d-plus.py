@@ -3,6 +3,8 @@ _base_ = ["./msta3d.py"]
 
 # The pipelines run this after loading. The backbone reads its two values in place of xyz.
 add_geometry = [dict(type="AddHeightAndSlope")]
+# What the configs put under `model.heads`, beside `structure=True` on their datasets.
+semantic_head = dict(semantic=dict(type="SemanticHead"))
 model = dict(
     backbone=dict(in_channels=5, use_xyz=False, drop_border=False),
     pooling=dict(type="WeightedSuperpointPooling"),

@@ -53,6 +53,7 @@ def batch_of(cfg, split, *rows):
 def test_a_head_starts_afresh_trains_and_predicts_from_its_checkpoint(
     tiny_config, runner, tmp_path
 ):
+    torch.manual_seed(0)  # Some random weights give no mask at all.
     cfg = tiny_config(finetune_from=str(tmp_path / "plain.pth"))
     classes = DATASETS.build(cfg.train_dataloader.dataset).metainfo["classes"]
     plain = saved(cfg, tmp_path / "plain.pth", classes)

@@ -53,6 +53,7 @@ def test_labels_are_renamed_and_the_smallest_object_wins(run, release, out, room
     assert (out.ids("instance_mask", name) == np.repeat([1, 1, 3, 5, 9, 11, 0, 0], 150)).all()
     config = out.config()
     assert config.metainfo.classes == ["book", "table", "office chair", "rug"]
+    assert config.metainfo.structure_ids == dict(wall=1, floor=2)
     assert (config.metainfo.class_ids, config.model.decoder.num_classes) == ([5, 3, 4, 6], 4)
     assert out.names(config.train_dataloader.dataset.ann_file[:-4]) == ["0a5c013435"]
     assert out.names(config.test_dataloader.dataset.ann_file[:-4]) == [name]

@@ -29,6 +29,8 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         metainfo: With a `label_set`, `classes` picks and orders some of its classes. Without
             one, it holds the fields of a `LabelSet`; by default those in the first info file.
         data_prefix: Subfolders that differ from the usual ones.
+        structure: Whether wall, floor and ceiling get labels even where they are none of the K
+            classes, for a `SemanticHead` and its metrics. They follow void, as K + 1 to K + 3.
         **kwargs: As for mmdet3d's `Seg3DDataset`.
     """
 
@@ -39,6 +41,7 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         label_set: str | None = "scannet",
         metainfo: dict | None = None,
         data_prefix: dict | None = None,
+        structure: bool = False,
         **kwargs: Any,
     ) -> None:
         names = [ann_file] if isinstance(ann_file, str) else ann_file
@@ -48,6 +51,7 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
         if label_set is None and not metainfo:
             metainfo = read_infos(self.ann_files[0])["metainfo"]
         self.labels = labels = _labels(label_set, metainfo or {})
+        self.structure_ids = labels.structure_ids if structure else {}
         palette = instance_colours(np.arange(len(labels.classes))).tolist()
         super().__init__(
             data_root=data_root,
@@ -60,14 +64,17 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
 
     def get_label_mapping(self, new_classes: Sequence[str] | None = None) -> tuple:
         """Return raw id to label, label to name, and the raw ids. The base knows only ScanNet's."""
-        ids = self.labels.class_ids
-        return {raw: k for k, raw in enumerate(ids)}, dict(enumerate(self.labels.classes)), ids
+        ids, names = self.labels.class_ids, self.labels.classes
+        mapping = {raw: k for k, raw in enumerate(ids)}
+        if further := {name: raw for name, raw in self.structure_ids.items() if name not in names}:
+            names = label_sets.semantic_classes(names)
+            mapping = {raw: names.index(name) for name, raw in further.items()} | mapping
+        return mapping, dict(enumerate(names)), ids
 
     def get_seg_label_mapping(self, metainfo: dict | None = None) -> np.ndarray:
         """Return each raw id's label. The last entry is void, and stands for all larger ids."""
-        ids = self.labels.class_ids
-        table = np.full(max(*ids, 40) + 2, len(ids))
-        table[list(ids)] = np.arange(len(ids))
+        table = np.full(max(*self.label_mapping, 40) + 2, len(self.labels.classes))
+        table[list(self.label_mapping)] = list(self.label_mapping.values())
         return table
 
     def load_data_list(self) -> list[dict]:
@@ -119,6 +126,7 @@ def _labels(name: str | None, metainfo: dict) -> label_sets.LabelSet:
             tuple(metainfo["class_ids"]),
             tuple(metainfo.get("non_object_ids", ())),
             dict(metainfo.get("groups", {})),
+            dict(metainfo.get("structure_ids", {})),
         )
     known = label_sets.label_set(name)
     classes = tuple(metainfo.get("classes", known.classes))
@@ -131,4 +139,5 @@ def _labels(name: str | None, metainfo: dict) -> label_sets.LabelSet:
         tuple(known.class_ids[known.classes.index(c)] for c in classes),
         known.non_object_ids,
         {group: tuple(c for c in names if c in classes) for group, names in known.groups.items()},
+        known.structure_ids,
     )

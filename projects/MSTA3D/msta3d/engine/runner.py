@@ -7,7 +7,7 @@ from mmdet3d.registry import RUNNERS
 from mmengine.device import get_device
 from mmengine.dist import is_main_process
 from mmengine.logging import MessageHub
-from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.model import BaseTTAModel, MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 from mmengine.utils import digit_version
 from torch import nn
@@ -18,7 +18,7 @@ from msta3d.engine.deferring_message_hub import DeferringMessageHub
 from msta3d.engine.finite_loss_hook import FiniteLossHook
 from msta3d.engine.schedule import Schedule
 from msta3d.engine.start import log_start, warn_of_scratch
-from msta3d.engine.weights import WeightLoader
+from msta3d.engine.weights import WeightLoader, drop_later_head
 from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.checkpoint import read_own_checkpoint
@@ -77,6 +77,14 @@ class MSTA3DRunner(Runner):
         return DeferringMessageHub.get_instance(
             **{"name": self._experiment_name, **(message_hub or {})}
         )
+
+    def build_model(self, model: Any) -> nn.Module:
+        """Build the model. A run that began without a `SemanticHead` is resumed without one."""
+        path = self._resume and (self._load_from or latest_checkpoint(Path(self.work_dir)))
+        if path and isinstance(model, dict) and drop_later_head(model, path):
+            self.cfg.model = model
+            self.logger.info(f"{path} has no SemanticHead, so the run goes on without one")
+        return super().build_model(model)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if self.distributed and get_device() == "cpu":  # mmengine would pass `device_ids`.
@@ -138,8 +146,8 @@ class MSTA3DRunner(Runner):
     def load_checkpoint(self, filename: str, map_location: Any = "cpu", **_: Any) -> dict:
         """Load all weights of a checkpoint that was trained on the dataset's classes."""
         checkpoint = read_own_checkpoint(filename, map_location)
-        if self._resume and "message_hub" not in checkpoint:
-            raise InputError(f"{filename}: it holds no run to resume; set finetune_from")
+        if self._resume:
+            self._weight_loader().check_resumable(checkpoint, filename)
         self._has_schedule = "param_schedulers" in checkpoint
         checkpoint.get("meta", {}).pop("config", None)  # `resume` would execute it.
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
@@ -187,5 +195,6 @@ class MSTA3DRunner(Runner):
         loop = next((loop for loop in loops if isinstance(loop, BaseLoop)), None)
         dataset = loop.dataloader.dataset if loop else None
         model = self.model.module if is_model_wrapper(self.model) else self.model
+        model = model.module if isinstance(model, BaseTTAModel) else model
         training = isinstance(self._train_loop, BaseLoop)
         return WeightLoader(model, dataset, self.cfg, training, self.logger)

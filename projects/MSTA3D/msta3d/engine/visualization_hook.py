@@ -98,7 +98,7 @@ class InstanceVisualizationHook(Hook):
         result = to_segmentation(objects, classes, scan.xyz, superpoints, self.score_thr)
         truth = None
         if "pts_instance_mask" in labels:
-            void = labels["pts_semantic_mask"] == len(classes)
+            void = labels["pts_semantic_mask"] >= len(classes)
             truth = np.where(void, -1, labels["pts_instance_mask"])
         export = Export(scan, result, source, dict(png=True), truth=truth)
         if all_files:

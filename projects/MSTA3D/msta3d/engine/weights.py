@@ -1,5 +1,6 @@
 """Putting a checkpoint's weights into the model of a run."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,13 @@ class WeightLoader:
             raise InputError(
                 f"the dataset has {len(classes)} classes, but model.decoder.num_classes is {count}"
             )
+
+    def check_resumable(self, checkpoint: dict, path: str) -> None:
+        """Refuse a checkpoint that holds no run, or whose optimiser knows a head that is gone."""
+        if "message_hub" not in checkpoint:
+            raise InputError(f"{path}: it holds no run to resume; set finetune_from")
+        if "semantic.seen" in _weights(checkpoint) and not hasattr(self.model, "semantic"):
+            raise InputError(f"{path}: its run has a SemanticHead; keep it, or set finetune_from")
 
     def load(self, checkpoint: dict, path: str) -> None:
         """Take all weights of a checkpoint that was trained on the dataset's classes."""
@@ -93,6 +101,19 @@ class WeightLoader:
         if gives_names and getattr(self.model, "open_vocabulary", False):
             return []
         return self._classes()
+
+
+def drop_later_head(model: dict, path: str | os.PathLike) -> bool:
+    """Take from a model's config a `SemanticHead` that the run to resume lacks. Tell if it did.
+
+    That run's optimiser knows no such weights, and its schedule may leave no time to train them.
+    """
+    heads = model.get("heads") or {}
+    names = [name for name, head in heads.items() if head and head["type"] == "SemanticHead"]
+    if not names or "semantic.seen" in _weights(read_own_checkpoint(path)):
+        return False
+    model["heads"] = {**heads, names[0]: None}
+    return True
 
 
 def _weights(checkpoint: dict) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import STRUCTURE
 from msta3d.structures.masks import SuperpointMasks
 
 
@@ -62,12 +63,18 @@ def point_truth(sample: dict, key: str) -> np.ndarray:
     return values
 
 
-def true_instances(sample: dict, num_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's class and instance id, both (N,); negative is void."""
+def true_labels(sample: dict, num_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's label among the `semantic_classes`, and its instance id, both (N,)."""
     semantic = point_truth(sample, "pts_semantic_mask")
-    if semantic.max(initial=0) > num_classes:
+    if semantic.max(initial=0) > num_classes + len(STRUCTURE):
         raise InputError(
             f"{scene_name(sample)}: true class {semantic.max()} is outside the dataset's "
             f"{num_classes} classes; raw ids must be mapped before scoring"
         )
-    return np.where(semantic == num_classes, -1, semantic), point_truth(sample, "pts_instance_mask")
+    return np.where(semantic < 0, num_classes, semantic), point_truth(sample, "pts_instance_mask")
+
+
+def true_instances(sample: dict, num_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's class and instance id, both (N,); negative is void."""
+    semantic, instance = true_labels(sample, num_classes)
+    return np.where(semantic >= num_classes, -1, semantic), instance

@@ -22,6 +22,7 @@ FREE = {"_scope_", "backend", "bfloat16", "with_cp", "min_shape", "norm_cfg", "g
 FREE |= {"init_cfg", "num_classes", "dropout", "aux_weight"}
 FREE |= {"ratio", "min_queries", "max_queries", "score_thr", "tracker", "namer", "true_masks"}
 FREE |= {"name", "latin"}
+FREE |= {"semantic"}  # That head may come and go.
 
 
 def setting_changes(checkpoint: dict, config: dict | Config) -> list[str]:
@@ -30,7 +31,8 @@ def setting_changes(checkpoint: dict, config: dict | Config) -> list[str]:
     A setting that a config does not state counts with its class's default.
     """
     stored = description(checkpoint).get("config")
-    parts = ({part: _find(c, "model", part) for part in PARTS} for c in (stored, config))
+    models = (_find(c, "model", "module") or _find(c, "model") for c in (stored, config))  # --tta
+    parts = ({part: _find(model, part) for part in PARTS} for model in models)
     saved, own = ({name: part for name, part in found.items() if part} for found in parts)
     changes = list(_compare("model", saved, own))
     saved_steps, own_steps = _steps(stored), _steps(config)
@@ -88,6 +90,7 @@ def _steps(config: Any) -> dict[str, dict] | None:
     """Return the test pipeline's `STEPS` in order, by name; None if there is no pipeline."""
     if not (pipeline := _find(config, "test_dataloader", "dataset", "pipeline")):
         return None
+    pipeline = [inner for step in pipeline for inner in _find(step, "pipeline") or [step]]
     named = ((str(_plain(_find(step, "type"))), step) for step in pipeline)
     return {name: step for name, step in named if name in STEPS}
 

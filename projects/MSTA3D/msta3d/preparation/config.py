@@ -51,6 +51,7 @@ def _write(
             f"    classes={_text(list(plan.labels.classes))},",
             f"    class_ids={list(plan.labels.class_ids)},",
             f"    non_object_ids={list(plan.labels.non_object_ids)},",
+            *[f"    structure_ids={plan.labels.structure_ids},"] * bool(plan.labels.structure_ids),
             ")",
             f"model = dict(decoder=dict(num_classes={len(plan.labels.classes)}))",
         ]

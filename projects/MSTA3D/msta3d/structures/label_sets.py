@@ -1,8 +1,19 @@
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msta3d.structures.errors import InputError
+
+STRUCTURE = ("wall", "floor", "ceiling")
+
+
+def semantic_classes(classes: Sequence[str]) -> tuple[str, ...]:
+    """Name the K + 4 labels of a semantic result: the K `classes`, void, and `STRUCTURE`.
+
+    A wall, floor or ceiling that is among the K has its label there, and never the later one.
+    """
+    return (*classes, "void", *(name if name not in classes else "void" for name in STRUCTURE))
 
 
 @dataclass(frozen=True)
@@ -15,12 +26,14 @@ class LabelSet:
         non_object_ids: Raw ids of unannotated points, wall, floor and ceiling, which
             class-agnostic AP leaves out. They may be scored classes too.
         groups: Names of the classes in each group that has a mean of its own.
+        structure_ids: Raw ids of wall, floor and ceiling by name, whether or not they are classes.
     """
 
     classes: tuple[str, ...]
     class_ids: tuple[int, ...]
     non_object_ids: tuple[int, ...] = ()
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    structure_ids: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sizes = {len(n) for n in (self.classes, self.class_ids, {*self.classes}, {*self.class_ids})}
@@ -37,7 +50,8 @@ def _scannet() -> LabelSet:
         "refrigerator,shower curtain,toilet,sink,bathtub,otherfurniture"
     )
     nyu40_ids = (*range(3, 13), 14, 16, 24, 28, 33, 34, 36, 39)
-    return LabelSet(tuple(names.split(",")), nyu40_ids, (0, 1, 2, 22))
+    structure = dict(wall=1, floor=2, ceiling=22)
+    return LabelSet(tuple(names.split(",")), nyu40_ids, (0, 1, 2, 22), structure_ids=structure)
 
 
 def _scannet200() -> LabelSet:
@@ -51,12 +65,14 @@ def _scannet200() -> LabelSet:
             group: tuple(row["name"] for row in rows if row["group"] == group)
             for group in ("head", "common", "tail")
         },
+        dict(wall=1, floor=3, ceiling=41),
     )
 
 
 def _s3dis() -> LabelSet:
     names = "ceiling,floor,wall,beam,column,window,door,table,chair,sofa,bookcase,board,clutter"
-    return LabelSet(tuple(names.split(",")), tuple(range(13)), (0, 1, 2))
+    structure = dict(wall=2, floor=1, ceiling=0)
+    return LabelSet(tuple(names.split(",")), tuple(range(13)), (0, 1, 2), structure_ids=structure)
 
 
 def label_set(name: str) -> LabelSet:

@@ -16,7 +16,7 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
     """Return each point's instance (N,), -1 for none, and their labels, corners and ids."""
     labels, void = results["pts_semantic_mask"], results["seg_label_mapping"][-1]
     ids = results["pts_instance_mask"]
-    scored = (labels != void) & (ids >= 0)
+    scored = (labels < void) & (ids >= 0)
     # An id that spans two classes is two instances, as in ScanNet's evaluation.
     instance, codes = renumber(np.where(scored, renumber(ids)[0] * void + labels, -1))
     instance -= codes[0] < 0
@@ -28,6 +28,11 @@ def _instances(results: dict) -> tuple[np.ndarray, InstanceData]:
     return instance, InstanceData(labels_3d=labels, corners=corners, ids=numbers)
 
 
+def _count(values: np.ndarray, fine: np.ndarray, size: int) -> np.ndarray:
+    """Count the points with each of `values` (N,), from 0, in each superpoint: (max + 1, size)."""
+    return np.bincount(values * size + fine, minlength=(values.max() + 1) * size).reshape(-1, size)
+
+
 @TRANSFORMS.register_module()
 @trusted()
 class PackSuperpointInputs(Pack3DDetInputs):
@@ -36,7 +41,8 @@ class PackSuperpointInputs(Pack3DDetInputs):
     The data sample gains `superpoints.fine` and `superpoints.coarse`, (N,) numbered from 0, the
     metainfo `num_superpoints`, and `grid_xyz` if there is one. With labels, `gt_instances_3d`
     holds `labels_3d` (I,), `corners` (I, 6) and `superpoint_masks` (I, S), which are true where
-    more than half of a fine superpoint lies on the instance.
+    more than half of a fine superpoint lies on the instance. `superpoint_labels`, (S,), is each
+    fine superpoint's commonest semantic label.
     """
 
     def __init__(
@@ -61,11 +67,11 @@ class PackSuperpointInputs(Pack3DDetInputs):
             return packed
 
         instance, targets = _instances(results)
-        shape = len(targets) + 1, len(fine_ids)
-        counts = np.bincount((instance + 1) * shape[1] + fine, minlength=np.prod(shape))
-        counts = counts.reshape(shape)
+        counts = _count(instance + 1, fine, len(fine_ids))
         targets.superpoint_masks = torch.from_numpy(2 * counts[1:] > counts.sum(0))
         sample.gt_instances_3d = targets
+        votes = _count(results["pts_semantic_mask"], fine, len(fine_ids))
+        sample.superpoint_labels = torch.from_numpy(votes.argmax(0))
         if sample.eval_ann_info is not None:
             sample.eval_ann_info.update(
                 gt_bboxes_3d=depth_boxes(targets.corners, results.get("center", (0, 0, 0))),

@@ -60,6 +60,15 @@ class Head:
                 and where no tile was run they are zero.
         """
 
+    def merge(self, sample: Det3DDataSample, views: list[Det3DDataSample]) -> None:
+        """Under `--tta`, merge what `predict` added to the samples of a scene's turned `views`.
+
+        Args:
+            sample: A copy of the first view's, with the merged objects. Each of those has the
+                fields of one of its best masks.
+            views: The samples after `predict`.
+        """
+
     def adapt_weights(
         self, weights: dict[str, Tensor], saved: list[str], classes: list[str]
     ) -> dict[str, Tensor]:

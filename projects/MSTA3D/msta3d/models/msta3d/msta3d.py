@@ -1,6 +1,7 @@
 import inspect
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from msta3d.models.msta3d.head import Head
 from msta3d.models.msta3d.host_masks import prepare_transfer
 from msta3d.models.msta3d.instance_head import InstanceHead
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
+from msta3d.models.msta3d.semantic_head import match_semantic_weights
 from msta3d.models.msta3d.tiles import Tiling
 from msta3d.structures.class_weights import Adaptable
 from msta3d.structures.decoder_io import DecoderOutput, Padded
@@ -101,6 +103,10 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             self.get_submodule(name).eval()
         self._cache = None  # Weights may have been loaded since.
         return self
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        match_semantic_weights(state_dict, self.state_dict(prefix=prefix), prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def adapt_weights(
         self, weights: dict[str, Tensor], prefix: str, saved: list[str], classes: list[str]

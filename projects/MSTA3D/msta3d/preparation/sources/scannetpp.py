@@ -11,7 +11,7 @@ from msta3d.fileio.text import read_text, reading
 from msta3d.preparation.plan import Job, Plan, Run, Scene, stamp
 from msta3d.preparation.sources.scannet import read_groups
 from msta3d.structures.errors import InputError, some
-from msta3d.structures.label_sets import LabelSet
+from msta3d.structures.label_sets import STRUCTURE, LabelSet
 
 _FILES = ("mesh_aligned_0.05.ply", "segments.json", "segments_anno.json")
 
@@ -23,8 +23,9 @@ def plan(run: Run) -> Plan:
     classes = tuple(_lines(benchmark / "top100_instance.txt"))
     if unknown := [name for name in classes if name not in ids]:
         raise InputError(f"{benchmark}: top100.txt lacks {some(unknown)} of top100_instance.txt")
-    structure = {name: ids[name] for name in ("wall", "floor", "ceiling") if name in ids}
-    labels = LabelSet(classes, tuple(ids[name] for name in classes), (0, *structure.values()))
+    structure = {name: ids[name] for name in STRUCTURE if name in ids}
+    class_ids = tuple(ids[name] for name in classes)
+    labels = LabelSet(classes, class_ids, (0, *structure.values()), structure_ids=structure)
     plan = Plan("scannetpp", labels, "msta3d-plus_unet_1xb2-256e_scannetpp", states_labels=True)
 
     renames = _read_renames(benchmark / "map_benchmark.csv")

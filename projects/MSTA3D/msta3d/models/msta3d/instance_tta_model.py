@@ -1,0 +1,90 @@
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet3d.registry import MODELS
+from mmdet3d.structures import Det3DDataSample
+from mmengine.model import BaseTTAModel
+from mmengine.structures import InstanceData
+from scipy.sparse import csr_matrix
+
+from msta3d.models.msta3d.mask_voting import vote_on_masks
+from msta3d.models.msta3d.msta3d import MSTA3D
+from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
+from msta3d.structures.errors import InputError
+from msta3d.structures.sparse_masks import SparseMasks
+
+
+@MODELS.register_module()
+class InstanceTTAModel(BaseTTAModel):
+    """Runs an `MSTA3D` on each of a scene's `TurnedViews`, and merges the results.
+
+    Masks that agree vote on their superpoints. An object scores the mean over the views of its
+    masks' IoU times score, so one that few views found scores little. Each head then merges what
+    it added. Boxes are in the frame of the first view.
+
+    Args:
+        module: The model, which `mim test --tta` fills in.
+        **kwargs: As for mmengine's `BaseTTAModel`.
+    """
+
+    module: MSTA3D
+
+    def __init__(self, module: Any, **kwargs: Any) -> None:
+        super().__init__(module, **kwargs)
+        if not isinstance(self.module, MSTA3D) or any(
+            head.open_vocabulary or head.trains_decoder for head in self.module.heads.values()
+        ):
+            raise InputError("--tta serves only an MSTA3D without prompts or naming")
+
+    def test_step(self, data: dict) -> list[Det3DDataSample]:
+        """Return each scene's sample, as `MSTA3D.predict` does."""
+        if not isinstance(data["inputs"], list):
+            raise InputError("tta_pipeline has to end in TurnedViews")
+        samples = super().test_step(data)
+        for points, sample in zip(data["inputs"][0]["points"], samples, strict=True):
+            points = points.to(sample.superpoints.fine.device)
+            self.module.add_boxes(sample.pred_instances_3d, points, sample)
+        return samples
+
+    def merge_preds(self, data_samples_list: Any) -> list[Det3DDataSample]:
+        """Merge the views of each scene into a copy of its first view's sample, without boxes."""
+        merged = []
+        for views in data_samples_list:
+            sample = views[0].clone()
+            sample.pred_instances_3d = self._merge([view.pred_instances_3d for view in views])
+            for head in self.module.heads.values():
+                head.merge(sample, views)
+            self.module.add_point_masks(sample)
+            merged.append(sample)
+        return merged
+
+    def _merge(self, found: list[InstanceData]) -> InstanceData:
+        fine = found[0].masks.superpoints
+        table = SparseMasks.cat([SparseMasks.of(objects.masks) for objects in found]).table
+        names = set.intersection(*({k for k, v in o.items() if torch.is_tensor(v)} for o in found))
+        fields = {name: torch.cat([o[name] for o in found]) for name in sorted(names - {"queries"})}
+        labels, scores = fields["labels_3d"].cpu().numpy(), fields["scores_3d"].float().cpu()
+        # That post-processor gives each mask one label, on which the views may differ. The others
+        # give a mask once for each of its likely labels.
+        one_label = isinstance(self.module.post_processor, ObjectPostProcessor)
+        members, masks, merits = vote_on_masks(
+            table,
+            np.bincount(fine.cpu().numpy(), minlength=table.shape[1]),
+            np.zeros_like(labels) if one_label else labels,
+            scores.numpy(),
+            np.repeat(np.arange(len(found)), [len(objects) for objects in found]),
+        )
+        order = np.argsort(-merits, kind="stable")
+        rows = fine.new_tensor([_speaker(members[group], labels) for group in order])
+        objects = InstanceData(**{name: values[rows] for name, values in fields.items()})
+        objects.masks = SparseMasks(masks[order], fine)
+        objects.scores_3d = scores.new_tensor(merits[order] / len(found)).to(fine.device)
+        return objects
+
+
+def _speaker(members: csr_matrix, labels: np.ndarray) -> int:
+    """Return the best of a group's members, (1, M), among those with its weightiest label."""
+    own = labels[members.indices]
+    label = np.bincount(own, members.data).argmax()
+    return int(members.indices[(members.data * (own == label)).argmax()])

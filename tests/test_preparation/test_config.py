@@ -89,6 +89,15 @@ def test_a_folder_moves_to_another_place_and_install(run, scannet, out, tmp_path
         assert config.install == "new" and Path(sample.lidar_path).parent == moved / "points"
 
 
+def test_data_root_overrules_the_configs_own_folder(run, s3dis, out, tmp_path):
+    run("prepare", "s3dis", s3dis / "Area_5", out.root)
+    config = Config.fromfile(shutil.copy(out.root / "config.py", tmp_path))
+    config.merge_from_dict(dict(data_root=str(out.root)))
+    init_default_scope("mmdet3d")
+    for loader in config.train_dataloader, config.val_dataloader, config.test_dataloader:
+        assert len(DATASETS.build(loader.dataset)) == 1
+
+
 @pytest.mark.parametrize("name", ['a "b"', "a\\b", "{{$HOME:x}}"])
 def test_a_path_that_mmengine_would_garble_still_works(run, s3dis, out, name):
     out.root = out.root.with_name(name)

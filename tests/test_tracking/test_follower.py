@@ -108,3 +108,10 @@ def test_one_object_is_followed_until_it_is_absent(missed):
     results = follow(scans, click, missed={1: missed})
     assert [tracks for tracks, _ in results] == [{2: 0}] * 3 + [{}]
     assert [kinds(changes) for _, changes in results] == [{}, {}, {2: "moved"}, {2: "removed"}]
+
+
+def test_scans_in_different_units_are_laid_on_each_other_at_their_true_size():
+    on_a_wall = (0, -2, -1)  # Of the files' origin, to which a scaled guess shrinks a whole scan.
+    first = Visit(room(PLACES, 0), Frame(1, origin=on_a_wall), None)
+    second = Visit(room(PLACES, 1), Frame(0.001, origin=on_a_wall), first)
+    np.testing.assert_allclose(second.placement, np.eye(4), atol=0.02)

@@ -52,7 +52,8 @@ class Visit:
         self.scan, self.frame, self.outline, self.overlap = scan, frame, Outline(xyz), 1.0
         self.placement: np.ndarray | None = np.eye(4)
         if earlier:
-            guess = earlier.frame.matrix @ np.linalg.inv(frame.matrix)
+            # Both are in metres by now, so the guess is rigid whatever the files' units.
+            guess = replace(earlier.frame, scale=frame.scale).matrix @ np.linalg.inv(frame.matrix)
             step, self.overlap = register(self.outline, earlier.outline, guess)
             self.placement = None if step is None else earlier.placement @ step
         self.rows = np.random.default_rng(0).permutation(len(xyz))[:SURFACE_POINTS]

@@ -70,3 +70,11 @@ def test_a_bed_that_is_larger_than_the_floor_beside_it_is_no_floor():
     xyz = np.r_[bed, side, sheet((2.2, 0), (0.3, 2.2), lambda _: 0)]
     storey, z = find_floors(xyz)
     assert not storey.any() and not z.any()
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_where_the_floor_was_cut_away_no_furniture_takes_its_place(seed):
+    scan = generate_varied_room(seed)
+    xyz = scan.xyz[scan.fields["semantic"] != 2]
+    storey, z = find_floors(xyz)
+    assert not storey.any() and (z == np.percentile(xyz[:, 2], 1)).all()

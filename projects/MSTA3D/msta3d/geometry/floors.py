@@ -28,6 +28,7 @@ REACH = 2.0  # A storey takes what lies above it, unless a lower floor is so muc
 # a step, such a floor has one height, which is the first percentile of z.
 WARP, STAIR = 0.7, 0.25
 SUNKEN = 0.2  # A point so far under its floor is no part of the room.
+REFLECTED = 0.05  # Of a scan's things, no more lie just under a small floor.
 _BITS = np.array([bin(mask).count("1") for mask in range(2**16)], np.int8)
 
 
@@ -133,6 +134,8 @@ def _storeys(sheets: list[np.ndarray], boxes: np.ndarray, things: np.ndarray) ->
         raised = step > LOWEST_TOP
         if beside.mean() > 0.7 or (raised and _inner_area(sheet) < RAISED_AREA):
             continue
+        if not storeys and _stands_among_things(sheet, boxes, things):
+            continue
         is_upper = raised or (bool(storeys) and home is None)
         if not _bears(sheet, boxes, things, is_upper) or _mirrored(sheet, sheets, boxes):
             continue
@@ -149,6 +152,13 @@ def _inner_area(sheet: np.ndarray) -> float:
     tree = cKDTree(sheet[:, :2])
     around = tree.query_ball_point(tree.data, 1.5 * COLUMN, return_length=True)
     return float((around >= 9).sum() * COLUMN**2)
+
+
+def _stands_among_things(sheet: np.ndarray, boxes: np.ndarray, things: np.ndarray) -> bool:
+    """Tell whether a sheet is a small top in a scan whose floor is missing: much lies lower."""
+    depth = np.median(sheet[:, 2]) - boxes[:, 2]
+    lower = things[(depth > SUNKEN) & (depth < HIGHEST_TOP)].sum()
+    return bool(len(sheet) * COLUMN**2 < RAISED_AREA and lower > REFLECTED * things.sum())
 
 
 def _around(sheet: np.ndarray, boxes: np.ndarray, height: float) -> np.ndarray:

@@ -124,6 +124,12 @@ def test_a_street_in_metres_is_called_outdoors():
         assert condition(scan, "scan", "m").frame.options(scan) == dict(unit=1, up=(0, 0, 1))
 
 
+def test_a_stated_unit_is_not_judged_again_where_the_file_states_it_too(room):
+    scan = Scan(room * 0.3, unit=(1, 1, 1))
+    first = condition(scan, "scan", "m", "z")
+    assert condition(scan, "scan", **first.frame.options(scan)).frame == first.frame
+
+
 def test_a_sparse_cloud_is_refused_or_filled_on_its_own_surface():
     scan = generate_room(7)
     rows = np.random.default_rng(0).permutation(len(scan))[: len(scan) // 5]

@@ -71,5 +71,6 @@ class Frame:
 
     def options(self, scan: Scan) -> dict[str, Any]:
         """Return the `unit` and `up` that lead to this frame when `scan` is conditioned."""
-        stated = scan.unit and scan.unit[0] == self.unit
-        return dict(unit=None if stated else self.unit, up=self.up)
+        # One number cannot say that a map's heights have a unit of their own.
+        mixed = scan.unit and scan.unit[0] == self.unit != scan.unit[2]
+        return dict(unit=None if mixed else self.unit, up=self.up)

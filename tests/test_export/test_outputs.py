@@ -171,7 +171,8 @@ def test_the_picture_follows_the_up_axis(tmp_path, result):
     lying = Scan(scan.xyz[:, [0, 2, 1]] * (1, 1, -1), scan.rgb)
     cases = [(scan, found), (lying, replace(found, frame=Frame(up=(0, 1, 0)))), (lying, found)]
     upright, turned, wrong = (
-        np.array(Image.open(write_outputs(tmp_path, "a", *case, png=True)[-1])) for case in cases
+        np.array(Image.open(write_outputs(tmp_path, stem, *case, png=True)[-1]))
+        for stem, case in zip("abc", cases, strict=True)
     )
     assert (upright == turned).mean() > 0.999
     assert upright.shape != wrong.shape or (upright == wrong).mean() < 0.9
@@ -204,6 +205,15 @@ def test_a_failure_leaves_the_folder_as_it_was(tmp_path, result, monkeypatch, fa
     before = contents(tmp_path)
     with pytest.raises(InputError, match=r"No space left|a\.png is in the way"):
         write_outputs(tmp_path, "a", scan, found, objects=True, png=True)
+    assert contents(tmp_path) == before
+
+
+def test_without_a_source_the_result_of_other_points_stays(tmp_path, result):
+    scan, found = result
+    write_outputs(tmp_path, "a", scan, found)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="in the way"):
+        write_outputs(tmp_path, "a", Scan(scan.xyz + 1), found)
     assert contents(tmp_path) == before
 
 

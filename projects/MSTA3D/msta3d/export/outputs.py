@@ -43,7 +43,7 @@ def write_outputs(
 
     Raises:
         InputError: A file is in the way, and nothing is written. Only the unchanged files of an
-            earlier call or `segment` with this `source` are replaced.
+            earlier call or `segment` with this `source`, or else with these points, are replaced.
     """
     if Path(f"{stem}.npz").name != f"{stem}.npz" or not stem.strip("."):
         raise InputError(f"'{stem}': the outputs need a name, which must not include a folder")

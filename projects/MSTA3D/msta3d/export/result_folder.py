@@ -69,7 +69,7 @@ class ResultFolder:
         def names(stem: str) -> Collection[str]:
             return file_names(stem, source, options).values()
 
-        owner = owner_of(self.tag, *made_from, source or stem or scan.fingerprint())
+        owner = owner_of(self.tag, *made_from, source or scan.fingerprint())
         stems = [stem] if stem else self.stems(source or Path("scan"), owner)
         return self.put(stems, owner, names, fill)
 

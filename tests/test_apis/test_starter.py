@@ -53,8 +53,7 @@ def test_it_finds_the_objects_of_new_rooms_and_leaves_walls_and_floors(starter, 
 
 def test_it_does_so_on_real_scans(starter, real_data):
     scans = list(map(read_scan, sorted(real_data.glob("scannet_sampled/scene000[0-5]*.npz"))))
-    with pytest.warns(UserWarning, match="tilted"):  # scene0004_00 is.
-        ap50, walls = scores(starter, scans)
+    ap50, walls = scores(starter, scans)
     assert ap50 > 0.35 and walls <= 0.1
 
 

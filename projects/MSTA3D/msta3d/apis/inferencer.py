@@ -139,8 +139,8 @@ class MSTA3DInferencer(BaseInferencer):
             inputs: Paths, arrays and `Scan`s.
             batch_size: Unused.
             columns: Names for the columns of an array, or of a file that has none.
-            unit: A name such as "mm", or metres per unit. By default the file's, or else metres.
-            up: An axis such as "-y", a vector, or "auto". By default the format's, or else z.
+            unit: A name such as "mm", or metres per unit. By default it is judged.
+            up: An axis such as "-y", a vector, or "auto". By default it is judged.
         """
         for index, given in enumerate(inputs):
             points = open_scan(given, f"input {index}", columns, unit, up)

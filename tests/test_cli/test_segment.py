@@ -45,7 +45,7 @@ def test_a_linked_folder_is_searched_once(run, known_room, tmp_path):
 
 def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, tmp_path):
     save(tmp_path / "in/room [red].npy", known_room)
-    save(tmp_path / "in/deep/mm.npy", known_room * (1000, 1000, 1000, 1, 1, 1))
+    save(tmp_path / "in/deep/mm.npy", known_room * (0.3, 0.3, 0.3, 1, 1, 1))
     (tmp_path / "in/cut.ply").write_text("ply\n")
     (tmp_path / "in/README.txt").write_text("Not a scan.")
     (tmp_path / "empty").mkdir()
@@ -58,7 +58,7 @@ def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, t
         ("absent.las", "no such"),
         ("empty", "no scan"),
         ("cut.ply", ""),
-        ("mm.npy", "--unit mm"),
+        ("mm.npy", "--unit 3.3"),
     ]:
         assert sum(line.count(name) == 1 and cause in line for line in errors) == 1
     endings = ".npz", ".json", ".ply", ".html", ".png", "_objects"
@@ -69,6 +69,7 @@ def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, t
     assert "mask_indices" in saved and f"room [red].npy: {len(expected)} objects" in result.output
     first = ["0", expected.classes[expected.label[0]], f"{expected.score[0]:.2f}"]
     assert first in [line.split()[:3] for line in result.output.splitlines()]
+    save(tmp_path / "in/deep/mm.npy", known_room * (1000, 1000, 1000, 1, 1, 1))
     assert run("in/deep", "--unit", "mm", "--up", "-z", "--score-thr", "1").exit_code == 0
     report = json.loads((tmp_path / "out/mm.json").read_text())
     assert (report["unit"], report["up"]) == (0.001, [0, 0, -1])

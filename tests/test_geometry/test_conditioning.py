@@ -106,7 +106,7 @@ def test_an_unknown_scale_is_refused_with_a_likely_unit(room, scale, likely):
 
 def test_two_plausible_readings_are_refused_unless_a_guess_is_asked_for(room, monkeypatch):
     odds = {(0, -1, 0): 5.0, (0, 0, -1): 4.8}
-    monkeypatch.setattr(judge, "log_odds", lambda _, up: odds.get(tuple(up), -9))
+    monkeypatch.setattr(judge, "log_odds", lambda _, up, *__: odds.get(tuple(up), -9))
     with pytest.raises(InputError, match=r"plausible; pass --up=-y or --up=-z$"):
         condition(Scan(room), "scan")
     with pytest.warns(Notice, match="took --up=-y, though --up=-z may be right"):

@@ -195,8 +195,8 @@ def test_field_choice_and_unit(prepare, source, out, room, write_ply):
     prepare(*options, frame=["--scale=0.001", "--up=z"])
     assert same_rows(out.points("a")[:, :3], room.xyz)
     given = dict(semantic_field="label", instance_field="Thing", up="z", workers=1)
-    prepare_custom(source, out.root, scale=0.002, **given)
-    assert same_rows(out.points("a")[:, :3], 2 * room.xyz)
+    prepare_custom(source, out.root, scale=0.0005, **given)
+    assert same_rows(out.points("a")[:, :3], room.xyz / 2)
     assert parts(out)[0] == list("0011")
 
 

@@ -17,7 +17,7 @@ from msta3d.kernels.jit import kernel
 from msta3d.structures.frame import turn_up
 
 WEIGHTS = Path(__file__).parents[1] / "weights/judge.safetensors"
-CELL, REACH, PLACES = 0.1, 6.0, 256  # Metres, metres around the middle, and a count.
+CELL, REACH = 0.1, 6.0  # Metres, and metres around the middle.
 RINGS = np.array([0.1, 0.25, 0.45, 0.8, 1.3])
 LEVELS = np.array([0.05, 0.15, 0.3, 0.45, 0.62, 0.82, 1.1, 1.5, 2.0, 2.7])
 
@@ -31,7 +31,7 @@ def glance(xyz: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(group_means(xyz, number_cells(xyz, CELL)))
 
 
-def describe(cells: np.ndarray, up: Any, places: int = PLACES) -> np.ndarray:
+def describe(cells: np.ndarray, up: Any, places: int) -> np.ndarray:
     """Return the surroundings of the first of `cells`, (places or fewer, F), if `up` were up."""
     sums = _surroundings((cells @ turn_up(up).T).astype(np.float32), min(places, len(cells)))
     count = sums[..., 0]
@@ -54,9 +54,9 @@ def size_of(cells: np.ndarray) -> np.ndarray:
     return np.log([len(cells) / 3000], dtype=np.float32)
 
 
-def log_odds(cells: np.ndarray, up: Any) -> float:
+def log_odds(cells: np.ndarray, up: Any, places: int = 256) -> float:
     """Return the log-odds that `up` is up in what `glance` returned, and that its unit is right."""
-    return float(network(_weights(), describe(cells, up), size_of(cells)))
+    return float(network(_weights(), describe(cells, up, places), size_of(cells)))
 
 
 @cache

@@ -18,10 +18,10 @@ ODD_UNITS = (10, 5.5, 3.3, 2, 0.17, 0.1, 0.05, 0.004)
 WIDEST = 30.0  # Metres. No indoor scan is this large in every direction.
 # A reading that leaves fewer cells, fewer to the square metre, or fewer metres, shows no room.
 LEAST_CELLS, LEAST_DENSITY, THINNEST = 300, 20, 0.5
-# In log-odds. The expected reading is taken at once from `SURE` on, and its unit from `FAIR` on.
-# Another has to reach `LIKELY`, to make up for its rarity, and then to lead by `LEAD`.
-SURE, FAIR, LIKELY, LEAD = 2.5, 0.0, -2.0, 0.5
-RARITY = dict(unit=4.0, odd_unit=4.5, y=2.5, axis=3.5, tilted=4.5, x=8.0)
+# In log-odds. The expected reading is taken at once from `SURE` on. Another has to reach `LIKELY`,
+# or `FAIR` if it is far-fetched, to make up for its rarity, and then to lead by `LEAD`.
+SURE, FAIR, LIKELY, LEAD = 2.5, 1.0, -2.0, 0.5
+RARITY = dict(unit=4.0, odd_unit=3.5, y=2.5, axis=3.5, tilted=4.5, x=8.6)
 
 
 class Reading(NamedTuple):
@@ -67,25 +67,23 @@ def choose_reading(
     if free_up and faces is None and is_camera_view(xyz, origin):
         expected = implied._replace(up=(0.0, -1.0, 0.0))
     xyz = _surface(xyz, faces)
-    cells = judge.glance(xyz)
-    readings = [expected._replace(odds=_odds(cells, expected.up))]
-
-    def consider(unit: float) -> None:
-        if _shows_a_room(cells := judge.glance(xyz * (unit / implied.unit))):
-            for up in map(tuple, up_candidates(cells).tolist()) if free_up else [implied.up]:
-                rarity = _rarity(unit, up, expected, guess)
-                readings.append(Reading(unit, up, judge.log_odds(cells, up), rarity))
-
-    if free_up and (guess or readings[0].odds < SURE):
-        consider(implied.unit)
-    too_large = False
-    if free_unit and readings[0].odds < FAIR and max(r.merit for r in readings) < SURE:
-        if too_large := _too_large(xyz, cells):
-            readings.clear()
-        for unit in {*USUAL_UNITS, *ODD_UNITS} - {implied.unit}:
-            consider(unit)
-    # Many a shape looks a little like a room at some scale.
-    readings = [r for r in readings if r.unit in (implied.unit, *USUAL_UNITS) or r.odds > FAIR]
+    cells, too_large = judge.glance(xyz), False
+    if _odds(cells, expected.up) > SURE and not guess:
+        readings = [expected._replace(odds=SURE)]
+    else:
+        readings = _readings(xyz, implied.unit, expected, free_up, guess)
+        leader = max(readings, key=lambda reading: reading.merit)
+        doubted = readings[0].odds < LIKELY or leader is not readings[0]
+        if free_unit and doubted and leader.merit < SURE:
+            if too_large := _too_large(xyz, cells):
+                readings.clear()
+            for unit in {*USUAL_UNITS, *ODD_UNITS} - {implied.unit}:
+                readings += _readings(xyz, unit, expected, free_up, guess)
+    # Many a shape looks a little like a room, at some scale or on some side.
+    usual = (implied.unit, *USUAL_UNITS)
+    readings = [
+        r for r in readings if r.odds > FAIR or (r.unit in usual and r.rarity < RARITY["x"])
+    ]
     best = max(readings, key=lambda reading: reading.merit, default=implied)
     if too_large and (best.odds < LIKELY or best.unit not in USUAL_UNITS):
         likely = f", perhaps about {best.unit:g}" * (best.odds >= LIKELY)
@@ -120,6 +118,22 @@ def check_stated(scan: Scan, unit: float, up: Sequence[float], name: str) -> Non
         warnings.warn(f"{name}: {message}", stacklevel=1)
     if scan.up and np.dot(up, scan.up) < 0.5:
         warnings.warn(f"{name}: --up overrules the format's own {spell_up(scan.up)}", stacklevel=1)
+
+
+def _readings(
+    xyz: np.ndarray, unit: float, expected: Reading, free_up: bool, guess: bool
+) -> list[Reading]:
+    """Judge the `expected` direction in a unit, and then any others."""
+    cells, readings = judge.glance(xyz * (unit / expected.unit)), []
+    if not _shows_a_room(cells):
+        return [Reading(unit, expected.up)]
+    others = map(tuple, up_candidates(cells).tolist()) if free_up else ()
+    for up in dict.fromkeys([expected.up, *others]):
+        odds, rarity = judge.log_odds(cells, up, 96), _rarity(unit, up, expected, guess)
+        if odds > 2 * LIKELY or not rarity:  # It may matter, so it is worth a closer look.
+            odds = judge.log_odds(cells, up, 1200)
+        readings.append(Reading(unit, up, odds, rarity))
+    return readings
 
 
 def _surface(xyz: np.ndarray, faces: np.ndarray | None) -> np.ndarray:

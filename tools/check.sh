@@ -10,4 +10,5 @@ ruff check .
 ruff format --check .
 lint-imports
 mypy
-pytest "$@"
+# Two processes with a thread each are quicker than one with two.
+OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile "$@"

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from msta3d.apis import inferencer
 from msta3d.cli.main import main
-from msta3d.fileio.scans import read_scan
 from msta3d.synthetic.room import generate_room
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -81,9 +80,7 @@ def draw_command(rng):
         superpoints=f"superpoints {first} --out out/scan.npz",
     )
     name = rng.choice(list(lines), p=(0.45, 0.15, 0.2, 0.1, 0.1))
-    return lines[name], {(name, first), (name, first, second)} if name == "track" else {
-        (name, first)
-    }
+    return lines[name], (name, first, second) if name == "track" else (name, first)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -111,21 +108,11 @@ def test_no_sequence_loses_a_byte_of_the_users_or_another_inputs_result(run, see
                 assert not result.exit_code or "scan.npz is in the way" in result.output
             after = contents()
             changed = [path for path in before if after.get(path) != before[path]]
-            assert all(owners[path] in own for path in changed), (line, changed)
+            assert all(owners[path] == own for path in changed), (line, changed)
             replaced += len(changed)
             for path in after.keys() - before.keys():
-                owners[path] = owner_by_content(path, own)
+                owners[path] = own
     assert replaced  # A run does replace its own files.
-
-
-def owner_by_content(path, own):
-    """Of what `track` writes, the first scan's files do not depend on the second scan."""
-    first, both = min(own, key=len), max(own, key=len)
-    stem = path.parts[1].removesuffix("_objects").split(".")[0]
-    listing = Path("out", f"{stem}.json")
-    if not listing.exists() or first == both or stem.startswith("changes"):
-        return both
-    return first if json.loads(listing.read_text())["points"] == len(read_scan(first[1])) else both
 
 
 def test_a_second_room_and_a_failed_rerun_each_leave_the_report_alone(run):

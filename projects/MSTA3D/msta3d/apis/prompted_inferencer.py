@@ -127,7 +127,7 @@ class PromptedInferencer(MSTA3DInferencer):
         if not folder:
             yield from ((result, entry) for _, result, entry in steps)
             return
-        # A scan's tracks depend on the scans before it, and the report on all of them.
+        # A report names its scans' results, so a run on other scans must replace none of them.
         sources = [_identity(given, reading.get("columns")) for given in inputs]
         folder.spare(source for source in sources if isinstance(source, Path))
         entries: list[dict] = []
@@ -135,7 +135,7 @@ class PromptedInferencer(MSTA3DInferencer):
             for index, (points, result, entry) in enumerate(steps):
                 changes = for_viewer(entry, not index)
                 export = Export(points.scan, result, points.source, outputs, changes)
-                entry["result"] = folder.write(export, made_from=sources[:index])[0].name
+                entry["result"] = folder.write(export, made_from=sources)[0].name
                 entries.append(entry)
                 yield result, entry
         finally:

@@ -21,7 +21,8 @@ LEAST_CELLS, LEAST_DENSITY, THINNEST = 300, 20, 0.5
 # In log-odds. The expected reading is taken at once from `SURE` on. Another has to reach `LIKELY`,
 # or `FAIR` if it is far-fetched, to make up for its rarity, and then to lead by `LEAD`.
 SURE, FAIR, LIKELY, LEAD = 2.5, 1.0, -2.0, 0.5
-RARITY = dict(unit=4.0, odd_unit=3.5, y=2.5, axis=3.5, tilted=4.5, x=8.6)
+RARITY = dict(unit=4.0, odd_unit=3.5, y=2.5, axis=3.5, tilted=4.5, x=8.6, glimpse=5.0)
+ROOM_CELLS = 2800  # A glimpse with fewer has less to overturn an up direction with.
 
 
 class Reading(NamedTuple):
@@ -130,6 +131,8 @@ def _readings(
     others = map(tuple, up_candidates(cells).tolist()) if free_up else ()
     for up in dict.fromkeys([expected.up, *others]):
         odds, rarity = judge.log_odds(cells, up, 96), _rarity(unit, up, expected, guess)
+        if up != expected.up and not guess:
+            rarity += RARITY["glimpse"] * max(1 - len(cells) / ROOM_CELLS, 0)
         if odds > 2 * LIKELY or not rarity:  # It may matter, so it is worth a closer look.
             odds = judge.log_odds(cells, up, 1200)
         readings.append(Reading(unit, up, odds, rarity))

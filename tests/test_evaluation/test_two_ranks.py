@@ -18,6 +18,7 @@ from msta3d.apis.folds import average_folds
 
 class Scenes(list):
     metainfo = dict(classes=("a", "b", "c"), class_ids=(3, 4, 5), groups=dict(head=("a", "b")))
+    metainfo["seg_valid_class_ids"] = metainfo["class_ids"]
 
 
 class Replay(BaseModel):

@@ -157,7 +157,7 @@ def test_frame_unit_and_bad_rows_do_not_change_the_picture(show, room, segmentat
     strays = [[np.nan] * 3, [0, np.inf, 0], [1e300] * 3] + [[0, 0, 0]] * 200
     xyz = np.r_[scan.xyz[:, [0, 2, 1]] * (1000, 1000, -1000) + 5e9, strays]
     instance = np.r_[found.instance, [-1] * len(strays)]
-    page = show(Scan(xyz), segmentation_of(xyz, instance, frame=Frame(0.001, (0, 1, 0))))
+    page = show(Scan(xyz), segmentation_of(xyz, instance, frame=Frame(0.001, (0, 1, 0))), "moved")
     moved = screen(page)
     for colour in COLOURS[:3]:
         before, after = where(plain, colour), where(moved, colour)

@@ -102,7 +102,7 @@ def test_a_model_that_cannot_be_had_is_explained(encoders, tmp_path, monkeypatch
     with pytest.raises(InputError, match=r"network.*no connection"):
         load_pretrained("maker/model")
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"msta3d\[language\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[language\]"):
         load_pretrained("maker/model")
 
 

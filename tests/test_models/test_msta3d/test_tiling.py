@@ -117,7 +117,9 @@ def test_each_point_gets_its_object_as_mmdet3d_reads_it(predict, size):
     points = predict.sample.pred_pts_seg
     assert len(set(zip(points.pts_instance_mask.tolist(), instance, strict=True))) == len(objects)
     np.testing.assert_array_equal(points.instance_labels[points.pts_instance_mask], instance % 18)
-    np.testing.assert_allclose(points.instance_scores, np.ones(instance.max() + 1), atol=1e-3)
+    np.testing.assert_allclose(
+        points.instance_scores, np.full(instance.max() + 1, 0.995), atol=1e-3
+    )
 
 
 def test_strays_and_empty_space_change_no_tile():

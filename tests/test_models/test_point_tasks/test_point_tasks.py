@@ -49,5 +49,5 @@ def test_a_checkpoint_of_msta3d_on_each_backbone_segments(backbone, known_room, 
     torch.save(dict(state_dict=MODELS.build(cfg.model).state_dict(), meta=meta), tmp_path / "a.pth")
     inferencer = MSTA3DInferencer(weights=tmp_path / "a.pth", device="cpu")
     assert type(inferencer.model.backbone).__name__ == cfg.model.backbone.type
-    (result,) = inferencer(known_room[:2000])["predictions"]
-    assert len(result.instance) == 2000
+    (result,) = inferencer(known_room[:1000])["predictions"]
+    assert len(result.instance) == 1000

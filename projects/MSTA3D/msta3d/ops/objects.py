@@ -33,7 +33,7 @@ def claim_superpoints(
     Returns:
         The objects that get any point, and each point's index into them, (N,); -1 for none.
     """
-    masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.float().cpu().numpy()
+    masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.detach().float().cpu().numpy()
     table, size = masks.table, masks.table.shape[1]
     sizes = np.bincount(masks.superpoints.numpy(), minlength=size)
     # The extra last entries stand for "no superpoint".

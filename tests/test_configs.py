@@ -176,3 +176,11 @@ def test_each_s3dis_fold_tests_on_the_area_that_it_did_not_see(name):
     assert cfg.test_dataloader.dataset.ann_file == cfg.val_dataloader.dataset.ann_file == held_out
     assert len({*cfg.train_dataloader.dataset.ann_file} - {*held_out}) == 5
     assert len(cfg.train_dataloader.dataset.ann_file) == 5
+
+
+def test_the_dataset_bases_combine_with_mmdet3d_s_schedules():
+    """mmengine refuses a key that two bases have, such as those schedules' `auto_scale_lr`."""
+    folder = config_path("msta3d_unet_1xb2-512e_scannet").parents[1] / "_base_/datasets"
+    schedule = Config.fromstring('_base_ = ["mmdet3d::_base_/schedules/cosine.py"]', ".py")
+    for path in folder.glob("*.py"):
+        assert not set(Config.fromfile(path)) & set(schedule), path.name

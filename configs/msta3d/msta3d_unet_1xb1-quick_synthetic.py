@@ -8,3 +8,4 @@ _base_ = [
 
 optim_wrapper = dict(optimizer=dict(lr=5e-4), clip_grad=dict(max_norm=10))
 train_cfg = dict(max_epochs=10, val_interval=5)
+auto_scale_lr = dict(enable=False, base_batch_size=1)

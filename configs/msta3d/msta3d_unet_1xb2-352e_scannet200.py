@@ -10,3 +10,4 @@ recipe_starts_from = "SSTNet's backbone"  # A run warns unless `backbone_from` n
 
 model = dict(decoder=dict(num_classes=198))
 train_cfg = dict(max_epochs=352)
+auto_scale_lr = dict(enable=False, base_batch_size=2)

@@ -13,3 +13,4 @@ model = dict(
     post_processor=dict(topk=300),
 )
 optim_wrapper = dict(clip_grad=dict(max_norm=10))
+auto_scale_lr = dict(enable=False, base_batch_size=2)

@@ -7,3 +7,4 @@ _base_ = [
 ]
 
 recipe_starts_from = "SSTNet's backbone"  # A run warns unless `backbone_from` names it.
+auto_scale_lr = dict(enable=False, base_batch_size=2)

@@ -20,3 +20,4 @@ model = dict(heads=_base_.semantic_head)
 
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_epochs=10, val_interval=5)
+auto_scale_lr = dict(enable=False, base_batch_size=1)

@@ -24,3 +24,4 @@ model = dict(
     post_processor=dict(topk=300),
     heads=_base_.semantic_head,
 )
+auto_scale_lr = dict(enable=False, base_batch_size=2)

@@ -18,3 +18,4 @@ tta_pipeline = [
 test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric", ignore=["ceiling"])]
 
 model = dict(heads=_base_.semantic_head)
+auto_scale_lr = dict(enable=False, base_batch_size=2)

@@ -22,3 +22,4 @@ test_evaluator = [
 model = dict(
     heads=_base_.semantic_head, decoder=dict(num_classes=198), post_processor=dict(topk=300)
 )
+auto_scale_lr = dict(enable=False, base_batch_size=2)

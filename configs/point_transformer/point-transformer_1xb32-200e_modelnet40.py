@@ -9,3 +9,4 @@ model = dict(
     backbone=dict(type="PointTransformerBackbone"),
     head=dict(num_classes=40, channels=(256, 128), dropout_ratio=0.5),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

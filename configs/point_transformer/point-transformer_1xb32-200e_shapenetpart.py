@@ -9,3 +9,4 @@ model = dict(
     backbone=dict(backbone=dict(type="PointTransformerBackbone", in_channels=3)),
     decode_head=dict(channels=32, num_classes=50),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

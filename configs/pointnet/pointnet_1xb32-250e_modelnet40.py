@@ -10,3 +10,4 @@ model = dict(
     head=dict(num_classes=40, channels=(512, 256), dropout_ratio=0.3),
     loss_regularization=dict(type="TNetPenalty", loss_weight=0.001),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

@@ -10,3 +10,4 @@ model = dict(
     decode_head=dict(channels=128, num_classes=50),
     loss_regularization=dict(type="TNetPenalty", loss_weight=0.001),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

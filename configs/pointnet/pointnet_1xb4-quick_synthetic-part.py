@@ -8,3 +8,4 @@ model = dict(
     decode_head=dict(channels=32),
     loss_regularization=dict(type="TNetPenalty", loss_weight=0.001),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=4)

@@ -16,3 +16,4 @@ model = dict(
     ),
     head=dict(num_classes=40, channels=(512, 256), dropout_ratio=0.5),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

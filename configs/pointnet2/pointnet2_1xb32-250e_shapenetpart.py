@@ -21,3 +21,4 @@ model = dict(
     ),
     decode_head=dict(channels=128, num_classes=50, dropout_ratio=0.5),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=32)

@@ -7,3 +7,4 @@ model = dict(
     ),
     decode_head=dict(channels=32),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=4)

@@ -48,3 +48,4 @@ optim_wrapper = dict(
 )
 train_cfg = dict(max_epochs=96)
 default_hooks = dict(checkpoint=dict(save_best="RES/mIoU"))
+auto_scale_lr = dict(enable=False, base_batch_size=2)

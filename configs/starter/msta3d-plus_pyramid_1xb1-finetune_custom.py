@@ -26,3 +26,4 @@ custom_hooks = [dict(type="FreezeNormHook")]
 # A few rooms are overfitted early, so validation looks often for the best checkpoint.
 train_cfg = dict(max_epochs=64, val_interval=4)
 default_hooks = dict(checkpoint=dict(interval=8))
+auto_scale_lr = dict(enable=False, base_batch_size=1)

@@ -5,3 +5,4 @@ custom_imports = dict(imports=["msta3d.plugin", "msta3d.configs._examples.point_
 model = dict(
     backbone=dict(backbone=dict(type="PointMLP", channels=32)), decode_head=dict(channels=32)
 )
+auto_scale_lr = dict(enable=False, base_batch_size=1)

@@ -18,7 +18,6 @@ train_dataloader = dict(
         pipeline=[load, *augment, pack],
     ),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=4)
 val_dataloader = dict(
     batch_size=1,
     num_workers=1,

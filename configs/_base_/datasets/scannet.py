@@ -37,7 +37,6 @@ train_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(**dataset, ann_file="scannet_infos_train.pkl", pipeline=train_pipeline),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=2)
 val_dataloader = dict(
     batch_size=1,
     num_workers=1,

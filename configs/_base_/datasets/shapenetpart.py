@@ -21,7 +21,6 @@ train_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(**dataset, split=["train", "val"], pipeline=train_pipeline),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=32)
 val_dataloader = test_dataloader = dict(
     batch_size=1,
     num_workers=2,

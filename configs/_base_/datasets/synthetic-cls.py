@@ -9,7 +9,6 @@ train_dataloader = dict(
     sampler=dict(type="InfiniteSampler"),
     dataset=dict(**dataset),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=16)
 val_dataloader = dict(**in_process, dataset=dict(**dataset, split="val"))
 test_dataloader = dict(**in_process, dataset=dataset)
 del dataset, in_process

@@ -17,7 +17,6 @@ train_dataloader = dict(
     sampler=dict(type="InfiniteSampler"),
     dataset=dict(data_root=data_root, pipeline=train_pipeline),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader = dict(**in_process, dataset=dict(data_root=data_root, pipeline=test_pipeline))
 test_dataloader = dict(
     **in_process,

@@ -18,7 +18,8 @@ def part_iou(logits: Tensor, labels: Tensor) -> float:
         labels: In [0, K), (N,).
     """
     count, predicted = len(logits), logits.argmax(0)
-    table = (labels * count + predicted).bincount(minlength=count**2).view(count, count).double()
+    pairs = (labels * count + predicted).cpu()  # MPS has no float64.
+    table = pairs.bincount(minlength=count**2).view(count, count).double()
     shared = table.diagonal()
     return (shared / (table.sum(0) + table.sum(1) - shared)).nan_to_num(1).mean().item()
 

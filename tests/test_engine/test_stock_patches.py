@@ -77,6 +77,18 @@ def test_a_run_s_first_lines_name_its_device_back_ends_and_weights(tiny_config, 
     assert weights.endswith("Starting weights: sstnet.pth (backbone_from)")
 
 
+@pytest.mark.parametrize("runner_type", ["mmdet3d.MSTA3DRunner", "Runner"])
+def test_another_s_model_may_mean_anything_by_backend_and_pooling(runner_type, tmp_path):
+    model = torch.nn.Module()
+    model.backbone, model.pooling = torch.nn.Linear(1, 1), "max"
+    model.backbone.backend = "torchsparse"
+    torch.save(model.state_dict(), weights := tmp_path / "weights.pth")
+    settings = dict(load_from=str(weights), default_scope="mmdet3d", experiment_name=uuid4().hex)
+    runner = RUNNERS.get(runner_type)(model, str(tmp_path), **settings)
+    runner.load_or_resume()
+    assert "Back ends: none to choose" in Path(runner.logger.log_file).read_text()
+
+
 def test_data_root_reaches_wrapped_datasets_and_gives_way_to_a_dataset_s_own():
     rooms = dict(type="SuperpointInstanceDataset", data_root="old")
     joined = dict(type="ConcatDataset", datasets=[rooms, dict(type="RepeatDataset", dataset=rooms)])
@@ -128,6 +140,7 @@ def test_flops_of_sparse_convolutions_count_the_voxels_that_exist(tiny_config):
     backbone = 598**2 * (6 * 8 + 2 * 8 * 8)
     assert f"backbone: {backbone / 1e9:.3f} GFLOPs" in text.getvalue()
     assert total > backbone and counted == weights
+    assert all(p.requires_grad and p.dtype == torch.float32 for p in model.parameters())
 
 
 def test_flops_of_other_models_are_mmcv_s():

@@ -1,6 +1,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -18,13 +19,14 @@ class FlopCount:
     """What mmcv's `get_model_complexity_info` works on, in place of a model with parts of ours.
 
     Like mmcv it counts a multiplication with its addition as one. It counts those of all matrix
-    products, and of a sparse convolution only those between voxels that exist. The model is left
-    frozen and in float64 on the CPU, where torch runs all of it.
+    products, and of a sparse convolution only those between voxels that exist. It runs a copy of
+    the model, frozen and in float64 on the CPU, where torch runs all of it.
     """
 
     def __init__(self, model: nn.Module) -> None:
         self.trained = sum(p.numel() for p in model.parameters() if p.requires_grad)
-        self.model, self.parts = model.cpu().double().eval().requires_grad_(False), Counter[str]()
+        self.model = deepcopy(model).cpu().double().eval().requires_grad_(False)
+        self.parts = Counter[str]()
 
     def __call__(self, batch: Tensor) -> None:
         """Run on a made-up scene of as many points as `batch`, (1, N, C), whose values are junk."""

@@ -42,10 +42,15 @@ def warn_of_scratch(runner: Runner) -> None:
         )
 
 
+def is_ours(module: nn.Module) -> bool:
+    """Tell whether a layer is of one of this package's classes, or of a subclass of one."""
+    return any(kind.__module__.startswith("msta3d.") for kind in type(module).__mro__)
+
+
 def _backends(model: nn.Module, device: torch.device) -> list[str]:
     found = []
     for part, resolve in _BACKENDS.items():
-        modules: Any = getattr(model, part, nn.Identity()).modules()
-        asked = {module.backend for module in modules if hasattr(module, "backend")}
+        modules: Any = dict(model.named_children()).get(part, nn.Identity()).modules()
+        asked = {m.backend for m in modules if is_ours(m) and hasattr(m, "backend")}
         found += [f"{resolve(device, backend)} in the {part}" for backend in sorted(asked)]
     return found

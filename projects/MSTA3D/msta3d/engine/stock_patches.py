@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 from msta3d.engine.device import set_up_device
 from msta3d.engine.flops import FlopCount
 from msta3d.engine.runner import MSTA3DRunner
-from msta3d.engine.start import OWN_SOURCES, log_start, warn_of_scratch
+from msta3d.engine.start import OWN_SOURCES, is_ours, log_start, warn_of_scratch
 from msta3d.structures.errors import InputError
 
 
@@ -82,5 +82,5 @@ def _take_arrays(rename_gt: Callable, semantic: list, instance: list, class_ids:
 
 def _count_flops(add_methods: Callable, model: torch.nn.Module) -> Any:
     """Serve `get_flops`, which makes up no scene, and would count few of our layers."""
-    ours = any(type(module).__module__.startswith("msta3d.") for module in model.modules())
+    ours = any(map(is_ours, model.modules()))
     return FlopCount(model) if ours and hasattr(model, "backbone") else add_methods(model)

@@ -72,14 +72,15 @@ def choose_reading(
     if _odds(cells, expected.up) > SURE and not guess:
         readings = [expected._replace(odds=SURE)]
     else:
-        readings = _readings(xyz, implied.unit, expected, free_up, guess)
+        readings = _readings(cells, implied.unit, expected, free_up, guess)
         leader = max(readings, key=lambda reading: reading.merit)
         doubted = readings[0].odds < LIKELY or leader is not readings[0]
         if free_unit and doubted and leader.merit < SURE:
             if too_large := _too_large(xyz, cells):
                 readings.clear()
             for unit in {*USUAL_UNITS, *ODD_UNITS} - {implied.unit}:
-                readings += _readings(xyz, unit, expected, free_up, guess)
+                scaled = judge.glance(xyz * (unit / implied.unit))
+                readings += _readings(scaled, unit, expected, free_up, guess)
     # Many a shape looks a little like a room, at some scale or on some side.
     usual = (implied.unit, *USUAL_UNITS)
     readings = [
@@ -96,13 +97,13 @@ def choose_reading(
     if best[:2] == implied[:2]:
         return implied
     options = _options(best, implied)
-    if best.unit != implied.unit and best.unit not in USUAL_UNITS:
+    if best.unit not in usual:
         raise InputError(
             f"its scale is unknown: it looks like a room only with about {options}. Measure a "
             f"known length to find the metres per unit ({_options(implied, best)} if it is right)"
         )
     rivals = [r for r in readings if r.merit > best.merit - LEAD > -np.inf and r[:2] != best[:2]]
-    if rivals := [r for r in rivals if r.unit == implied.unit or r.unit in USUAL_UNITS]:
+    if rivals := [r for r in rivals if r.unit in usual]:
         rival = max(rivals, key=lambda reading: reading.merit)
         if not (guess and rival.unit == best.unit):
             both = f"{_options(best, rival)} or {_options(rival, best)}"
@@ -122,10 +123,10 @@ def check_stated(scan: Scan, unit: float, up: Sequence[float], name: str) -> Non
 
 
 def _readings(
-    xyz: np.ndarray, unit: float, expected: Reading, free_up: bool, guess: bool
+    cells: np.ndarray, unit: float, expected: Reading, free_up: bool, guess: bool
 ) -> list[Reading]:
-    """Judge the `expected` direction in a unit, and then any others."""
-    cells, readings = judge.glance(xyz * (unit / expected.unit)), []
+    """Judge the `expected` direction in what `glance` gave for a unit, and then any others."""
+    readings = []
     if not _shows_a_room(cells):
         return [Reading(unit, expected.up)]
     others = map(tuple, up_candidates(cells).tolist()) if free_up else ()

@@ -35,18 +35,16 @@ def answer_by_storey(
     """Return the answers of all storeys by descending score; of marks, that of the most marked."""
     storeys, found = scan.storeys, []
     if prompt.marks_scan:
-        assert prompt.marks is not None
+        assert prompt.marks is not None and prompt.boxes is not None
         marked: Tensor = prompt.marks[0] * scan.sizes
-        storeys = (max(storeys, key=lambda s: float(marked[s.superpoints["fine"]].sum())),)
-    for part, superpoints, shift in storeys:
-        own, local = superpoints["fine"], prompt
-        if prompt.marks_scan and prompt.marks is not None and prompt.boxes is not None:
-            local = replace(
-                prompt, marks=prompt.marks[:, own], boxes=prompt.boxes - shift.repeat(2)
-            )
-        objects = answer(part, local)
+        storey = max(storeys, key=lambda s: float(marked[s.superpoints["fine"]].sum()))
+        marks = prompt.marks[:, storey.superpoints["fine"]]
+        prompt = replace(prompt, marks=marks, boxes=prompt.boxes - storey.shift.repeat(2))
+        storeys = (storey,)
+    for part, superpoints, _ in storeys:
+        objects = answer(part, prompt)
         members = objects.masks.members.new_zeros(len(objects), len(scan.sizes))
-        members[:, own] = objects.masks.members
+        members[:, superpoints["fine"]] = objects.masks.members
         objects.masks = SuperpointMasks(members, scan.superpoints)
         found.append(objects)
     objects = InstanceData.cat(found)

@@ -50,7 +50,7 @@ def test_furniture_stays_inside_rooms_of_many_shapes():
 def test_a_counter_is_one_instance_unless_a_stove_parts_it():
     for seed in range(40):
         items = kitchen.corner_kitchen(Dice(np.random.PCG64(seed)))
-        stoves = sum(i.label == Label.OTHER_STRUCTURE and i.position[2] == 0 for i in items)
+        stoves = sum(i.label == Label.STOVE for i in items)
         assert sum(i.label == Label.COUNTER and bool(i.parts) for i in items) == 1 + stoves
 
 

@@ -3,6 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from msta3d.cli.generate import command
+from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.varied.room import generate_varied_room
 
 SCORED = [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39]
@@ -37,6 +38,13 @@ def test_labels_are_consistent(rooms):
         np.testing.assert_array_equal(pairs // 100, np.arange(1, instance.max() + 1))
         assert np.isfinite(room.xyz).all()
         assert abs(np.median(room.xyz[semantic == 2, 2])) < 0.3
+
+
+def test_finer_kinds_lie_in_scannets_classes(rooms):
+    kind, semantic = (np.hstack([room.fields[f] for room in rooms]) for f in ("kind", "semantic"))
+    np.testing.assert_array_equal(kind[kind <= 40], semantic[kind <= 40])
+    for label, wanted in ((Label.BIN, 39), (Label.MONITOR, 40), (Label.STOVE, 38)):
+        assert set(semantic[kind == label].tolist()) == {wanted}
 
 
 def test_rooms_are_full_and_of_every_sort(rooms):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.furniture import NYU40_OF, Label
 
 
 def label_points(
@@ -13,6 +13,14 @@ def label_points(
     ids = np.zeros_like(labels)
     ids[annotated] = 1 + rng.permutation(annotated.sum())
     return {"semantic": labels[owner], "instance": ids[owner]}
+
+
+def label_kinds(
+    rng: np.random.Generator, kinds: np.ndarray, owner: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the fields of `label_points`, and `kind`, from any `Label` of each item, (I,)."""
+    labels = np.array([NYU40_OF.get(kind, kind) for kind in kinds.tolist()], np.int64)
+    return {**label_points(rng, labels, owner), "kind": kinds[owner]}
 
 
 def to_bytes(rgb: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from msta3d.synthetic.core.shapes import Item, Part, Vector
 
 
 class Label(IntEnum):
-    """The NYU40 ids that rooms use."""
+    """The NYU40 ids that rooms use and, from 41, the finer kinds of varied rooms."""
 
     UNANNOTATED = 0
     WALL = 1
@@ -37,6 +37,7 @@ class Label(IntEnum):
     BOOKS = 23
     REFRIGERATOR = 24
     TELEVISION = 25
+    PAPER = 26
     TOWEL = 27
     SHOWER_CURTAIN = 28
     BOX = 29
@@ -50,8 +51,51 @@ class Label(IntEnum):
     OTHER_STRUCTURE = 38
     OTHER_FURNITURE = 39
     OTHER_PROP = 40
+    BIN = 41
+    MONITOR = 42
+    PLANT = 43
+    KEYBOARD = 44
+    STOVE = 45
+    MICROWAVE = 46
+    WASHING_MACHINE = 47
+    RADIATOR = 48
+    PRINTER = 49
+    COMPUTER = 50
+    BOTTLE = 51
+    SHOES = 52
+    STOOL = 53
+    OTTOMAN = 54
+    BENCH = 55
+    BACKPACK = 56
+    SUITCASE = 57
+    LAPTOP = 58
+    DISHWASHER = 59
+    BASKET = 60
 
 
+# The NYU40 class of each finer kind, as ScanNet's label table has it.
+NYU40_OF: dict[int, int] = {
+    Label.BIN: Label.OTHER_FURNITURE,
+    Label.MONITOR: Label.OTHER_PROP,
+    Label.PLANT: Label.OTHER_PROP,
+    Label.KEYBOARD: Label.OTHER_PROP,
+    Label.STOVE: Label.OTHER_STRUCTURE,
+    Label.MICROWAVE: Label.OTHER_PROP,
+    Label.WASHING_MACHINE: Label.OTHER_FURNITURE,
+    Label.RADIATOR: Label.OTHER_FURNITURE,
+    Label.PRINTER: Label.OTHER_PROP,
+    Label.COMPUTER: Label.OTHER_PROP,
+    Label.BOTTLE: Label.OTHER_PROP,
+    Label.SHOES: Label.OTHER_PROP,
+    Label.STOOL: Label.OTHER_PROP,
+    Label.OTTOMAN: Label.OTHER_FURNITURE,
+    Label.BENCH: Label.OTHER_FURNITURE,
+    Label.BACKPACK: Label.OTHER_PROP,
+    Label.SUITCASE: Label.OTHER_PROP,
+    Label.LAPTOP: Label.OTHER_PROP,
+    Label.DISHWASHER: Label.OTHER_STRUCTURE,
+    Label.BASKET: Label.OTHER_PROP,
+}
 SIDES = (-1, 1)
 UPRIGHT_CYLINDER = (9.0, 9.0, 0.01)
 

@@ -43,7 +43,7 @@ class Item:
     """One instance. In its own frame it stands on the origin and faces +y.
 
     Attributes:
-        label: NYU40 id.
+        label: NYU40 id, or a finer kind of `Label`.
         size: Width, depth and height of the space that it takes.
         parts: Its shape.
         surface: Height of a top that clutter can stand on, or None.

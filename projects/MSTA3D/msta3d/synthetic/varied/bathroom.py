@@ -111,7 +111,8 @@ def stalls(dice: Dice) -> list[Item]:
     """Return toilets between partitions, with doors that stand open."""
     count, width, depth, seat = dice.count(1, 3), dice(0.85, 1.1), dice(1.3, 1.6), toilet(dice)
     leaf = Item(Label.DOOR, (0.65, 0.04, 1.5), [Part((0, 0, 0), (0.65, 0.04, 1.5))], finish=1)
-    side = Item(Label.WALL, (0.04, depth, 1.5), [Part((0, 0, 0), (0.04, depth, 1.5))], finish=1)
+    size = (0.04, depth, 1.5)
+    side = Item(Label.OTHER_STRUCTURE, size, [Part((0, 0, 0), size)], finish=1)
     items = []
     for x in spaced(count, count * width):
         x += count * width / 2

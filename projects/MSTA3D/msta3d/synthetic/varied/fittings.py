@@ -31,7 +31,8 @@ def pictures(dice: Dice) -> list[Item]:
 def board(dice: Dice) -> list[Item]:
     """Return a whiteboard, a blackboard or a notice board."""
     face = dice.pick(Look.WHITE, Look.WHITE, Look.WHITE, Look.BLACK, Look.BUSY)
-    item = panel(dice, Label.WHITEBOARD, dice(0.9, 3), dice(0.8, 1.25), face)
+    label = Label.WHITEBOARD if face == Look.WHITE else Label.OTHER_STRUCTURE
+    item = panel(dice, label, dice(0.9, 3), dice(0.8, 1.25), face)
     return line_up([item], z=dice(0.8, 1.05))
 
 
@@ -95,7 +96,7 @@ def radiator(dice: Dice) -> list[Item]:
     wave, material = dice.pick((0.0, 1.0), (0.012, dice(0.07, 0.14))), dice.pick(Look.WHITE, 0)
     parts = [Part((0, 0, 0), size, material, 0.03, wave=wave)]
     parts.append(Part((0, 0, size[2] - 0.01), (0.8 * size[0], 0.5 * size[1], 0.015), 1))
-    return line_up([Item(Label.OTHER_FURNITURE, size, parts, clearance=0.05)], z=lift)
+    return line_up([Item(Label.RADIATOR, size, parts, clearance=0.05)], z=lift)
 
 
 def fireplace(dice: Dice) -> Item:
@@ -162,4 +163,4 @@ def ceiling_lamp(dice: Dice) -> Item:
     parts = [drum(-drop - 0.15, width, 0.15, Look.WHITE, dice(-0.6, 0.6)), drum(-drop, 0.03, 1, 1)]
     if dice.chance(0.5):
         parts = [Part((0, 0, -0.08 - drop / 2), (dice(0.6, 1.4), width, 0.08), Look.WHITE)]
-    return Item(Label.LAMP, (width, width, 0.1), parts)
+    return Item(Label.LAMP if drop else Label.OTHER_STRUCTURE, (width, width, 0.1), parts)

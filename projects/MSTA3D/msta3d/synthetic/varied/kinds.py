@@ -3,7 +3,6 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from msta3d.synthetic.core import furniture
 from msta3d.synthetic.varied import (
     bathroom,
     bedroom,
@@ -80,7 +79,7 @@ _ODDS: Plan = [
     (row(props.waste_bin, 1, 2), WALL, 0.8),
     (alone(props.composite, props.composite, props.framework), WALL, 1.1),
     (alone(props.composite), LOOSE, 0.35),
-    (alone(props.box, props.bag, furniture.other_furniture), WALL, 1.3),
+    (alone(props.box, props.bag, props.waste_bin, seating.ottoman), WALL, 1.3),
     (alone(props.box, props.bag, props.heap, props.trinket), LOOSE, 0.6),
     (fittings.pictures, FIXED, 1.1),
     (fittings.dispenser, FIXED, 0.6),

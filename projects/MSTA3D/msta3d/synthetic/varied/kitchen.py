@@ -26,8 +26,9 @@ def _enamel(dice: Dice) -> int:
 def refrigerator(dice: Dice) -> Item:
     """Return a tall or a small refrigerator."""
     if dice.chance(0.2):
-        item = appliance(dice, (dice(0.45, 0.55), dice(0.45, 0.55), dice(0.5, 0.88)))
-        return replace(item, label=Label.REFRIGERATOR)
+        return appliance(
+            dice, (dice(0.45, 0.55), dice(0.45, 0.55), dice(0.5, 0.88)), Label.REFRIGERATOR
+        )
     item, enamel = furniture.refrigerator(dice), _enamel(dice)
     parts = [part if part.material else part._replace(material=enamel) for part in item.parts]
     for _ in range(dice.pick(0, 0, 3)):  # Notes on the door.
@@ -36,7 +37,7 @@ def refrigerator(dice: Dice) -> Item:
     return replace(item, parts=parts, surface=item.size[2], clearance=0.25)
 
 
-def appliance(dice: Dice, size: Vector, label: int = Label.OTHER_PROP) -> Item:
+def appliance(dice: Dice, size: Vector, label: int) -> Item:
     """Return a case with a door and a handle: an oven, a dishwasher, a washer or a microwave."""
     (width, depth, height), enamel, soft = size, _enamel(dice), dice.pick(0.02, 0.02, 1.0)
     door, front = (0.72 * width, 0.04, min(0.55 * height, 0.72 * width)), depth / 2 - 0.015
@@ -50,15 +51,12 @@ def appliance(dice: Dice, size: Vector, label: int = Label.OTHER_PROP) -> Item:
 
 def microwave(dice: Dice) -> Item:
     """Return a microwave oven."""
-    return replace(
-        appliance(dice, (dice(0.44, 0.6), dice(0.32, 0.42), dice(0.26, 0.35))), clearance=0
-    )
+    size = (dice(0.44, 0.6), dice(0.32, 0.42), dice(0.26, 0.35))
+    return replace(appliance(dice, size, Label.MICROWAVE), clearance=0)
 
 
 def _stove(dice: Dice, depth: float, height: float) -> Item:
-    item = appliance(
-        dice, (dice(0.55, 0.78), depth + dice(0.02, 0.08), height), Label.OTHER_STRUCTURE
-    )
+    item = appliance(dice, (dice(0.55, 0.78), depth + dice(0.02, 0.08), height), Label.STOVE)
     (width, depth, _), enamel = item.size, item.parts[0].material
     parts = [Part((0, 0.04 - depth / 2, height), (width, 0.08, dice(0.03, 0.25)), enamel, 0.02)]
     for i, j in CORNERS:
@@ -69,7 +67,7 @@ def _stove(dice: Dice, depth: float, height: float) -> Item:
 def laundry(dice: Dice) -> list[Item]:
     """Return a row of washing machines."""
     washer = appliance(
-        dice, (dice(0.6, 0.72), dice(0.6, 0.72), dice(0.85, 1.1)), Label.OTHER_FURNITURE
+        dice, (dice(0.6, 0.72), dice(0.6, 0.72), dice(0.85, 1.1)), Label.WASHING_MACHINE
     )
     return line_up([washer] * dice.count(1, 4), dice(0.02, 0.08))
 
@@ -143,7 +141,8 @@ def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.
         items += [unit.moved(x + width / 2, depth / 2) for unit in units]
         x, sink = x + width, sink and width <= 0.7
         if kind == "dishwasher":
-            items.append(appliance(dice, (0.6, depth, height - 0.05)).moved(x + 0.3, depth / 2))
+            washer = appliance(dice, (0.6, depth, height - 0.05), Label.DISHWASHER)
+            items.append(washer.moved(x + 0.3, depth / 2))
             size = (0.61, depth + 0.03, 0.045)
             slab = Item(Label.COUNTER, size, [Part((0, 0, 0), size)], size[2], finish=WORKTOP)
             items.append(slab.moved(x + 0.3, size[1] / 2, height - size[2]))

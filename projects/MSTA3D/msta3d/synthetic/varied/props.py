@@ -37,10 +37,10 @@ def bag(dice: Dice) -> Item:
     width, depth, height = size = dice(0.28, 0.5), dice(0.18, 0.32), dice(0.25, 0.55)
     if dice.chance(0.25):
         size = dice.pick((width, depth, height + 0.2), (height + 0.2, width, depth))
-        return Item(Label.OTHER_PROP, size, [Part((0, 0, 0.02), size, 0, 0.05, lumps=0.005)])
+        return Item(Label.SUITCASE, size, [Part((0, 0, 0.02), size, 0, 0.05, lumps=0.005)])
     parts = [lump(dice, (0, 0, 0), size)._replace(taper=dice(-0.4, 0.1))]
     parts.append(lump(dice, (0, 0.4 * depth, 0), (0.7 * width, 0.5 * depth, 0.6 * height), 1))
-    return Item(Label.BAG, size, parts)
+    return Item(Label.BACKPACK if height > width else Label.BAG, size, parts)
 
 
 def heap(dice: Dice) -> Item:
@@ -78,7 +78,9 @@ def vessel(dice: Dice) -> Item:
         drum(0, width, height, 0, dice(-0.4, 0.4)),
         drum(height, 0.45 * width, 0.3 * height, 1),
     ]
-    return Item(Label.OTHER_PROP, (width, width, 1.3 * height), parts[: dice.count(1, 2)])
+    parts = parts[: dice.count(1, 2)]
+    label = Label.BOTTLE if len(parts) == 2 and height > 1.3 * width else Label.OTHER_PROP
+    return Item(label, (width, width, 1.3 * height), parts)
 
 
 def screen(dice: Dice, width: float, stand: bool = True, label: int = Label.TELEVISION) -> Item:
@@ -99,16 +101,16 @@ def screen(dice: Dice, width: float, stand: bool = True, label: int = Label.TELE
 
 def monitor(dice: Dice) -> Item:
     """Return a computer's screen."""
-    return screen(dice, dice(0.42, 0.68), label=Label.OTHER_PROP)
+    return screen(dice, dice(0.42, 0.68), label=Label.MONITOR)
 
 
 def keyboard(dice: Dice) -> Item:
     """Return a keyboard or an open laptop."""
     if dice.chance(0.6):
         size = (dice(0.36, 0.48), dice(0.13, 0.19), 0.035)
-        return Item(Label.OTHER_PROP, size, [Part((0, 0, 0), size, dice.pick(Look.BLACK, 0))])
+        return Item(Label.KEYBOARD, size, [Part((0, 0, 0), size, dice.pick(Look.BLACK, 0))])
     lid = Part((0, -0.15, 0), (0.35, 0.025, 0.24), Look.BLACK, tilt=0.3)
-    return Item(Label.OTHER_PROP, (0.35, 0.3, 0.25), [Part((0, 0, 0), (0.35, 0.24, 0.025)), lid])
+    return Item(Label.LAPTOP, (0.35, 0.3, 0.25), [Part((0, 0, 0), (0.35, 0.24, 0.025)), lid])
 
 
 def machine(dice: Dice, size: Vector | None = None) -> Item:
@@ -124,7 +126,7 @@ def machine(dice: Dice, size: Vector | None = None) -> Item:
     for _ in range(dice.count(0, 2)):
         flap = Part((0, depth / 2, height * dice(0.3, 0.9)), (0.6 * width, 0.2, 0.035), 2, tilt=0.2)
         parts += shifted([flap], yaw=dice.count(-1, 1) * math.pi / 2)
-    return Item(Label.OTHER_PROP, size, parts)
+    return Item(Label.PRINTER if width > 0.35 else Label.OTHER_PROP, size, parts)
 
 
 def copier(dice: Dice) -> Item:
@@ -135,7 +137,7 @@ def copier(dice: Dice) -> Item:
 def computer(dice: Dice) -> Item:
     """Return a computer's case or a loudspeaker."""
     size = (dice(0.17, 0.28), dice(0.3, 0.5), dice(0.35, 0.55))
-    return Item(Label.OTHER_PROP, size, [Part((0, 0, 0), size, dice.pick(Look.BLACK, 0), 0.02)])
+    return Item(Label.COMPUTER, size, [Part((0, 0, 0), size, dice.pick(Look.BLACK, 0), 0.02)])
 
 
 def lamp(dice: Dice, height: float | None = None) -> Item:
@@ -163,7 +165,7 @@ def plant(dice: Dice, height: float | None = None) -> Item:
         parts.append(
             Part(base, size, Look.LEAF, 0.1, dice(-1, 1), dice(0, 6), lumps=0.025, gaps=0.3)
         )
-    return Item(Label.OTHER_PROP, (width, width, height), parts)
+    return Item(Label.PLANT, (width, width, height), parts)
 
 
 def tall_plant(dice: Dice) -> Item:
@@ -189,7 +191,7 @@ def waste_bin(dice: Dice) -> Item:
         if dice.chance(0.35):  # The rim of a liner.
             rim = ring((1.12 * width, 1.12 * depth, 0.09), 0.035, 3)
             parts += shifted(rim, z=height - 0.07)
-    return Item(Label.OTHER_FURNITURE, size, parts)
+    return Item(Label.BIN, size, parts)
 
 
 def composite(dice: Dice, scale: float | None = None) -> Item:

@@ -8,8 +8,8 @@ import numpy as np
 
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.fields import label_points, to_bytes
-from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.fields import label_kinds, to_bytes
+from msta3d.synthetic.core.furniture import NYU40_OF, Label
 from msta3d.synthetic.core.shapes import Item, Solids, smooth_noise
 from msta3d.synthetic.varied import sensors
 from msta3d.synthetic.varied.colours import paint
@@ -65,7 +65,8 @@ def _is_movable(item: Item, items: list[Item]) -> bool:
     laden = item.surface is not None and any(
         np.hypot(o.position[0] - x, o.position[1] - y) < reach for o in above
     )
-    return item.label in _MOVABLE and z < 0.03 and item.size[2] > 0.25 and not laden
+    loose = NYU40_OF.get(item.label, item.label) in _MOVABLE
+    return loose and z < 0.03 and item.size[2] > 0.25 and not laden
 
 
 def _relocate(dice: Dice, rooms: list[Room], items: list[Item], k: int, away: set[int]) -> bool:
@@ -113,4 +114,4 @@ def _scan(
     if np.linalg.det(np.cov(surface.xyz.T, xyz.T)[:3, 3:]) < 0:  # It mirrors half of all scans.
         xyz = xyz * (-1, 1, 1)
     owner = solids.item[surface.part]
-    return Scan(xyz, to_bytes(rgb), fields=label_points(dice, labels, owner)), owner
+    return Scan(xyz, to_bytes(rgb), fields=label_kinds(dice, labels, owner)), owner

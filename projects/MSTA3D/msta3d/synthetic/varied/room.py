@@ -4,7 +4,7 @@ import numpy as np
 
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.fields import label_points, to_bytes
+from msta3d.synthetic.core.fields import label_kinds, to_bytes
 from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.core.shapes import Solids
 from msta3d.synthetic.varied import sensors
@@ -54,5 +54,5 @@ def _attempt(dice: Dice) -> Scan | None:
     rgb = paint(dice, surface, np.stack([finish, solids.material], 1), plain)
     xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)
     grey = dice.chance(0.5 if laser else 0.02)
-    fields = label_points(dice, labels, solids.item[surface.part])
+    fields = label_kinds(dice, labels, solids.item[surface.part])
     return Scan(xyz, None if grey else to_bytes(rgb), fields=fields)

@@ -89,7 +89,7 @@ def stool(dice: Dice, height: float | None = None) -> Item:
     if dice.chance(0.3):
         parts += shifted(_back(dice, width, dice(0.2, 0.35), 0.04, False), 0, -width / 2, height)
         return Item(Label.CHAIR, (width, width, height + 0.3), parts)
-    return Item(Label.OTHER_PROP, (width, width, height), parts)
+    return Item(Label.STOOL, (width, width, height), parts)
 
 
 class _Suite:
@@ -197,7 +197,7 @@ def ottoman(dice: Dice) -> Item:
         return Item(Label.OTHER_FURNITURE, (width, depth, 1.3 * height), parts)
     parts = [Part((0, 0, lift), size, 0, (soft, soft, 0.05), lumps=0.006)]
     parts += legs(dice, 0.8 * width, 0.8 * depth, lift + 0.01)
-    return Item(Label.OTHER_FURNITURE, (width, depth, height), parts, surface=height)
+    return Item(Label.OTTOMAN, (width, depth, height), parts, surface=height)
 
 
 def bench(dice: Dice, width: float | None = None) -> Item:
@@ -211,4 +211,4 @@ def bench(dice: Dice, width: float | None = None) -> Item:
     if height > seat:
         size = (width, dice(0.05, 0.14), height - seat + 0.05)
         parts.append(Part((0, 0.06 - depth / 2, seat - 0.05), size, 1, 0.04, dice(0, 0.15)))
-    return Item(Label.OTHER_FURNITURE, (width, depth, height), parts, clearance=0.2)
+    return Item(Label.BENCH, (width, depth, height), parts, clearance=0.2)

@@ -73,11 +73,13 @@ def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
         ("result-v1", [0, 0, 1, -1, 1, 0], [0, 1]),
         ("result-v1-tracked", [0, 0, 1, -1], [0, 1]),
         ("result-v2", [0, 0, 1, -1], [2, 5]),
+        ("result-v3", [0, 0, 1, -1, -1, -1, -1], [0, 1]),
     ],
 )
 def test_a_released_result_opens_and_is_written_back_whole(name, instance, ids, tmp_path):
     result = read_segmentation(STORED / f"{name}.npz")
     assert (result.instance.tolist(), result.object_ids.tolist()) == (instance, ids)
+    assert (result.structure is None) == (name != "result-v3")
     write_result(tmp_path / "again.npz", result)
     with np.load(STORED / f"{name}.npz") as old, np.load(tmp_path / "again.npz") as new:
         for key in old:

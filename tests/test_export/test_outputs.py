@@ -23,8 +23,8 @@ from msta3d.fileio.results import read_result
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
+from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.scan import Scan
-from msta3d.visualization.colours import instance_colours
 
 N = 1000
 
@@ -110,11 +110,11 @@ def test_a_result_of_the_first_release_opens():
 
 
 def test_other_files_are_not_taken_for_results(tmp_path):
-    np.savez(tmp_path / "newer.npz", format_version=3)
+    np.savez(tmp_path / "newer.npz", format_version=4)
     np.savez(tmp_path / "scan.npz", xyz=np.zeros((3, 3)))
     np.savez(tmp_path / "pickled.npz", format_version=1, instance=np.array([{}]))
     (tmp_path / "text.npz").write_text("1 2 3")
-    causes = dict(newer="version 3", scan="not a", pickled="pickle", text="not a", none="No such")
+    causes = dict(newer="version 4", scan="not a", pickled="pickle", text="not a", none="No such")
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"{name}\.npz: .*{cause}"):
             read_result(tmp_path / f"{name}.npz")
@@ -234,6 +234,31 @@ def save_las(path, extra):
     las.evlrs = VLRList([laspy.VLR("survey", 8, "long", b"\x01" * 70000)])
     las.write(path)
     path.write_bytes(path.read_bytes().replace(b"OTHER", "Büro".encode(), 1))
+
+
+def test_every_file_shows_walls_floors_and_ceilings(tmp_path, result):
+    scan, found = result
+    structure = np.where(found.instance < 0, np.arange(N) % 4 - 1, -1)
+    save_las(source := tmp_path / "scan.las", [])
+    options = dict(source=source, png=True, las=True)
+    paths = write_outputs(tmp_path, "a", scan, replace(found, structure=structure), **options)
+    arrays, listing, cloud, _, picture, copy = paths
+    with np.load(arrays) as stored:
+        assert stored["format_version"] == json.loads(listing.read_text())["format_version"] == 3
+        np.testing.assert_array_equal(stored["structure"], structure.astype("i1"), strict=True)
+    assert (columns(cloud, "scalar_structure")[:, 0] == structure).all()
+    assert (laspy.read(copy).msta3d_structure == structure).all()
+
+    rgb, other = read_scan(cloud).rgb, structure < 0
+    assert (rgb[other] == instance_colours(found.instance[other])).all()
+    with Image.open(picture) as image:
+        pixels = np.array(image.convert("RGB"))[:-100]  # Without the legend.
+    for number, name in enumerate(("wall", "floor", "ceiling")):
+        assert (rgb[structure == number] == STRUCTURE_COLOURS[name]).all()
+        assert (pixels == STRUCTURE_COLOURS[name]).all(2).any()
+
+    *_, cloud, _, _, copy = write_outputs(tmp_path, "a", scan, found, **options)
+    assert "structure" not in str([*read_scan(cloud).fields, *read_scan(copy).fields])
 
 
 def copy_las(folder, source, scan, found):

@@ -29,6 +29,7 @@ def full(segmentation_of):
         naming=replace(naming, mask_score=rows / 7, point_label=np.arange(60) % 2),
         track=10 * rows,
         fields=dict(heading=RNG.random((5, 2))),
+        structure=np.where(np.arange(60) % 6, -1, np.arange(60) // 6 % 4 - 1),
     )
 
 
@@ -52,7 +53,7 @@ def test_selected_objects_keep_every_field_also_on_disk(full, tmp_path, index, r
             describe(full, r) for r in rows
         ]
         assert ((result.instance == -1) == ~np.isin(full.instance, rows)).all()
-        assert result.frame == full.frame
+        assert result.frame == full.frame and (result.structure == full.structure).all()
 
 
 def test_it_can_be_looped_over_but_no_object_is_taken_twice(full):
@@ -70,6 +71,8 @@ def test_it_can_be_looped_over_but_no_object_is_taken_twice(full):
         ("instance", np.zeros(60)),
         ("label", np.full(5, 2)),
         ("label", np.full(5, -2)),
+        ("structure", np.full(59, 0)),
+        ("structure", np.full(60, 3)),
         ("masks", csr_matrix((5, 59))),
         ("ids", np.array([1, 1, 2, 3, 4])),
         ("fields", dict(fields=np.ones(6))),

@@ -13,9 +13,9 @@ from msta3d.export.export import Export
 from msta3d.export.result_folder import ResultFolder
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
+from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.scan import Scan
 from msta3d.visualization import viewer
-from msta3d.visualization.colours import instance_colours
 
 FLOOR, CEILING, WOOD = (0, 160, 160), (250, 250, 0), (200, 120, 40)
 COLOURS = instance_colours(np.arange(40))
@@ -123,6 +123,27 @@ def test_settings_change_the_scene(show, room):
     page.get_by_role("radio", name="Instances").check()
     page.get_by_label("Lowest score").fill("0.6")
     assert seen(page) == [0, 1] and page.locator("#objects button:visible").count() == 2
+
+
+def test_walls_floors_and_ceilings_have_colours_and_can_be_hidden(show, room):
+    scan, found = room
+    x, _, z = scan.xyz.T
+    structure = np.select([z > 2, z > 0, x < 1.5], [2, -1, 0], 1)
+    page, calm = show(scan, replace(found, structure=structure)), [*STRUCTURE_COLOURS.values()]
+    assert seen(page, calm) == [0, 1] and seen(page) == [0, 1, 2]
+
+    floor = np.argwhere(where(screen(page), calm[1]))[-1500] + 3
+    page.click("canvas", position=dict(x=int(floor[1]), y=int(floor[0])))
+    assert not page.inner_text("#status")  # The floor is no object to isolate.
+
+    page.get_by_label("Cut ceiling").uncheck()
+    assert 2 in seen(page, calm)
+    page.get_by_label("ceiling", exact=True).uncheck()
+    page.get_by_label("wall").uncheck()
+    assert seen(page, calm) == [1] and seen(page) == [0, 1, 2]
+    page.get_by_role("radio", name="Colour").check()
+    assert seen(page, [FLOOR, WOOD, CEILING]) == [0, 1]
+    assert not show(scan, found, "unknown").locator("#structure").is_visible()
 
 
 def test_mouse_and_keyboard_move_alike(show, room):

@@ -29,7 +29,8 @@ def segment(source, furnished):
         instance, count = instance.astype(np.int32) - 1, len(ids) - 1
         label = np.where(furnished.semantic[first[1:]] == 5, 0, len(classes) - 1)
         score, box = np.linspace(0.9, 0.4, count, dtype="f4"), finite_boxes(scan, instance, count)
-        result = Segmentation(instance, label, score, box, classes, frame=frame or Frame())
+        known = dict(frame=frame or Frame(), structure=np.where(furnished.semantic == 2, 1, -1))
+        result = Segmentation(instance, label, score, box, classes, **known)
         folder = ResultFolder(source / "results", tag=classes[0])
         return folder.write(Export(scan, result, file, options))[0].with_suffix(".ply")
 

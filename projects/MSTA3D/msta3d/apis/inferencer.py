@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet3d.datasets.transforms import LoadPointsFromDict
-from mmdet3d.structures import Det3DDataSample
+from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.infer import BaseInferencer
@@ -26,7 +26,7 @@ from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.ops.boxes import depth_boxes
-from msta3d.ops.objects import SCORE_THR, to_segmentation
+from msta3d.ops.objects import SCORE_THR, superpoint_structure, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.segmentation import Segmentation
@@ -52,11 +52,16 @@ class Item:
     frame: Frame
 
     def result(
-        self, objects: InstanceData, classes: tuple[str, ...], score_thr: float, masks: bool
+        self,
+        objects: InstanceData,
+        classes: tuple[str, ...],
+        score_thr: float,
+        masks: bool,
+        structure: np.ndarray | None = None,
     ) -> Segmentation:
-        """Carry a model's objects back to the scan's own points."""
-        xyz = self.points.scan.xyz
-        result = to_segmentation(objects, classes, xyz, self.superpoints, score_thr, masks)
+        """Carry a model's objects and `superpoint_structure` back to the scan's own points."""
+        xyz, ids = self.points.scan.xyz, self.superpoints
+        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure)
         return replace(result, frame=self.frame)
 
 
@@ -160,10 +165,12 @@ class MSTA3DInferencer(BaseInferencer):
             masks: Whether to keep the overlapping masks too.
         """
         check_score(score_thr)
-        # Only the objects are kept: the rest of the sample holds arrays as long as the scan.
-        objects = self.model.test_step(self.collate_fn([item.packed]))[0].pred_instances_3d
+        (sample,) = self.model.test_step(self.collate_fn([item.packed]))
+        objects = sample.pred_instances_3d
+        structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
+        del sample  # The rest of it holds arrays as long as the scan.
         least = SCORE_THR if score_thr is None else score_thr
-        return item.result(objects, self.classes, least, masks)
+        return item.result(objects, self.classes, least, masks, structure)
 
     def visualize(
         self,
@@ -220,7 +227,7 @@ def check_score(score_thr: float | None) -> None:
 
 
 def _data_sample(result: Segmentation) -> Det3DDataSample:
-    """Return a result as `pred_instances_3d`: its overlapping masks, labels, scores and boxes."""
+    """Return a result as `pred_instances_3d`, with overlapping masks, and `pred_pts_seg`."""
     sample = Det3DDataSample(metainfo=dict(classes=result.classes))
     sample.pred_instances_3d = InstanceData(
         masks=SparseMasks(csr_matrix(result.masks), torch.arange(len(result.instance))),
@@ -229,4 +236,6 @@ def _data_sample(result: Segmentation) -> Det3DDataSample:
         bboxes_3d=depth_boxes(torch.from_numpy(result.box), (0, 0, 0)),
         **{name: torch.from_numpy(values) for name, values in result.fields.items()},
     )
+    if result.structure is not None:
+        sample.pred_pts_seg = PointData(structure=torch.from_numpy(result.structure))
     return sample

@@ -25,7 +25,9 @@ from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.fileio.result_scans import scan_of
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.registration import MIN_OVERLAP
+from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.prompt_head import PromptHead
+from msta3d.ops.objects import superpoint_structure
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
@@ -71,7 +73,10 @@ class PromptedInferencer(MSTA3DInferencer):
         (item,) = self.preprocess(inputs, **reading)
         batch = self.model.data_preprocessor(self.collate_fn([item.packed]), False)
         (points,), (sample,) = batch["inputs"]["points"], batch["data_samples"]
-        return Encoded(item, self.head.encode(points, sample))
+        encoded = self.head.encode(points, sample)
+        heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
+        probs = heads[0].probs(encoded.feats) if heads else None
+        return Encoded(item, encoded, superpoint_structure(probs, self.classes))
 
     def find(
         self,
@@ -97,7 +102,9 @@ class PromptedInferencer(MSTA3DInferencer):
         prompt = self._prompt(request, encoded, reading.get("columns"), folder)
         objects = self.head.answer(encoded.scan, prompt)
         least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
-        result = encoded.item.result(objects, self._classes(prompt), least, masks)
+        result = encoded.item.result(
+            objects, self._classes(prompt), least, masks, encoded.structure
+        )
         self.visualize([encoded.item], [result], folder, **outputs)
         return result
 
@@ -176,7 +183,7 @@ class PromptedInferencer(MSTA3DInferencer):
                 )
             else:
                 earlier = visit
-            result = item.result(objects, self._classes(prompt), 0, masks)
+            result = item.result(objects, self._classes(prompt), 0, masks, encoded.structure)
             path = source.resolve().relative_to(top).as_posix() if source else None
             placed = None if visit.placement is None else visit.placement @ item.frame.matrix
             entry = describe_scan(result, path, first, placed, visit.overlap, changes)

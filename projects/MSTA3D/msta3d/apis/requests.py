@@ -25,10 +25,12 @@ class Encoded:
     Attributes:
         item: The scan as it was read.
         scan: What the model made of it.
+        structure: Its superpoints' walls, floors and ceilings, (S,), if the model knows them.
     """
 
     item: Item
     scan: EncodedScan = field(repr=False)
+    structure: np.ndarray | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

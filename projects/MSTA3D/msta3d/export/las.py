@@ -13,11 +13,10 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
 _CHUNK = 500_000
-_FIELDS = dict(instance="i4", label="i4", score="f4")
 
 
 def write_las(path: Path, export: Export) -> None:
-    """Copy the scan with three more extra-bytes fields. Those of an earlier run are filled anew."""
+    """Copy the scan with `point_fields` as extra bytes. Those of an earlier run are filled anew."""
     try:
         # The parallel codec's threads would not survive in a forked worker.
         with laspy.open(export.source, laz_backend=laspy.LazBackend.Lazrs) as reader:
@@ -31,7 +30,7 @@ def _copy(path: Path, reader: laspy.LasReader, segmentation: Segmentation) -> No
         raise ValueError("it no longer has the points that were segmented")
     if reader.header.global_encoding.waveform_data_packets_internal:
         raise ValueError("the waveforms inside it would be lost")
-    header = _extend(reader.header)
+    header = _extend(reader.header, point_fields(segmentation, slice(0)))
     with laspy.open(
         path,
         "w",
@@ -52,7 +51,7 @@ def _copy(path: Path, reader: laspy.LasReader, segmentation: Segmentation) -> No
             writer.write_evlrs(header.evlrs)
 
 
-def _extend(original: laspy.LasHeader) -> laspy.LasHeader:
+def _extend(original: laspy.LasHeader, ours: dict[str, np.ndarray]) -> laspy.LasHeader:
     header = deepcopy(original)
     known = {
         field.name: field
@@ -60,7 +59,7 @@ def _extend(original: laspy.LasHeader) -> laspy.LasHeader:
         for field in record.extra_bytes_structs
     }
     present = list(header.point_format.extra_dimensions)
-    added = [(LAS_PREFIX + name, kind) for name, kind in _FIELDS.items()]
+    added = [(LAS_PREFIX + name, values.dtype.str) for name, values in ours.items()]
     # Bytes without a description need one, to place ours. laspy misreads a run of eight or more.
     if len(present) > len(known):
         header.remove_extra_dim(present[-1].name)

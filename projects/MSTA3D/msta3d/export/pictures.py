@@ -4,7 +4,8 @@ from pathlib import Path
 
 from msta3d.export.export import Export
 from msta3d.structures.frame import turn_up
-from msta3d.visualization.colours import instance_colours, object_palette
+from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
+from msta3d.visualization.colours import palette_rows, result_palette
 from msta3d.visualization.picture import save_picture
 from msta3d.visualization.viewer import shown_rows, write_viewer
 
@@ -19,7 +20,8 @@ def write_picture(path: Path, export: Export) -> None:
     scan, result = export.scan, export.result
     rows, _ = shown_rows(scan, _PICTURE_POINTS)
     panels = {} if scan.rgb is None else {"Scan": scan.rgb[rows]}
-    panels["Objects"] = object_palette(result.shades)[result.instance[rows]]
+    panels["Objects"] = result_palette(result)[palette_rows(result, rows)]
     if export.truth is not None:
         panels["Truth"] = instance_colours(export.truth[rows])
-    save_picture(path, scan.xyz[rows] @ turn_up(export.frame.up).T, panels)
+    legend = None if result.structure is None else STRUCTURE_COLOURS
+    save_picture(path, scan.xyz[rows] @ turn_up(export.frame.up).T, panels, legend)

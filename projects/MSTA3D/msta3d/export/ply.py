@@ -10,15 +10,16 @@ from msta3d.export.export import Export
 from msta3d.fileio.results import PLY_START, format_version, point_fields
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
-from msta3d.visualization.colours import object_palette
+from msta3d.visualization.colours import palette_rows, result_palette
 
 _CHUNK = 2**14
 _TYPES = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
+_FIELDS = dict(instance="int", label="int", score="float", structure="int")
 
 
 def write_cloud(path: Path, export: Export) -> None:
-    """Write every point, coloured by its object."""
-    _write(path, export.scan, export.result, object_palette(export.result.shades))
+    """Write every point, coloured by its object, or as wall, floor or ceiling."""
+    _write(path, export.scan, export.result, result_palette(export.result))
 
 
 def write_objects(folder: Path, export: Export) -> None:
@@ -49,14 +50,13 @@ def _write(
     palette: np.ndarray | None,
     rows: np.ndarray | None = None,
 ) -> None:
-    """Write points with their instance, label and score.
+    """Write points with their `point_fields`.
 
     Args:
         path: The file to write.
         scan: The points. Positions are written as float32 only if that changes none of them.
         segmentation: Their objects.
-        palette: Each object's colour and then that of no object, (I + 1, 3) uint8. With None,
-            the scan's own colours are written.
+        palette: Their `result_palette`. With None, the scan's own colours are written.
         rows: The points to write; by default all.
     """
     count = len(scan) if rows is None else len(rows)
@@ -67,7 +67,7 @@ def _write(
         **dict.fromkeys("xyz", "float" if all(_fits(scan.xyz[c]) for c in chunks) else "double"),
         **dict.fromkeys(("red", "green", "blue") if coloured else (), "uchar"),
         # CloudCompare skips a property without this prefix, and shows the name without it.
-        **dict(scalar_instance="int", scalar_label="int", scalar_score="float"),
+        **{f"scalar_{name}": _FIELDS[name] for name in point_fields(segmentation, slice(0))},
     }
     header = [f"{PLY_START}{format_version(segmentation)}", f"element vertex {count}"]
     header += [f"property {kind} {name}" for name, kind in properties.items()]
@@ -79,7 +79,7 @@ def _write(
             fields = point_fields(segmentation, chunk)
             columns = [*scan.xyz[chunk].T]
             if palette is not None:
-                columns += [*palette.take(segmentation.instance[chunk], 0).T]
+                columns += [*palette.take(palette_rows(segmentation, chunk), 0).T]
             elif scan.rgb is not None:
                 columns += [*scan.rgb[chunk].T]
             stream.write(np.rec.fromarrays([*columns, *fields.values()], dtype).data)

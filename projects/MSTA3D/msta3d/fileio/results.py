@@ -19,8 +19,9 @@ from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
 from msta3d.structures.segmentation import Segmentation
 
-# A named result has a version of its own, since a reader of the first would misread a label of -1.
-FORMAT_VERSION, NAMED_VERSION = 1, 2
+# A result states the first version that holds all of it. An earlier reader would misread a named
+# result's label of -1, and would lose `structure` when it writes the result again.
+FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION = _VERSIONS = 1, 2, 3
 RUNNERS_UP = 3
 PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
@@ -48,7 +49,9 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
     )
     if frame := segmentation.frame:
         arrays.update(unit=frame.unit, up=frame.up)
-    if arrays["format_version"] == NAMED_VERSION:
+    if segmentation.structure is not None:
+        arrays["structure"] = np.asarray(segmentation.structure, np.int8)
+    if _has_ids(segmentation):
         arrays["ids"] = ids
     if naming:
         arrays.update({key: v for key in _NAMING if (v := getattr(naming, key)) is not None})
@@ -68,8 +71,13 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
-    plain = segmentation.naming is None and segmentation.ids is None
-    return FORMAT_VERSION if plain else NAMED_VERSION
+    if segmentation.structure is not None:
+        return STRUCTURE_VERSION
+    return NAMED_VERSION if _has_ids(segmentation) else FORMAT_VERSION
+
+
+def _has_ids(segmentation: Segmentation) -> bool:
+    return segmentation.naming is not None or segmentation.ids is not None
 
 
 def is_output(path: Path) -> bool:
@@ -114,7 +122,7 @@ def read_segmentation(path: str | os.PathLike) -> Segmentation:
             frame=Frame(listed["unit"], listed["up"]) if "unit" in listed else None,
         )
         gaps = ids is not None and not np.array_equal(ids, range(count))
-        rest: dict = {key: stored.get(key) for key in ("masks", "naming", "track")}
+        rest: dict = {key: stored.get(key) for key in ("masks", "naming", "track", "structure")}
         return replace(
             replace(result[ids], ids=ids) if gaps else result,
             **rest,
@@ -142,26 +150,27 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
         `naming` is a `Naming` or None. A named result also has the `ids` that have points, in
-        the order of the rows of `naming`. `unit`, `up`, `track` and each `field_NAME` are there
-        if the file has them.
+        the order of the rows of `naming`. `unit`, `up`, `track`, `structure` and each
+        `field_NAME` are there if the file has them.
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
             version = arrays["format_version"].tolist()
-            if version in (FORMAT_VERSION, NAMED_VERSION):
+            if version in _VERSIONS:
                 return _unpack(arrays)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not a result of msta3d segment ({error})") from error
     raise InputError(
-        f"{path}: format version {version!r}, but this msta3d reads up to {NAMED_VERSION}"
+        f"{path}: format version {version!r}, but this msta3d reads up to {_VERSIONS[-1]}"
     )
 
 
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
-    result.update({k: arrays[k] for k in arrays if k in ("ids", "track") or k.startswith(_FIELD)})
+    optional = "ids", "track", "structure"
+    result.update({k: arrays[k] for k in arrays if k in optional or k.startswith(_FIELD)})
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
     if "unit" in arrays:
         result.update(unit=float(arrays["unit"]), up=tuple(arrays["up"].tolist()))
@@ -208,12 +217,16 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
 
 
 def point_fields(segmentation: Segmentation, rows: slice | np.ndarray) -> dict[str, np.ndarray]:
-    """Give the instance, label and score of some points; -1, -1 and 0 outside any object."""
-    instance = segmentation.instance[rows]
+    """Give some points' instance, label and score, and their structure if that is known.
+
+    The first three are -1, -1 and 0 outside any object.
+    """
+    instance, structure = segmentation.instance[rows], segmentation.structure
     return dict(
         instance=_point_ids(segmentation, instance),
         label=np.append(segmentation.label, -1).astype(np.int32).take(instance),
         score=np.append(segmentation.score, 0).astype(np.float32).take(instance),
+        **({} if structure is None else dict(structure=structure[rows].astype(np.int8))),
     )
 
 

@@ -6,6 +6,7 @@ from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
 
 from msta3d.kernels.pooling import group_bounds
+from msta3d.structures.label_sets import STRUCTURE, semantic_classes
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -49,6 +50,27 @@ def claim_superpoints(
     return objects[torch.tensor(kept)] if kept else objects[:0], owner[fine]
 
 
+def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -> np.ndarray | None:
+    """Tell which superpoints are likeliest to be wall, floor or ceiling.
+
+    Args:
+        probs: A `SemanticHead`'s `superpoint_probs`, (S, K + 4), if the model gives any.
+        classes: The model's K classes, among which those three may be.
+
+    Returns:
+        Indices into `STRUCTURE` or -1, (S,) int8. None if the head was taught none of the three,
+        and so gives them no probability.
+    """
+    if probs is None:
+        return None
+    if len(names := semantic_classes(classes)) != probs.shape[1]:  # An open vocabulary's names.
+        names = ("void",) * (probs.shape[1] - len(STRUCTURE)) + STRUCTURE
+    numbers = {name: number for number, name in enumerate(STRUCTURE)}
+    table = np.array([numbers.get(name.casefold(), -1) for name in names], np.int8)
+    values = probs.detach().float().cpu().numpy()
+    return table[values.argmax(1)] if values[:, table >= 0].any() else None
+
+
 def point_boxes(xyz: np.ndarray, instance: np.ndarray, count: int) -> np.ndarray:
     """Return the corners, (I, 6), around the points (N, 3) of each of I objects, (N,)."""
     positions = torch.from_numpy(np.require(xyz, requirements=["C", "W"]))
@@ -62,6 +84,7 @@ def to_segmentation(
     superpoints: np.ndarray,
     score_thr: float,
     keep_masks: bool = False,
+    structure: np.ndarray | None = None,
 ) -> Segmentation:
     """Carry a prediction to the points of a file, by `claim_superpoints`.
 
@@ -72,6 +95,7 @@ def to_segmentation(
         superpoints: Their superpoints as the sample numbers them, (N, 2); -1 for none.
         score_thr: Objects that score less are left out.
         keep_masks: Whether to expand the overlapping masks too.
+        structure: What `superpoint_structure` gives. Points of the kept objects get -1.
     """
     fine, masks = superpoints[:, 0], None
     objects, instance = claim_superpoints(objects, fine, score_thr)
@@ -79,6 +103,8 @@ def to_segmentation(
         table, rows = SparseMasks.of(objects.masks).table, np.flatnonzero(fine >= 0)
         members = np.ones(len(rows), bool), (fine[rows], rows)
         masks = (table @ csr_matrix(members, (table.shape[1], len(fine)))).sorted_indices()
+    if structure is not None:
+        structure = np.where((fine < 0) | (instance >= 0), np.int8(-1), structure[fine])
     arrays = {
         name: (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
         for name, value in objects.items()
@@ -94,4 +120,5 @@ def to_segmentation(
         masks,
         track=arrays.get("tracks"),
         fields={name: values for name, values in arrays.items() if name not in _NO_FIELDS},
+        structure=structure,
     )

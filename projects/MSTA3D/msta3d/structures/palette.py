@@ -4,6 +4,8 @@ import numpy as np
 from matplotlib.colors import hsv_to_rgb
 
 NO_INSTANCE = (190, 190, 190)
+# Paler than any object's.
+STRUCTURE_COLOURS = dict(wall=(222, 208, 180), floor=(138, 160, 184), ceiling=(176, 204, 180))
 
 
 def instance_colours(instance: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy.sparse import csr_matrix
 
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
+from msta3d.structures.label_sets import STRUCTURE
 from msta3d.structures.naming import Naming
 
 _PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track")
@@ -32,6 +33,8 @@ class Segmentation:
         naming: What an image-text model made of them, if one named them.
         track: After tracking, each object's id that lasts across the scans, (I,) int64.
         fields: Any other values by name, each (I, ...), such as those that a head predicts.
+        structure: What each point outside the objects is, (N,) int8: 0 wall, 1 floor, 2 ceiling,
+            and -1 for any other point. None if unknown, as from a model that was not taught them.
     """
 
     instance: np.ndarray
@@ -46,21 +49,23 @@ class Segmentation:
     naming: Naming | None = None
     track: np.ndarray | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
+    structure: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count, points = len(self), len(self.instance)
         shapes: dict = dict.fromkeys(("label", "score", "ids", "track"), (count,))
-        shapes.update(
-            instance=(points,), box=(count, 6), superpoints=(points, 2), masks=(count, points)
-        )
+        shapes.update(dict.fromkeys(("instance", "structure"), (points,)))
+        shapes.update(box=(count, 6), superpoints=(points, 2), masks=(count, points))
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
                 raise InputError(f"{name} has the shape {value.shape}, and not {shape}")
         for name, values in (self.fields | dict(naming=(self.naming or self).label)).items():
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} rows for {count} objects")
-        for name, end in (("instance", count), ("label", len(self.classes))):
-            values = getattr(self, name)
+        ends = dict(instance=count, label=len(self.classes), structure=len(STRUCTURE))
+        for name, end in ends.items():
+            if (values := getattr(self, name)) is None:
+                continue
             if values.dtype.kind != "i" or values.min(initial=0) < -1 or (values >= end).any():
                 raise InputError(f"{name} must hold whole numbers from -1 to {end - 1}")
         if self.ids is not None and len(np.unique(self.ids[self.ids >= 0])) < count:

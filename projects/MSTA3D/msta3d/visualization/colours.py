@@ -1,8 +1,19 @@
 import numpy as np
 
-from msta3d.structures.palette import instance_colours
+from msta3d.structures.palette import NO_INSTANCE, STRUCTURE_COLOURS, instance_colours
+from msta3d.structures.segmentation import Segmentation
 
 
-def object_palette(shades: np.ndarray) -> np.ndarray:
-    """Return the colours of I objects and then that of none, (I + 1, 3), to index by instance."""
-    return instance_colours(np.append(shades, -1))
+def result_palette(result: Segmentation) -> np.ndarray:
+    """Return the colours of nothing, the I objects, wall, floor and ceiling, (I + 4, 3) uint8."""
+    colours = NO_INSTANCE, instance_colours(result.shades), *STRUCTURE_COLOURS.values()
+    return np.vstack(colours).astype(np.uint8)
+
+
+def palette_rows(result: Segmentation, points: slice | np.ndarray) -> np.ndarray:
+    """Return the row of `result_palette` for each of some points."""
+    rows = result.instance[points] + 1
+    if result.structure is None:
+        return rows
+    structure = result.structure[points].astype(rows.dtype)
+    return np.where((rows == 0) & (structure >= 0), len(result) + 1 + structure, rows)

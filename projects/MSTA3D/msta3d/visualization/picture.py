@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
 from msta3d.fileio.atomic import atomic_path
@@ -15,7 +16,10 @@ AZIMUTH, ELEVATION = np.radians(30), np.radians(50)
 
 
 def save_picture(
-    path: str | os.PathLike, xyz: np.ndarray, panels: Mapping[str, np.ndarray]
+    path: str | os.PathLike,
+    xyz: np.ndarray,
+    panels: Mapping[str, np.ndarray],
+    legend: Mapping[str, tuple[int, int, int]] | None = None,
 ) -> None:
     """Draw the same view of a room once for each colouring, side by side.
 
@@ -23,6 +27,7 @@ def save_picture(
         path: The file to write. Its suffix chooses the format, such as .png or .jpg.
         xyz: Positions with z up, (N, 3), in any unit. Rows that are not finite are left out.
         panels: Colours by title, each (N, 3) uint8.
+        legend: Colours to explain, by name.
     """
     xyz = np.asarray(xyz, np.float64)
     if xyz.ndim != 2 or xyz.shape[1] != 3:
@@ -48,6 +53,9 @@ def save_picture(
     for index, title in enumerate(panels):
         x, y = (index + 0.5) / len(panels), 1 - 0.7 * TITLE_HEIGHT / height
         figure.text(x, y, title, ha="center", size=14, parse_math=False, usetex=False)
+    if legend:
+        keys = [Patch(color=tuple(np.divide(rgb, 255)), label=name) for name, rgb in legend.items()]
+        figure.legend(handles=keys, loc="lower right", frameon=False)
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=DPI)
 

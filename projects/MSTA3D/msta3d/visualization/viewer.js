@@ -17,6 +17,7 @@ const objects = data.objects.map((object, row) => ({
   row,
   class: object.class ?? (object.seen ? "no name fits" : "not seen"),
 }));
+const structure = Object.entries(data.structure); // Names and colours; none if it is unknown.
 const canvas = document.querySelector("canvas");
 const form = $("settings");
 const up = new Vector3(...data.up);
@@ -96,8 +97,9 @@ const room = survey(cloud);
 
 // ---- Drawing
 
-// Rows: the superpoint shades, grey, then each object. Alpha says whether an object is shown.
-const tableRows = Math.ceil((SHADES + 1 + objects.length) / TABLE_WIDTH);
+// Rows: the superpoint shades, grey, each object, the structure. Alpha says whether one is shown.
+const FIRST_STRUCTURE = SHADES + 1 + objects.length;
+const tableRows = Math.ceil((FIRST_STRUCTURE + structure.length) / TABLE_WIDTH);
 const table = new THREE.DataTexture(
   new Uint8Array(4 * TABLE_WIDTH * tableRows),
   TABLE_WIDTH,
@@ -122,7 +124,7 @@ const pointMaterial = new THREE.ShaderMaterial({
   uniforms,
   vertexShader: `
     attribute vec4 look; // Colour, fine shade.
-    attribute vec4 owner; // Instance + 1 in three bytes, coarse shade.
+    attribute vec4 owner; // The table's row, counted from grey, in three bytes; coarse shade.
     uniform sampler2D table;
     uniform vec3 up;
     uniform int mode, isolated;
@@ -133,6 +135,7 @@ const pointMaterial = new THREE.ShaderMaterial({
     void main() {
       int id = int(owner.x) + 256 * int(owner.y) + 65536 * int(owner.z);
       vec4 object = row(${SHADES} + id);
+      bool structure = id > ${objects.length};
       if (mode == 0) tint = look.rgb / 255.0;
       else if (mode > 2) tint = row(int(mode == 3 ? look.w : owner.w)).rgb;
       else tint = object.a > 0.0 ? object.rgb : 0.7 * row(${SHADES}).rgb;
@@ -144,9 +147,9 @@ const pointMaterial = new THREE.ShaderMaterial({
         gl_PointSize = 1.5 * pixels;
         if (gl_Position.z > -gl_Position.w) gl_Position.z = 0.999999 * gl_Position.w;
       }
-      if (picking) tint = object.a > 0.0 && !faint ? owner.xyz / 255.0 : vec3(0.0);
+      if (picking) tint = object.a > 0.0 && !faint && !structure ? owner.xyz / 255.0 : vec3(0.0);
       bool hidden = !chosen && dot(position, up) > cut || faint && gl_VertexID > ${2 * SAMPLE};
-      if (hidden) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
+      if (hidden || structure && object.a == 0.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
     }`,
   fragmentShader: `
     varying vec3 tint;
@@ -327,6 +330,15 @@ const buttons = objects.map((object) => {
   return button;
 });
 
+const switches = structure.map(([name, rgb]) => {
+  const label = $("structure").appendChild(document.createElement("label"));
+  const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: true });
+  const swatch = document.createElement("i");
+  swatch.style.background = `rgb(${rgb})`;
+  label.append(box, swatch, name);
+  return box;
+});
+
 /** List what changed since the scan before. A click shows the object, or where it was. */
 function listChanges({ changes, first }) {
   const count = `${changes?.length || "No"} change${changes?.length === 1 ? "" : "s"}`;
@@ -390,6 +402,9 @@ function update() {
     button.setAttribute("aria-pressed", object.row === isolated);
     button.tabIndex = object === (objects[isolated] ?? shown[0]) ? 0 : -1;
   }
+  structure.forEach(([, rgb], k) =>
+    table.image.data.set([...rgb, 255 * switches[k].checked], 4 * (FIRST_STRUCTURE + k)),
+  );
   table.needsUpdate = true;
   showBoxes(!$("boxes").checked ? [] : isolated < 0 ? shown : [objects[isolated]], colourOf);
 
@@ -536,6 +551,7 @@ $("summary").textContent = [
 form.elements.mode[0].disabled = !data.coloured;
 form.elements.mode[3].disabled = form.elements.mode[4].disabled = !data.superpoints;
 if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coarse";
+$("structure").hidden = !structure.length;
 $("cut").checked = room.ceiling;
 if (data.tracking) listChanges(data.tracking);
 scene.updateMatrixWorld();

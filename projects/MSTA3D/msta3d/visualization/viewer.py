@@ -13,9 +13,10 @@ import numpy as np
 
 from msta3d.fileio.results import describe_objects
 from msta3d.structures.frame import Frame
-from msta3d.structures.palette import NO_INSTANCE, instance_colours
+from msta3d.structures.palette import NO_INSTANCE, STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
+from msta3d.visualization.colours import palette_rows
 
 MAX_POINTS = 2_000_000
 _CHUNK = 3 * 2**12  # A multiple of 3, so that pieces of base64 join without padding.
@@ -50,6 +51,7 @@ def write_viewer(
         palette=instance_colours(np.arange(shades)).tolist(),
         colours=instance_colours(segmentation.shades).tolist(),
         grey=NO_INSTANCE,
+        structure={} if segmentation.structure is None else STRUCTURE_COLOURS,
         tracking=changes,
     )
     start, middle, end = _template()
@@ -72,11 +74,11 @@ def shown_rows(scan: Scan, limit: int) -> tuple[np.ndarray, int]:
 
 
 def _pack(scan: Scan, segmentation: Segmentation, rows: np.ndarray, origin: np.ndarray) -> bytes:
-    """Give 20 bytes a point: position, colour, fine shade, instance + 1 in three, coarse shade."""
+    """Give 20 bytes a point: position, colour, fine shade, palette row in three, coarse shade."""
     words = np.zeros((len(rows), 5), "<u4")
     for axis, values in enumerate(scan.xyz.take(rows, 0).T):
         words.view("<f4")[:, axis] = (values - origin[axis]).clip(-_FAR, _FAR)
-    words[:, 4] = segmentation.instance[rows] + 1
+    words[:, 4] = palette_rows(segmentation, rows)
     octets = words.view(np.uint8)
     if scan.rgb is not None:
         for channel, values in enumerate(scan.rgb.take(rows, 0).T):

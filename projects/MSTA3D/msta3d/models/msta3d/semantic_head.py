@@ -76,9 +76,14 @@ class SemanticHead(Head):
 
     def predict(self, points: Tensor, sample: Det3DDataSample, feats: Tensor) -> None:
         """Add the semantic and the panoptic result, if the head has been trained."""
-        if (seen := self.layers.seen > 0).any():
-            logits = self.layers(feats).float().masked_fill(~seen, -torch.inf)
-            self._label_points(sample, logits.softmax(1))
+        if (probs := self.probs(feats)) is not None:
+            self._label_points(sample, probs)
+
+    def probs(self, feats: Tensor) -> Tensor | None:
+        """Return the labels' probabilities, (S, K + 4), for features (S, C); None if untrained."""
+        if not (seen := self.layers.seen > 0).any():
+            return None
+        return self.layers(feats).float().masked_fill(~seen, -torch.inf).softmax(1)
 
     def merge(self, sample: Det3DDataSample, views: list[Det3DDataSample]) -> None:
         """Average the views' probabilities."""

@@ -13,7 +13,7 @@ from msta3d.fileio.results import LAS_PREFIX, point_fields, read_segmentation
 from msta3d.preparation.sources.own_labels import bare, find_field
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
-from msta3d.structures.palette import instance_colours
+from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.scan import Scan
 
 SAME_PLACE = 0.002  # Metres. Saving as float32, LAS or text moves a point by less.
@@ -53,9 +53,8 @@ def _has_palette(cloud: Scan) -> bool:
         return False
     digits = 256 ** np.arange(3)
     shown = np.unique(cloud.rgb[:: 1 + len(cloud) // 100_000] @ digits)
-    return len(shown) > 1 and bool(
-        np.isin(shown, instance_colours(np.arange(-1, 10_000)) @ digits).all()
-    )
+    palette = np.vstack([instance_colours(np.arange(-1, 10_000)), *STRUCTURE_COLOURS.values()])
+    return len(shown) > 1 and bool(np.isin(shown, palette @ digits).all())
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,19 @@ def new_parser() -> argparse.ArgumentParser:
             add("--work", type=absolute, default=f"work_dirs/{name}", metavar="DIR")
         return add
 
-    add = command("masks", "what `msta3d segment` finds, beside plane removal and clustering")
+    add = command("masks", "what `msta3d segment` finds and misses, by source, size and class")
     add("paths", nargs="+", **scans)
+    add("--unlabelled", nargs="+", default=[], **scans, help="only count and draw their objects")
     add("--checkpoint", default="starter")
-    add("--background-thr", type=float, help="the starter's is 0.2; 1 is off")
     add("--no-colour", action="store_true")
+    add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
+    add("--pictures", type=absolute, metavar="DIR", help="draw the rooms with the most misses")
+    add(
+        "--checks",
+        nargs="+",
+        default=[],
+        choices=["turned", "text", "floor", "seconds", "baseline"],
+    )
     add("--search", action="store_true", help="try 27 settings of the baseline on these scans")
 
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")

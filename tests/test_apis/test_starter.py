@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from mmengine import Config
 from mmengine.registry import RUNNERS
 
-from measures.masks import TAKEN, score
+from measures.mask_scores import TAKEN, measures, tally
 from msta3d import MSTA3DInferencer
 from msta3d.apis.configs import config_path
 from msta3d.apis.prepare import prepare_custom
@@ -32,8 +32,8 @@ def unseen():
 
 def scores(starter, scans, shown=None):
     results = starter(shown or scans)["predictions"]
-    found = score(scans, [(result.instance, result.score) for result in results])
-    return found["AP50"], found[TAKEN]
+    found = measures(list(map(tally, scans, results)))
+    return found["All objects, AP50"], found[TAKEN]
 
 
 def test_the_weights_are_small_and_are_those_of_the_shipped_config():

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import measure as script
-from measures import compare, masks, names, superpoints
+from measures import compare, names, superpoints
+from measures.mask_scores import TAKEN
 from msta3d.preparation.sources.generated_shapes import generate_shapes
 from msta3d.preparation.sources.generated_views import generate_views
 from msta3d.structures.scan import Scan
@@ -63,22 +64,21 @@ def row_of_objects():
     return Scan(np.zeros((600, 3)), fields=fields)
 
 
-def test_one_of_two_objects_scores_a_half_and_a_mask_on_the_floor_is_taken(row_of_objects):
-    found = np.repeat([1, -1, 0, -1], [150, 50, 200, 200]), np.array([0.5, 0.9])
-    expected = {"AP": 0.5, "AP50": 0.5, "AP25": 0.5, masks.TAKEN: 0.75}
-    assert masks.score([row_of_objects], [found]) == pytest.approx(expected)
-
-
 def test_a_superpoint_across_two_objects_goes_to_the_commoner(row_of_objects):
     ious = superpoints.ceiling(row_of_objects, np.repeat([0, 1, 2], [200, 250, 150]))
     assert ious.tolist() == [200 / 250, 150 / 200]
 
 
-def test_masks(measure, balls):
-    rows = measure("masks", balls)
+def test_masks(measure, balls, tmp_path):
+    np.save(bare := tmp_path / "bare.npy", np.load(balls)["xyz"])
+    checks = "--checks", "turned", "text", "floor", "seconds", "baseline"
+    rows = measure("masks", balls, "--unlabelled", bare, "--pictures", "drawn", *checks)
     clusters = rows["planes and clusters (0.04, 0.08, 0.08)"]
-    assert (clusters["AP"], clusters[masks.TAKEN]) == ("1.000", "0.000")
-    assert float(rows["starter"][masks.TAKEN]) < 0.1
+    assert (clusters["All objects, AP"], clusters[TAKEN]) == ("1.000", "0.000")
+    assert float(rows[TAKEN]["All"]) < 0.1
+    assert (rows["Scans"]["All"], rows["Under 0.6 m"]["Objects"]) == ("1", "3")
+    assert rows[f"{tmp_path.name}/bare.npy"]["Points"] == "7,200" and {"turned", "text"} < {*rows}
+    assert {f.name for f in (tmp_path / "drawn").iterdir()} == {"1_scene0000_00.png", "2_bare.png"}
 
 
 def test_bad_input_gets_one_line(measure):

@@ -26,12 +26,15 @@ LABELS = "semantic", "instance"
 WALL, FLOOR, CEILING = 1, 2, 22
 
 
-def labelled_scan(path: Path, make_up: Callable[[np.ndarray], dict] | None = None) -> Scan:
+def labelled_scan(
+    path: Path, make_up: Callable[[np.ndarray], dict] | None = None, optional: Iterable[str] = ()
+) -> Scan:
     """Read a file, or a scan's folder in the ScanNet release. Points at no position are left out.
 
     Args:
         path: The file or folder.
         make_up: Gives labels for positions, (N, 3). Without it, a file that has none is refused.
+        optional: The labels that a file may lack. Its points are then unannotated in those.
     """
     if path.is_dir():
         scene = load_scene(path, labelled=True, ids=None)
@@ -41,7 +44,7 @@ def labelled_scan(path: Path, make_up: Callable[[np.ndarray], dict] | None = Non
     scan = replace(scan, xyz=scan.xyz * scan.metres(), unit=None)
     if not (present := scan.present()).all():
         scan = take(scan, present)
-    fields = scan.fields
+    fields = dict.fromkeys(optional, np.zeros(len(scan))) | scan.fields
     if not fields.keys() >= set(LABELS):
         if not make_up:
             raise InputError(f"{path}: it needs the fields {' and '.join(LABELS)}")

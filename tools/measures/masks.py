@@ -1,73 +1,92 @@
-"""Scores the objects that `msta3d segment` writes, whatever their classes, and their names."""
+"""Every measure of what `msta3d segment` writes by default."""
 
-from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from baselines.clusters import planes_and_clusters
-from harness.scans import FLOOR, SCANNET, WALL, labelled_scan, true_objects
+from harness.scans import LABELS, labelled_scan
 from harness.tables import markdown
+from harness.training import seconds
+from measures import mask_checks, mask_tables
+from measures.mask_scores import measures, tally, unnamed
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.evaluation.average_precision import average_precision
-from msta3d.evaluation.overlaps import Overlaps, count_overlaps
-from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
-from msta3d.structures.masks import SuperpointMasks
+from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
-Found = tuple[np.ndarray, np.ndarray]  # Each point's object, (N,), or -1; and the scores, (I,).
-TAKEN = "Walls and floors taken"
+PICTURES = 8
+CHANGES = dict(turned=mask_checks.turned, text=mask_checks.as_text)
 
 
-def overlaps(truth: np.ndarray, found: Found) -> Overlaps:
-    """Compare found objects with each point's true one, (N,), which is -1 for none."""
-    instance, scores = found
-    members = torch.eye(len(scores), len(scores) + 1, dtype=torch.bool)
-    masks = SuperpointMasks(members, torch.from_numpy(instance.astype(int) % (len(scores) + 1)))
-    labels = torch.zeros(len(scores), dtype=torch.long)
-    return count_overlaps(masks, labels, torch.as_tensor(scores), np.zeros_like(truth), truth)
+def show(title: str, rows: list[dict]) -> None:
+    if rows:
+        print(f"## {title}\n", markdown(rows), sep="\n", flush=True)
 
 
-def score(scans: list[Scan], found: list[Found]) -> dict[str, float]:
-    """Return AP, AP50 and AP25, and the share of wall and floor points that lie inside objects."""
-    met, taken = [], []
-    for scan, objects in zip(scans, found, strict=True):
-        met.append(overlaps(true_objects(scan, 1), objects))  # AP has its own rule for small ones.
-        taken.append(objects[0][np.isin(scan.fields["semantic"], (WALL, FLOOR))] >= 0)
-    values = *average_precision(met, 1)[0], np.concatenate(taken).mean()
-    return dict(zip(("AP", "AP50", "AP25", TAKEN), values, strict=True))
+def baseline_rows(scans: list[Scan], search: bool) -> list[dict]:
+    """Score plane removal and clustering, in its best setting or in all that were tried."""
+    rows, grid = [], product((0.02, 0.04, 0.06), (0.02, 0.04, 0.08), (0.04, 0.06, 0.08))
+    for setting in grid if search else [(0.04, 0.08, 0.08)]:
+        values = measures([tally(s, unnamed(*planes_and_clusters(s.xyz, *setting))) for s in scans])
+        known = {k: v for k, v in values.items() if not k.startswith(("With names", "IoU"))}
+        rows.append({"Method": f"planes and clusters {setting}", **known})
+    return rows
 
 
-def count_names(scans: list[Scan], results: list[Segmentation]) -> list[dict]:
-    """Count, for each name, the objects that bear it and those that mostly lie on that class."""
-    ids, right = dict(zip(SCANNET.classes, SCANNET.class_ids, strict=True)), defaultdict(list)
-    for scan, result in zip(scans, results, strict=True):
-        semantic = scan.fields["semantic"]
-        for number, label in enumerate(result.label):
-            name, truth = result.classes[label], np.bincount(semantic[result.instance == number])
-            right[name].append(truth.argmax() == ids.get(name))
-    return [
-        {"Name": name, "Objects": len(hits), "Rightly named": sum(hits) if name in ids else ""}
-        for name, hits in sorted(right.items())
-    ]
+def share_back(scans: list[np.ndarray]) -> dict[str, float]:
+    back = np.concatenate(scans)
+    return {"Come back at IoU 0.9": back.mean() if len(back) else np.nan}
 
 
 def main(
-    paths: list[Path], checkpoint: str, background_thr: float | None, no_colour: bool, search: bool
+    paths: list[Path],
+    unlabelled: list[Path],
+    checkpoint: str,
+    no_colour: bool,
+    draws: int,
+    pictures: Path | None,
+    checks: list[str],
+    search: bool,
 ) -> None:
-    scans = [replace(scan, rgb=None) if no_colour else scan for scan in map(labelled_scan, paths)]
     inferencer = MSTA3DInferencer(weights=checkpoint)
-    if background_thr is not None:
-        settings = dict(vars(inferencer.model.post_processor), background_thr=background_thr)
-        inferencer.model.post_processor = ObjectPostProcessor(**settings)
-    results = inferencer(scans)["predictions"]
-    rows = [dict(Method=checkpoint, **score(scans, [(r.instance, r.score) for r in results]))]
-    grid = product((0.02, 0.04, 0.06), (0.02, 0.04, 0.08), (0.04, 0.06, 0.08))
-    for setting in grid if search else [(0.04, 0.08, 0.08)]:
-        found = [planes_and_clusters(scan.xyz, *setting) for scan in scans]
-        rows.append(dict(Method=f"planes and clusters {setting}", **score(scans, found)))
-    print(markdown(rows), markdown(count_names(scans, results)), sep="\n")
+
+    def segment(scan: Scan | Path) -> Segmentation:
+        return inferencer(scan)["predictions"][0]
+
+    scans = {path: labelled_scan(path, optional=["instance"]) for path in paths}
+    scans |= {path: labelled_scan(path, optional=LABELS) for path in unlabelled}
+    if no_colour:
+        scans = {path: replace(scan, rgb=None) for path, scan in scans.items()}
+    results = {path: segment(scan) for path, scan in scans.items()}
+    tallies = {path: tally(scan, results[path]) for path, scan in scans.items()}
+    scored = {path: tallies[path] for path in paths}
+
+    show("Measures", mask_tables.measure_rows(mask_tables.by_source(scored), draws))
+    for title, rows in mask_tables.miss_rows(scored).items():
+        show(f"True objects by {title.lower()}", rows)
+    show("Names", mask_tables.name_rows(scored))
+    rows = [mask_tables.scan_row(path, results[path], tallies[path]) for path in scans]
+    if "seconds" in checks:  # By now the kernels are compiled.
+        for row, scan in zip(rows, scans.values(), strict=True):
+            row["Seconds"] = seconds(partial(segment, scan))
+    show("Scans", rows)
+    if pictures:
+        for rank, path in enumerate([*mask_tables.worst(scored)[:PICTURES], *unlabelled], 1):
+            file = pictures / f"{rank}_{path.stem}.png"
+            mask_tables.draw(file, scans[path], results[path], tallies[path])
+
+    ups, rows = {path: np.array((results[path].frame or Frame()).up) for path in scored}, []
+    for name in filter(checks.__contains__, CHANGES):
+        again = {path: CHANGES[name](segment, scans[path], up) for path, up in ups.items()}
+        back = {path: mask_checks.come_back(results[path], again[path]) for path in ups}
+        rows.append({"File": name, **mask_tables.with_spread(share_back, back, draws)})
+    show("The same scans in other files", rows)
+    rooms = [scans[path] for path in scored]
+    if "floor" in checks:
+        show("Rooms side by side", mask_checks.floor_rows(segment, rooms, list(ups.values())))
+    if search or "baseline" in checks:
+        show("Without learning", baseline_rows(rooms, search))

@@ -55,14 +55,3 @@ def test_smoothing_equals_brute_force():
     weights = (1 - (cdist(values[:, :3], values[:, :3]) / 0.1) ** 2).clip(0)
     expected = weights @ values / weights.sum(1, keepdims=True)
     np.testing.assert_allclose(scanning.smooth(values, 0.1), expected, atol=1e-12)
-
-
-def test_a_gaze_limits_the_field_and_the_range():
-    solids = Solids([Item(1, (1, 1, 1), [Part((0, -2.05, -4), (8, 0.1, 8), rounding=0.001)])])
-    eyes, gazes = np.zeros((1, 3)), np.array([[[0, -1.0, 0], [0.8, -0.6, 0]]])
-    surface = scanning.sample(np.random.default_rng(0), solids, eyes, 0.1)
-    distance = np.linalg.norm(surface.xyz, axis=1)
-    angle = np.arccos(surface.xyz @ gazes[0].T / distance[:, None]).min(1)
-    seen = scanning.visible(surface, solids, eyes, gazes, 0.4, 3.5)
-    np.testing.assert_array_equal(seen, (angle < 0.4) & (distance < 3.5))
-    assert seen.sum() > 200

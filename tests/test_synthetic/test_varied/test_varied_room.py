@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from msta3d.cli.generate import command
 from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.varied.room import generate_varied_room
+from msta3d.synthetic.varied.sensors import SCANNERS
 
 SCORED = [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39]
 SHELL = [0, 1, 2, 22]
@@ -77,15 +78,18 @@ def test_generate_writes_them_in_place_of_plain_rooms(tmp_path):
     np.testing.assert_array_equal(semantic, room.fields["semantic"])
 
 
+def only(monkeypatch, name):
+    monkeypatch.setattr("msta3d.synthetic.varied.room.SCANNERS", {name: SCANNERS[name]})
+
+
 def test_laser_scans_have_a_ceiling_and_often_no_colour(monkeypatch):
-    monkeypatch.setattr("msta3d.synthetic.varied.room.LASER_SHARE", 1)
+    only(monkeypatch, "laser")
     scans = [generate_varied_room(seed) for seed in range(8)]
     assert all(np.mean(scan.fields["semantic"] == 22) > 0.03 for scan in scans)
     assert {scan.rgb is None for scan in scans} == {False, True}
 
 
 def test_single_views_hold_enough_to_learn_from(monkeypatch):
-    monkeypatch.setattr("msta3d.synthetic.varied.room.LASER_SHARE", 0)
-    monkeypatch.setattr("msta3d.synthetic.varied.room.SINGLE_VIEW_SHARE", 1)
+    only(monkeypatch, "one view")
     for scan in map(generate_varied_room, range(8)):
         assert len(scan) >= 5_000 and np.isfinite(scan.xyz).all() and objects(scan)

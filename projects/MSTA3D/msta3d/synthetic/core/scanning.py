@@ -62,29 +62,12 @@ def ripple(rng: Generator, surface: Surface, solids: Solids) -> Surface:
     return Surface(xyz, normal, part)
 
 
-def visible(
-    surface: Surface,
-    solids: Solids,
-    eyes: np.ndarray,
-    gazes: np.ndarray | None = None,
-    field: float = np.pi,
-    farthest: float = FARTHEST,
-) -> np.ndarray:
-    """Return whether each point faces a viewpoint in range with no other part between, (N,).
+def visible(surface: Surface, solids: Solids, eyes: np.ndarray) -> np.ndarray:
+    """Return which points face one of (E, 3) viewpoints in range, with nothing between, (N,).
 
     A rounded part casts the shadow of the box inscribed in it.
-
-    Args:
-        surface: The N points.
-        solids: What casts shadows.
-        eyes: Viewpoints, (E, 3).
-        gazes: Unit directions in which each viewpoint looks, (E, G, 3). By default, all around.
-        field: The widest angle from a gaze at which a point is seen.
-        farthest: The range.
     """
-    gazes = np.zeros((len(eyes), 1, 3)) if gazes is None else gazes
-    boxes = solids.centre, solids.half - 0.3 * solids.radius, solids.axes
-    return _visible(*surface, *boxes, eyes, gazes, np.cos(field), farthest)
+    return _visible(*surface, solids.centre, solids.half - 0.3 * solids.radius, solids.axes, eyes)
 
 
 def reconstruct(rng: Generator, surface: Surface, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +123,7 @@ def _along(axes: np.ndarray, part: int, axis: int, x: float, y: float, z: float)
 
 
 @kernel(inline="always")
-def _round_off(
+def round_off(
     point: np.ndarray, outward: np.ndarray, half: np.ndarray, radius: np.ndarray, p: int
 ) -> None:
     """Move a point of box `p` onto the rounded part, in place, and write its normal to `outward`.
@@ -197,7 +180,7 @@ def _sample(
                     point[w] = sign * half[p, w]
                     point[u] = (i + 0.15 + 0.7 * noise[drawn + 1]) * du - half[p, u]
                     point[v] = (j + 0.15 + 0.7 * noise[drawn + 2]) * dv - half[p, v]
-                    _round_off(point, outward, half, radius, p)
+                    round_off(point, outward, half, radius, p)
                     if sign * outward[w] < 0.5:  # Another face covers this spot.
                         continue
                     for k in range(3):
@@ -219,14 +202,11 @@ def _visible(
     half: np.ndarray,
     axes: np.ndarray,
     eyes: np.ndarray,
-    gazes: np.ndarray,
-    least_ahead: float,
-    farthest: float,
 ) -> np.ndarray:
     seen = np.zeros(len(xyz), np.bool_)
     members, origin = np.empty((SECTORS, len(centre)), np.int64), np.empty_like(centre)
     per_radian = SECTORS / (2 * np.pi)
-    for eye, (ex, ey, ez) in enumerate(eyes):
+    for ex, ey, ez in eyes:
         sizes = np.zeros(SECTORS, np.int64)
         for p in range(len(centre)):
             cx, cy, cz = centre[p, 0] - ex, centre[p, 1] - ey, centre[p, 2] - ez
@@ -255,12 +235,7 @@ def _visible(
             x, y, z = xyz[i, 0] - ex, xyz[i, 1] - ey, xyz[i, 2] - ez
             distance = np.sqrt(x * x + y * y + z * z)
             facing = -(x * normal[i, 0] + y * normal[i, 1] + z * normal[i, 2])
-            if facing < LEAST_FACING * distance or not NEAREST < distance < farthest:
-                continue
-            ahead = -np.inf
-            for gaze in range(gazes.shape[1]):
-                ahead = max(ahead, _along(gazes, eye, gaze, x, y, z))
-            if ahead < least_ahead * distance:
+            if facing < LEAST_FACING * distance or not NEAREST < distance < FARTHEST:
                 continue
             if blocker != part[i] and _crosses(origin, half, axes, blocker, x, y, z):
                 continue

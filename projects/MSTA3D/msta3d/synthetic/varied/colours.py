@@ -1,100 +1,161 @@
-"""Colours as a scan shows them: materials, patterns, shadows and uneven exposure."""
+"""The colours and patterns of materials, with what is usual for each class of object."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.scanning import Surface
-from msta3d.synthetic.core.shapes import smooth_noise
+from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.shapes import Item
+from msta3d.synthetic.varied.noise import noise
 from msta3d.synthetic.varied.parts import Look
 
-CELL = 0.07  # Of the height map that casts soft shadows.
-PATTERNS = (0.07, 0.2, 0.55)  # Wavelengths.
+PATTERNS = (0.06, 0.2, 0.55)  # Wavelengths.
+NEUTRALS = {"white": (0.72, 0.92), "grey": (0.3, 0.62), "black": (0.08, 0.22)}
 
 
-def _colour(dice: Dice, family: str) -> np.ndarray:
-    """Return a colour, (3,) from 0 to 1."""
-    if family == "wood":
-        warmth = dice(0.4, 1.2)
-        return dice(0.2, 0.85) * np.array([1, 1 - 0.3 * warmth, 1 - 0.56 * warmth])
-    if family == "dyed":
-        return dice(0.2, 0.75) * (1 - dice(0.2, 0.8) * dice.permutation([0, dice.random(), 1]))
-    low, high = {"white": (0.72, 0.95), "grey": (0.3, 0.65), "black": (0.06, 0.22)}[family]
-    return dice(low, high) * (1 - dice(-0.2, 1) * np.array([0, 0.06, 0.17]))
+def _families(**weights: int) -> tuple[str, ...]:
+    return tuple(family for family, weight in weights.items() for _ in range(weight))
 
 
-def _looks(dice: Dice, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return colours, (M, 3), and pattern strengths, (M,), of sorted (finish, material) rows."""
-    families = 3 * ["wood"] + 2 * ["white"] + 2 * ["grey"] + 2 * ["black"] + 2 * ["dyed"]
-    palette = [_colour(dice, dice.pick(*families)) for _ in range(dice.count(4, 9))]
-    paint = _colour(dice, dice.pick(*["white"] * 5, "grey", "wood", "wood", "dyed"))
-    paint += dice(0, 0.6) * (0.78 - paint)
-    flooring = _colour(dice, dice.pick("wood", "wood", "grey", "grey", "white", "black", "dyed"))
-    flooring += dice(0, 0.4) * (0.4 - flooring)
+ANYTHING = _families(wood=2, beige=2, white=3, grey=3, black=3, muted=3, vivid=2)
+WALLS = _families(white=6, beige=4, grey=1, muted=1, wood=1)
+FLOORS = _families(wood=3, beige=3, grey=3, black=1, muted=1, white=1)
+FITTINGS = _families(black=4, grey=3, wood=3, white=1)  # Legs, frames and handles.
+USUAL: dict[int, tuple[str, ...]] = {
+    label: families
+    for families, labels in {
+        _families(wood=8, white=3, beige=2, grey=1, black=2): (
+            *(Label.CABINET, Label.TABLE, Label.DESK, Label.DOOR, Label.BOOKSHELF),
+            *(Label.SHELVES, Label.DRESSER, Label.NIGHT_STAND),
+        ),
+        _families(black=4, grey=3, muted=4, wood=3, beige=2, vivid=1): (
+            Label.CHAIR,
+            Label.SOFA,
+            Label.OTTOMAN,
+            Label.STOOL,
+            Label.BENCH,
+        ),
+        _families(white=3, beige=2, grey=2, muted=4, vivid=1, black=1): (
+            *(Label.BED, Label.PILLOW, Label.CURTAIN, Label.SHOWER_CURTAIN, Label.TOWEL),
+        ),
+        _families(black=4, grey=2, muted=3, vivid=2, white=1): (
+            Label.BAG,
+            Label.CLOTHES,
+            Label.BACKPACK,
+            Label.SUITCASE,
+            Label.SHOES,
+        ),
+        _families(white=3, beige=2, grey=2, black=2, wood=1): (
+            *(Label.COUNTER, Label.WINDOW, Label.BLINDS, Label.REFRIGERATOR, Label.LAMP),
+        ),
+        _families(black=4, grey=3, white=2, beige=1, muted=1, vivid=1): (Label.BIN,),
+        _families(black=4, grey=2, white=1): (
+            Label.MONITOR,
+            Label.TELEVISION,
+            Label.KEYBOARD,
+            Label.COMPUTER,
+            Label.LAPTOP,
+        ),
+        _families(white=4, beige=1, grey=2, black=2): (Label.PRINTER, Label.RADIATOR),
+        _families(wood=3, beige=2, white=2, muted=1, vivid=1): (Label.BOX,),
+    }.items()
+    for label in labels
+}
+
+
+class Finish(NamedTuple):
+    """A material's colour from 0 to 1, the strength of its pattern, and how coloured that is."""
+
+    red: float
+    green: float
+    blue: float
+    pattern: float
+    motley: float
+
+
+def _colour(dice: Dice, family: str) -> list[float]:
+    """Return red, green and blue, from 0 to 1."""
+    if family in NEUTRALS:
+        value, warmth = dice(*NEUTRALS[family]), dice(-0.12, 0.2)
+    elif family == "wood":
+        value, warmth = dice(0.2, 0.75), dice(0.45, 1.1)
+    elif family == "beige":
+        value, warmth = dice(0.45, 0.85), dice(0.15, 0.5)
+    else:
+        value, dye = (
+            (dice(0.18, 0.65), dice(0.15, 0.55))
+            if family == "muted"
+            else (dice(0.35, 0.8), dice(0.5, 0.85))
+        )
+        mid = dice.random()
+        blue, red, green = (1, 0.7 * mid, 0), (0, 0.5 + mid / 2, 1 - mid / 4), (mid, 0, 1 - mid)
+        lacking = dice.pick(blue, blue, blue, red, red, green, (0, mid / 2, 1), (mid / 2, 1, 0))
+        return [value * (1 - dye * lack) for lack in lacking]
+    return [value, value * (1 - dice(0.26, 0.38) * warmth), value * (1 - 0.58 * warmth)]
+
+
+def choose_finishes(dice: Dice, items: Iterable[Item]) -> dict[tuple[int, int], Finish]:
+    """Return the look of each pair of an item's `finish` and a part's `material`."""
+    palette: dict[str, list[float]] = {}  # A room's woods often match, and so do its fabrics.
+    matching = dice(0.25, 0.75)
+
+    def draw(families: tuple[str, ...], pattern: float, motley: float = 0.25) -> Finish:
+        family = dice.pick(*families)
+        colour, shade = _colour(dice, family), dice(0.9, 1.1)
+        if dice.chance(matching):
+            colour = palette.setdefault(family, colour)
+        red, green, blue = (shade * channel for channel in colour)
+        return Finish(red, green, blue, pattern, motley)
+
     shared = {
-        Look.PAINT: (paint, 0.02 + 0.16 * dice.random() ** 2),
-        Look.FLOORING: (flooring, dice(0.03, 0.25)),
+        Look.PAINT: draw(WALLS, 0.015 + 0.1 * dice.random() ** 4),
+        Look.FLOORING: draw(FLOORS, 0.03 + 0.17 * dice.random() ** 2),
     }
-    usual = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
-    colours, strengths, previous = np.empty((len(keys), 3)), np.empty(len(keys)), None
-    for row, (finish, material) in enumerate(keys.tolist()):
-        strength = 0.06 + 0.36 * dice.random() ** 3
-        if material in shared:
-            colour, strength = shared[material]
-        elif material in usual:
-            colour, strength = _colour(dice, usual[material]), 0.3 * strength
-        elif material == Look.LEAF:
-            colour, strength = dice(0.2, 0.5) * np.array([0.7, 1, 0.45]), 0.3
-        elif material == Look.BUSY:
-            colour, strength = 0.2 + 0.55 * _colour(dice, dice.pick(*families)), dice(0.25, 0.65)
-        elif material == 1 and previous == (finish, 0) and dice.chance(0.6):
-            colour = colours[row - 1]
-        elif dice.chance(0.6):
-            colour = dice.pick(*palette) * dice(0.9, 1.1)
-        else:
-            colour = _colour(dice, dice.pick(*families))
-        colours[row], strengths[row], previous = colour, strength, (finish, material)
-    return colours, strengths
+    fixed = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
+    finishes: dict[tuple[int, int], Finish] = {}
+    for item in items:
+        usual = USUAL.get(item.label, ANYTHING)
+        for material in sorted({part.material for part in item.parts}):
+            if (item.finish, material) in finishes:
+                continue
+            pattern, main = 0.04 + 0.4 * dice.random() ** 4, finishes.get((item.finish, 0))
+            if material in shared:
+                finish = shared[Look(material)]
+            elif material in fixed:
+                finish = draw((fixed[Look(material)],), 0.4 * pattern)
+            elif material == Look.LEAF:
+                green = dice(0.2, 0.45)
+                finish = Finish(dice(0.65, 0.95) * green, green, 0.5 * green, 0.35, 0.25)
+            elif material == Look.BUSY:
+                red, green, blue = (0.15 + 0.55 * value for value in draw(ANYTHING, 0)[:3])
+                finish = Finish(red, green, blue, dice(0.25, 0.6), dice(0.1, 0.45))
+            elif material == 1:
+                finish = main if main and dice.chance(0.55) else draw(FITTINGS, pattern)
+            elif item.label == Label.DOOR and dice.chance(0.2):
+                finish = shared[Look.PAINT]
+            else:
+                finish = draw(usual if material == 0 or dice.chance(0.5) else ANYTHING, pattern)
+            finishes[item.finish, material] = finish
+    return finishes
 
 
-def _shelter(xyz: np.ndarray, casts: np.ndarray) -> np.ndarray:
-    """Return how far each point lies below the things around it, from 0 to 1, (N,)."""
-    x, y = (((axis - axis.min()) / CELL).astype(np.intp) for axis in xyz.T[:2])
-    heights = np.zeros((x.max() + 1, y.max() + 1))
-    np.maximum.at(heights.ravel(), (x * heights.shape[1] + y)[casts], xyz[casts, 2])
-    return np.asarray(((gaussian_filter(heights, 1.6)[x, y] - xyz[:, 2]) / 0.45).clip(0, 1))
-
-
-def paint(dice: Dice, surface: Surface, materials: np.ndarray, plain: np.ndarray) -> np.ndarray:
-    """Return colours, (N, 3) float from 0 to about 1.
+def paint(dice: Dice, xyz: np.ndarray, finishes: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
+    """Return the unlit colours of N points, (3, N), from 0 to about 1.
 
     Args:
-        dice: The source of randomness.
-        surface: The N points.
-        materials: Each part's finish and material, (P, 2). Equal rows get the same look.
-        plain: Which parts are walls, floors or ceilings, (P,). They cast no shadows.
+        dice: Decides the patterns.
+        xyz: Positions, (3, N).
+        finishes: Each part's `Finish`, (P, 5).
+        parts: The parts whose colours are averaged at each point, each (N,).
     """
-    xyz, normal, part = surface
-    keys, look = np.unique(materials, axis=0, return_inverse=True)
-    colours, strengths = _looks(dice, keys)
-    look = look.ravel()[part]
-    # Everything that multiplies a colour is summed as its logarithm.
-    gain = np.zeros((len(xyz), 3), np.float32)
-    for wavelength in PATTERNS:
-        tint = dice.normal(0, 0.7, (len(keys), 1)) + dice.normal(0, 0.22, (len(keys), 3))
-        tint = (tint * strengths[:, None]).astype(np.float32)
-        gain += tint.take(look, 0) * np.tanh(2 * smooth_noise(dice, xyz, wavelength))[:, None]
-    light = normal @ (dice.about(0.1), dice.about(0.1), dice(0, 0.22))
-    light -= dice(0.2, 0.9) * _shelter(xyz, ~plain[part] & (xyz[:, 2] < 1.7))
-    # Edges and small things catch highlights and the colours of what lies behind them.
-    speckle = dice(0.03, 0.3) * (np.sin(np.pi * normal[:, 2]) ** 2 + 0.4 * ~plain[part])
-    light += speckle * smooth_noise(dice, xyz, 0.12)
-    light += dice(0.06, 0.28) * smooth_noise(dice, xyz, 3.5)
-    light += dice(0.02, 0.15) * np.tanh(5 * smooth_noise(dice, xyz, 1.3))  # Steps in exposure.
-    warmth = dice(-0.08, 0.16) + dice(0.01, 0.1) * smooth_noise(dice, xyz, 2.2)
-    gain += (light + dice(-0.3, 0.2))[:, None] + warmth[:, None] * (0.6, 0, -1)
-    grain = dice(0.01, 0.06) + 0.25 * strengths[look]
-    gain += (grain * dice.standard_normal(len(xyz)))[:, None]
-    glare = (smooth_noise(dice, xyz, 0.6) - 1.2).clip(0)
-    glare = glare * (0.25 * dice.random(len(keys)) ** 3)[look]
-    return np.asarray(colours.take(look, 0) * np.exp(gain) + glare[:, None])
+    columns = np.ascontiguousarray(finishes.T, np.float32)
+    mixed = sum(columns.take(part, 1) for part in parts) / np.float32(len(parts))
+    # Each material takes its own share of the fine, middling and broad pattern.
+    seeds = finishes[:, :3].T * 1e4
+    shares = (1.1 * np.sin(seeds)).astype(np.float32).take(parts[0], 1)
+    pattern = np.zeros((4, xyz.shape[1]), np.float32)
+    for wavelength, share in zip(PATTERNS, shares, strict=True):
+        pattern += share * np.tanh(1.5 * noise(dice, xyz, wavelength, 4))
+    return np.asarray(mixed[:3] * np.exp(mixed[3] * (pattern[3] + mixed[4] * pattern[:3])))

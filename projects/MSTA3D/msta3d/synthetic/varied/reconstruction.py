@@ -1,77 +1,86 @@
-"""What noise, fusion and drift do to scanned points and their colours."""
+"""What fusion, noise and drift do to scanned points, and what annotators do to their labels."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.scanning import Surface, smooth
-from msta3d.synthetic.core.shapes import Solids, smooth_noise, turn
-from msta3d.synthetic.varied.sensors import Rig
+from msta3d.synthetic.core.shapes import Solids
+from msta3d.synthetic.varied.frames import Frames, Points
+from msta3d.synthetic.varied.melting import Contacts
+from msta3d.synthetic.varied.noise import noise
+from msta3d.synthetic.varied.sensors import Scanner
 
 
-def thicken(dice: Dice, solids: Solids, plain: np.ndarray) -> None:
-    """Swell and round the parts that are not `plain`, (P,), in place, as fusing views does."""
-    solids.half[~plain] += dice(0.001, 0.008)
-    rounding = np.minimum(dice(0.01, 0.028), solids.half)
+def thicken(dice: Dice, solids: Solids, plain: np.ndarray, reach: float) -> None:
+    """Swell and round the parts that are not `plain`, (P,), in place, to suit a melt's `reach`."""
+    solids.half[~plain] += dice(0.01, 0.08) * reach
+    rounding = np.minimum(dice(0.2, 0.35) * reach, solids.half)
     solids.radius[~plain] = np.maximum(solids.radius, rounding)[~plain]
 
 
-def _field(dice: Dice, xyz: np.ndarray, wavelength: float) -> np.ndarray:
-    """Return a smooth random vector at each position, (N, 3)."""
-    return np.stack([smooth_noise(dice, xyz, wavelength) for _ in range(3)], 1)
+def annotate(dice: Dice, points: Points, solids: Solids, contacts: Contacts) -> np.ndarray:
+    """Return each point's item, (N,). Where two touch, one takes a strip of the other."""
+    own, greed = solids.item[points.part], dice.normal(0, dice(0.004, 0.02), solids.item.max() + 1)
+    strip = greed[contacts.item] - greed[own] + 0.012 * noise(dice, points.xyz, 0.3, 1)[0]
+    return np.where(contacts.distance < strip, contacts.item, own)
 
 
-def _misregister(dice: Dice, xyz: np.ndarray, rgb: np.ndarray) -> np.ndarray:
-    """Mix into each colour that of a place a few centimetres off, so that colours cross edges."""
-    size, steps = 2**18, np.array([1, 521, 52_361])
-    table = np.full(size, -1, np.int32)
-    table[(xyz / 0.04).astype(np.int64) @ steps % size] = np.arange(len(xyz))
-    there = xyz + dice(0.008, 0.035) * _field(dice, xyz, 1.2)
-    rows = table[(there / 0.04).astype(np.int64) @ steps % size]
-    near = (rows >= 0) & (abs(xyz.take(rows, 0) - there) @ np.ones(3) < 0.12)
-    return np.asarray(rgb + (dice(0.3, 0.8) * near)[:, None] * (rgb.take(rows, 0) - rgb))
+def _relief(dice: Dice, points: Points, solids: Solids) -> np.ndarray:
+    """Return how the waves and lumps of their parts move the points, (3, N)."""
+    xyz, normal, part = points[:3]
+    lumps = noise(dice, xyz, 0.35, 1) + 0.4 * noise(dice, xyz, 0.14, 1)
+    shift = normal * (lumps * solids.lumps.astype(np.float32)[part])
+    rows = np.flatnonzero(solids.wave[:, 0][part])
+    axes, (amplitude, wavelength) = solids.axes[part[rows]], solids.wave[part[rows]].T
+    x = np.einsum("ij,ij->i", xyz.T[rows] - solids.centre[part[rows]], axes[:, 0])
+    shift[:, rows] += axes[:, 1].T * amplitude * np.cos(2 * np.pi * x / wavelength)
+    return np.asarray(shift)
 
 
 def reconstruct(
-    dice: Dice, surface: Surface, rgb: np.ndarray, rig: Rig, plain: np.ndarray, owner: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positions and colours that the rig delivers, each (N, 3), in any heading.
+    dice: Dice, points: Points, frames: Frames, scanner: Scanner, plain: np.ndarray
+) -> np.ndarray:
+    """Return the positions that the scanner delivers, (N, 3), in any heading.
 
     `plain` tells which parts are walls, floors or ceilings, (P,). They come out smoother.
-    `owner` is the item of each part, (P,).
     """
-    xyz, normal, part = surface
-    noise, tilt = dice.standard_normal(len(xyz)), 0.004
-    if rig.fused:
-        rough = dice.pick(dice(0.0015, 0.005), dice(0.003, 0.011))
-        bumps = 0.7 * smooth_noise(dice, xyz, 0.13) + smooth_noise(dice, xyz, 0.3) + 0.7 * noise
-        bumps *= rough * np.where(plain, 0.75, 1)[part] * np.exp(0.45 * smooth_noise(dice, xyz, 2))
-        xyz = xyz + bumps[:, None] * normal
+    solids, part = frames.solids, points.part
+    xyz = points.xyz + _relief(dice, points, solids)
+    grain = dice.standard_normal(len(part), np.float32)
+    fine, middling = noise(dice, xyz, 0.11, 4), noise(dice, xyz, 0.35, 5)
+    broad, whole = noise(dice, xyz, 1.4, 4), noise(dice, xyz, 6, 4)
+    poor, tilt = dice.random(), 0.004  # A poor scan is poor in every way.
+
+    def level(span: tuple[float, float]) -> float:
+        return span[0] * (span[1] / span[0]) ** (0.7 * poor + 0.3 * dice.random())
+
+    if scanner.flat:
+        # Most of a surface is calm. What was seen briefly, or reflects, is crumpled.
+        crumpled = np.exp(dice(0.3, 0.7) * broad[3])
+        bumps = 0.6 * fine[3] + middling[3] + 0.4 * grain
+        xyz += points.normal * (level(scanner.rough) * crumpled * bumps)
         # Each object is also bent and frayed by an amount of its own.
-        worn = (dice(0.006, 0.02) * dice.random(owner.max() + 1))[owner] * ~plain
-        xyz += worn[part, None] * (_field(dice, xyz, 0.4) + 0.6 * _field(dice, xyz, 0.14))
-        for _ in range(
-            dice.pick(0, 0, 1, 2)
-        ):  # Two passes that do not line up leave a double surface.
-            ghost = (smooth_noise(dice, xyz, 4) > 0.8) & (smooth_noise(dice, xyz, 0.3) > 0)
-            xyz[ghost] += dice.normal(0, dice(0.012, 0.04), 3)
-        values = smooth(np.hstack([xyz, _misregister(dice, xyz, rgb)]), dice(0.028, 0.055))
-        # Along the surface, averaging would gather sparse points into clumps.
-        sunk = np.einsum("ij,ij->i", values[:, :3] - xyz, normal)
-        xyz, rgb = xyz + sunk[:, None] * normal, values[:, 3:]
-        xyz = xyz + dice(0.003, 0.012) * _field(dice, xyz, 1.1)
-        xyz += dice.pick(dice(0.005, 0.025), dice(0.01, 0.06)) * _field(dice, xyz, 6)
-        if dice.chance(0.3):  # Tracking drifts, so that one end curls up or down.
-            out = (xyz - xyz.mean(0)) @ turn(np.array([1.0, 0, 0]), dice(0, 2 * np.pi))
-            xyz[:, 2] += dice.side() * dice(0.08, 0.4) * (out.clip(0) / max(out.max(), 2.5)) ** 2
-        tilt = dice.pick(0.008, 0.008, 0.025, 0.06)
-    elif rig.gazes is None:
-        xyz = xyz + (dice(0.001, 0.008) * noise)[:, None] * normal
+        worn = dice.lognormal(0, 0.45, solids.item.max() + 1)[solids.item] * np.where(plain, 0.3, 1)
+        worn = level(scanner.frayed) * worn.astype(np.float32)[part]
+        xyz += worn * (0.5 * middling[:3] + (0.2 + 0.8 * points.edge) * fine[:3])
+    elif len(frames.rig.eyes) > 1:
+        xyz += points.normal * (level(scanner.rough) * 1.5 * grain)
     else:  # A depth camera measures the inverse of depth, with noise and in steps.
-        ray, step = xyz - rig.eyes[0], dice(0.0005, 0.003)
-        inverse = 1 / (ray @ rig.gazes[0, 0])
-        measured = step * np.round(inverse / step + 0.3 * (noise + smooth_noise(dice, xyz, 0.2)))
-        xyz, tilt = rig.eyes[0] + ray * (inverse / measured)[:, None], 0.02
+        eye, gaze = frames.rig.eyes[0, :, None], frames.rig.gazes[0]
+        inverse, step = np.linalg.norm(gaze) / (gaze @ (xyz - eye)), dice(0.0005, 0.003)
+        measured = step * np.round(inverse / step + 0.3 * (grain + middling[3]))
+        xyz, tilt = eye + (xyz - eye) * inverse / measured, 0.02
+    drift = level(scanner.drift)
+    xyz += drift * (whole[:3] + 0.3 * broad[:3])
+    if scanner.drift[1] > 0.01:
+        if dice.chance(poor):  # Two passes that do not line up leave a double surface.
+            xyz[:, (whole[3] > 0.8) & (middling[4] > 0)] += dice.normal(0, dice(0.01, 0.03), (3, 1))
+        if dice.chance(0.25):  # Tracking drifts, so that one end curls up or down.
+            heading = dice(0, 2 * np.pi)
+            out = np.cos(heading) * xyz[0] + np.sin(heading) * xyz[1]
+            out = (out - out.mean()).clip(0)
+            xyz[2] += dice.side() * dice(0.05, 0.35) * (out / max(out.max(), 2.5)) ** 2
+        tilt = dice.pick(0.008, 0.008, 0.025, 0.05)
     pose = Rotation.from_euler("zxy", (dice(0, 2 * np.pi), dice.about(tilt), dice.about(tilt)))
-    centred = (xyz - (*xyz[:, :2].mean(0), 0)) * (dice.side(), 1, 1)
-    return centred @ pose.as_matrix().T, rgb + dice.normal(0, dice(0.004, 0.025), (len(rgb), 1))
+    xyz[:2] -= xyz[:2].mean(1, keepdims=True)
+    return np.asarray(xyz.T @ pose.as_matrix().T)

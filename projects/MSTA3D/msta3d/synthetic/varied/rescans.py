@@ -8,23 +8,20 @@ import numpy as np
 
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.fields import label_kinds, to_bytes
 from msta3d.synthetic.core.furniture import NYU40_OF, Label
-from msta3d.synthetic.core.shapes import Item, Solids, smooth_noise
-from msta3d.synthetic.varied import sensors
-from msta3d.synthetic.varied.colours import paint
+from msta3d.synthetic.core.shapes import Item
 from msta3d.synthetic.varied.layout import Room, furnish_rooms
-from msta3d.synthetic.varied.reconstruction import reconstruct, thicken
+from msta3d.synthetic.varied.room import SHELL, scan_items
+from msta3d.synthetic.varied.sensors import SCANNERS
 from msta3d.synthetic.varied.space import boxes_of, fits
 
-_SHELL = (Label.WALL, Label.FLOOR, Label.CEILING)
 _MOVABLE = {Label.CHAIR, Label.TABLE, Label.SOFA, Label.CABINET, Label.NIGHT_STAND, Label.LAMP}
 _MOVABLE |= {Label.DRESSER, Label.BOX, Label.BAG, Label.OTHER_FURNITURE, Label.OTHER_PROP}
 MIN_MOVE = 0.5  # Metres.
 
 
 def generate_rescan(seed: Sequence[int], visit: int) -> tuple[Scan, dict]:
-    """Return one scan of a room. Each has its own walk, points, light, frame and instance ids.
+    """Return one scan of a room. Each has its own walk, points, exposure, frame and instance ids.
 
     Args:
         seed: Decides the room and its history.
@@ -46,12 +43,16 @@ def generate_rescan(seed: Sequence[int], visit: int) -> tuple[Scan, dict]:
         away -= {k for k in coming if _relocate(dice, rooms, items, k, away)}
 
     present = np.array([k for k in range(len(items)) if k not in away])
-    scan, owner = _scan([*seed, 2 + visit], [*seed, 0], rooms, items, present)
+    dice, scanned = Dice(np.random.PCG64([*seed, 2 + visit])), None
+    while not scanned:
+        painter = Dice(np.random.PCG64([*seed, 0]))
+        scanned = scan_items(dice, painter, SCANNERS["depth camera"], rooms, items, present)
+    scan, owner = scanned
     instances, first = np.unique(scan.fields["instance"], return_index=True)
     looks = [(item.finish, id(item.parts)) for item in items]
     copies = Counter(looks)
     return scan, dict(
-        ids=dict(zip(instances.tolist(), present[owner[first]].tolist(), strict=True)),
+        ids=dict(zip(instances.tolist(), owner[first].tolist(), strict=True)),
         moved=moved,
         twins=[k for k, look in enumerate(looks) if copies[look] > 1],
     )
@@ -72,7 +73,7 @@ def _is_movable(item: Item, items: list[Item]) -> bool:
 def _relocate(dice: Dice, rooms: list[Room], items: list[Item], k: int, away: set[int]) -> bool:
     """Give `items[k]` another place and turn, if there is room for it."""
     item, room = items[k], dice.pick(*rooms)
-    others = [o for j, o in enumerate(items) if j not in {k, *away} and o.label not in _SHELL]
+    others = [o for j, o in enumerate(items) if j not in {k, *away} and o.label not in SHELL]
     still = replace(item, position=(0, 0, 0), yaw=0, clearance=0)
     # Only a box's middle is tested against the room's outline, so its corners are boxes too.
     corners = [
@@ -89,29 +90,3 @@ def _relocate(dice: Dice, rooms: list[Room], items: list[Item], k: int, away: se
         x, y, yaw = poses[free.argmax()].tolist()
         items[k] = still.moved(x, y, item.position[2], yaw)
     return bool(free.any())
-
-
-def _scan(
-    seed: list[int],
-    paint_seed: list[int],
-    rooms: list[Room],
-    items: list[Item],
-    present: np.ndarray,
-) -> tuple[Scan, np.ndarray]:
-    """Scan the items that are `present`, (I,). Also returns each point's row in that, (N,)."""
-    dice, here = Dice(np.random.PCG64(seed)), [items[k] for k in present]
-    rig = sensors.hand_held(dice, rooms, ceiling=False)
-    solids, labels = Solids(here), np.array([item.label for item in here], np.int64)
-    plain = np.isin(labels, _SHELL)[solids.item]
-    thicken(dice, solids, plain)
-    surface = sensors.capture(dice, solids, rig, plain, dice.count(31_000, 52_000))
-    # With the absent items' materials at the end, every visit draws the same colours.
-    materials = [(item.finish, part.material) for item in here + items for part in item.parts]
-    rgb = paint(Dice(np.random.PCG64(paint_seed)), surface, np.array(materials), plain)
-    light = dice.about(0.1) + 0.08 * smooth_noise(dice, surface.xyz, 3)
-    rgb = rgb * np.exp(light[:, None] + dice.normal(0, 0.025, 3))
-    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)
-    if np.linalg.det(np.cov(surface.xyz.T, xyz.T)[:3, 3:]) < 0:  # It mirrors half of all scans.
-        xyz = xyz * (-1, 1, 1)
-    owner = solids.item[surface.part]
-    return Scan(xyz, to_bytes(rgb), fields=label_kinds(dice, labels, owner)), owner

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -6,13 +7,17 @@ from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.fields import label_kinds, to_bytes
 from msta3d.synthetic.core.furniture import Label
-from msta3d.synthetic.core.shapes import Solids
-from msta3d.synthetic.varied import sensors
-from msta3d.synthetic.varied.colours import paint
-from msta3d.synthetic.varied.layout import furnish_rooms
-from msta3d.synthetic.varied.reconstruction import reconstruct, thicken
+from msta3d.synthetic.core.shapes import Item, Solids
+from msta3d.synthetic.varied.colours import choose_finishes, paint
+from msta3d.synthetic.varied.frames import Frames
+from msta3d.synthetic.varied.layout import Room, furnish_rooms
+from msta3d.synthetic.varied.lighting import illuminate, photograph
+from msta3d.synthetic.varied.melting import Contacts, melt
+from msta3d.synthetic.varied.noise import noise
+from msta3d.synthetic.varied.reconstruction import annotate, reconstruct, thicken
+from msta3d.synthetic.varied.sensors import SCANNERS, Scanner, below_top, capture
 
-LASER_SHARE, SINGLE_VIEW_SHARE = 0.07, 0.03
+SHELL = (Label.WALL, Label.FLOOR, Label.CEILING)
 LEAST_POINTS, LEAST_OBJECT_SHARE = 5_000, 0.1
 
 
@@ -26,33 +31,60 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
         A scan with the fields of `generate_room`; ceilings have instance ids too. Its floor lies
         near z = 0, but may be warped and tilted by some degrees. Some scans have no colour.
     """
-    dice = Dice(np.random.PCG64(seed))
-    while True:
-        if (scan := _attempt(dice)) is not None:
-            return scan
+    dice, scanners = Dice(np.random.PCG64(seed)), list(SCANNERS.values())
+    shares = np.array([scanner.share for scanner in scanners])
+    scanner = scanners[dice.choice(len(scanners), p=shares / shares.sum())]
+    while True:  # From behind a door, a scanner sees too little.
+        rooms, items = furnish_rooms(dice, dice.chance(scanner.ceiling))
+        if scanned := scan_items(dice, dice, scanner, rooms, items, np.arange(len(items))):
+            scan = scanned[0]
+            rgb = None if dice.chance(scanner.colourless) else scan.rgb
+            return replace(scan, xyz=scan.xyz * (dice.side(), 1, 1), rgb=rgb)
 
 
-def _attempt(dice: Dice) -> Scan | None:
-    """Return a scan, or None if the scanner saw too little, as from behind a door."""
-    sensor = dice.random()
-    laser, single = sensor < LASER_SHARE, sensor > 1 - SINGLE_VIEW_SHARE
-    ceiling = laser or single or dice.chance(0.2)
-    rooms, items = furnish_rooms(dice, ceiling)
-    if laser or single:
-        rig = sensors.laser(dice, rooms) if laser else sensors.single_view(dice, rooms)
-    else:
-        rig = sensors.hand_held(dice, rooms, ceiling)
+def scan_items(
+    dice: Dice,
+    painter: Dice,
+    scanner: Scanner,
+    rooms: list[Room],
+    items: list[Item],
+    present: np.ndarray,
+) -> tuple[Scan, np.ndarray] | None:
+    """Scan some of a room's items.
 
-    solids, labels = Solids(items), np.array([item.label for item in items], np.int64)
-    plain = np.isin(labels, (Label.WALL, Label.FLOOR, Label.CEILING))[solids.item]
-    if rig.fused:
-        thicken(dice, solids, plain)
-    surface = sensors.capture(dice, solids, rig, plain, dice.count(31_000, 52_000))
-    if len(surface.xyz) < LEAST_POINTS or (~plain[surface.part]).mean() < LEAST_OBJECT_SHARE:
+    Args:
+        dice: Decides the walk, the points, the camera and the frame of the result.
+        painter: Decides the materials and the light, whichever items are present.
+        scanner: Its kind.
+        rooms: Where it can stand.
+        items: All that may be there.
+        present: Those that are, as rows of `items`, (I,).
+
+    Returns:
+        The scan, in random order, and each point's row of `items`, (N,). None if it shows little.
+    """
+    here = [items[row] for row in present]
+    solids, labels = Solids(here), np.array([item.label for item in here], np.int64)
+    plain, ceiling = np.isin(labels, SHELL)[solids.item], Label.CEILING in labels
+    reach = dice(*scanner.melt)
+    thicken(dice, solids, plain, reach)
+    frames = Frames(solids, scanner.rig(dice, rooms, ceiling))
+    points = capture(dice, frames, scanner, plain)
+    contacts = melt(points, solids, reach)
+    keep = ~contacts.buried & (ceiling or below_top(dice, points))
+    points, contacts = points.where(keep), Contacts(*(values[keep] for values in contacts))
+    if len(points.part) < LEAST_POINTS or (~plain[points.part]).mean() < LEAST_OBJECT_SHARE:
         return None
-    finish = np.array([item.finish for item in items])[solids.item]
-    rgb = paint(dice, surface, np.stack([finish, solids.material], 1), plain)
-    xyz, rgb = reconstruct(dice, surface, rgb, rig, plain, solids.item)
-    grey = dice.chance(0.5 if laser else 0.02)
-    fields = label_kinds(dice, labels, solids.item[surface.part])
-    return Scan(xyz, None if grey else to_bytes(rgb), fields=fields)
+
+    # Pictures never quite fit the surface, so edges take the colour of what lies behind them.
+    shifts = dice(*scanner.blur) * noise(dice, points.xyz, 0.9, 9).reshape(3, 3, -1)
+    parts = [points.part, *(frames.parts_at(points, shift + shifts[0] / 2) for shift in shifts)]
+    known = choose_finishes(painter, items)
+    finishes = np.array([known[item.finish, part.material] for item in here for part in item.parts])
+    rgb = illuminate(painter, points, paint(painter, points.xyz, finishes, parts))
+    rgb = to_bytes(photograph(dice, points, rgb)).T
+
+    order = dice.permutation(len(rgb))
+    xyz = reconstruct(dice, points, frames, scanner, plain).take(order, 0)
+    owner = annotate(dice, points, solids, contacts)[order]
+    return Scan(xyz, rgb.take(order, 0), fields=label_kinds(dice, labels, owner)), present[owner]

@@ -1,36 +1,21 @@
-"""Three ways to scan: a hand-held depth camera, a laser on a tripod, and one depth view."""
+"""The kinds of scanner, where each looks, and which points it returns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from msta3d.kernels.jit import kernel
 from msta3d.synthetic.core.dice import Dice
-from msta3d.synthetic.core.scanning import Surface, ripple, sample, visible
-from msta3d.synthetic.core.shapes import Item, Solids, smooth_noise
+from msta3d.synthetic.core.shapes import Solids
+from msta3d.synthetic.varied.frames import Frames, Points, Rig
 from msta3d.synthetic.varied.layout import Room
+from msta3d.synthetic.varied.noise import noise
 
 SPARSE = 0.16  # Spacing of the pass that measures how much is seen.
-LEAST_DENSITY, MOST_DENSITY = 380, 1900  # Points a square metre.
-MOST_POINTS = 70_000
-
-
-class Rig(NamedTuple):
-    """Where a scanner stood and what it could see.
-
-    Attributes:
-        eyes, gazes, field, farthest: As `visible` takes them.
-        top: Height of the ragged line above which nothing was scanned.
-        fused: Whether the views are fused into an even surface. If not, near things are denser.
-    """
-
-    eyes: np.ndarray
-    gazes: np.ndarray | None
-    field: float
-    farthest: float
-    top: float
-    fused: bool
+USUAL_POINTS, MOST_POINTS = (36_000, 54_000), 120_000
+SPARE = 1.25  # For the points that are lost later.
+Span = tuple[float, float]
 
 
 def _eyes(dice: Dice, rooms: list[Room], count: int, low: float, high: float) -> np.ndarray:
@@ -38,131 +23,142 @@ def _eyes(dice: Dice, rooms: list[Room], count: int, low: float, high: float) ->
     return np.stack([spots.real, spots.imag, dice.uniform(low, high, len(spots))], 1)
 
 
-def _towards(
-    dice: Dice, eyes: np.ndarray, items: list[Item], count: int, best: float
-) -> np.ndarray:
-    """Return unit directions, (E, count, 3), to things that are about `best` metres away."""
+def walk(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
+    """Return a walk through the rooms that looks mostly at the furniture, and seldom up."""
+    eyes = _eyes(dice, rooms, dice.count(12, 26) // len(rooms) + 3, 1.1, 1.8)
+    yaw = 2.4 * np.arange(len(eyes)) + dice(0, 2 * np.pi)  # The golden angle spreads them evenly.
+    slope = dice.uniform(-1.4, dice(0.6, 1.4) if ceiling else dice(-0.3, 0.2), len(eyes))
+    around = np.stack([np.cos(yaw), np.sin(yaw), slope], 1)
+    large = [item for room in rooms for item in room.items if max(item.size) > 0.45]
     targets = np.array(
-        [(*item.position[:2], item.position[2] + item.size[2] / 2) for item in items]
+        [(*item.position[:2], item.position[2] + item.size[2] / 2) for item in large]
     )
     offsets = targets - eyes[:, None]
-    distance = np.linalg.norm(offsets[..., :2], axis=2)
-    chosen = (
-        abs(distance - best)[:, None] + 2 * dice.random((len(eyes), count, len(items)))
-    ).argmin(2)
-    gazes = np.take_along_axis(offsets, chosen[..., None], 1) + dice.normal(
-        0, 0.2, (len(eyes), count, 3)
-    )
-    return np.asarray(gazes / np.linalg.norm(gazes, axis=2, keepdims=True))
+    awkward = abs(np.linalg.norm(offsets[..., :2], axis=2) - 1.6)
+    chosen = (awkward + 2 * dice.random((2, *awkward.shape))).argmin(2)
+    aimed = offsets[np.arange(len(eyes)), chosen] + dice.normal(0, 0.2, (2, len(eyes), 3))
+    eyes = np.tile(eyes, (3, 1)) + dice.normal(0, 0.06, (3 * len(eyes), 3))
+    gazes = np.vstack([around, *aimed])
+    # It works its way from one end to the other, so that a walk cut short leaves a whole piece.
+    ahead = eyes + 1.5 * gazes / np.linalg.norm(gazes, axis=1, keepdims=True)
+    order = np.argsort(ahead[:, :2] @ dice.normal(size=2))
+    return Rig(eyes[order], gazes[order], dice(0.55, 0.72), dice(2.8, 4.5), 80)
 
 
-def hand_held(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
-    """Return a walk through the rooms that looks mostly at the furniture, and seldom up."""
-    eyes = _eyes(dice, rooms, dice.count(6, 24) // len(rooms) + 2, 1.15, 1.8)
-    yaw = dice.uniform(0, 2 * np.pi, (len(eyes), 2))
-    pitch = dice.uniform(-0.9, dice(0.3, 0.7) if ceiling else dice(-0.4, 0.2), yaw.shape)
-    around = np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)], 2)
-    aimed = _towards(dice, eyes, [item for room in rooms for item in room.items], 2, 1.6)
-    top = 9.0 if ceiling else dice.pick(dice(1.3, 2), dice(1.9, 2.6), dice(2.1, 2.8))
-    return Rig(eyes, np.hstack([around, aimed]), dice(0.48, 0.62), dice(2.8, 4.5), top, True)
-
-
-def laser(dice: Dice, rooms: list[Room]) -> Rig:
+def tripod(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
     """Return a few stations that see all around."""
-    return Rig(_eyes(dice, rooms, dice.count(1, 4), 1.2, 1.7), None, np.pi, 15.0, 9.0, False)
+    eyes = _eyes(dice, rooms, dice.count(1, 4), 1.2, 1.7)
+    cube = np.vstack([np.eye(3), -np.eye(3)])
+    return Rig(eyes.repeat(6, 0), np.tile(cube, (len(eyes), 1)), 1.1, 15.0, 192)
 
 
-def single_view(dice: Dice, rooms: list[Room]) -> Rig:
+def glance(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
     """Return one look across the first room."""
     eyes, middle = _eyes(dice, rooms[:1], 4, 1.2, 1.7), rooms[0].corners.mean()
     eye = eyes[[abs(eyes[:, 0] + 1j * eyes[:, 1] - middle).argmax()]]
     gaze = np.array([middle.real, middle.imag, 0.8]) - eye[0]
     gaze[2] = -dice(0.15, 0.45) * np.hypot(*gaze[:2])
-    return Rig(eye, gaze[None, None] / np.linalg.norm(gaze), dice(0.6, 0.75), 7.0, 9.0, False)
+    return Rig(eye, gaze[None], dice(0.5, 0.7), 7.0, 320)
 
 
-def capture(dice: Dice, solids: Solids, rig: Rig, plain: np.ndarray, count: int) -> Surface:
-    """Return about `count` points that the rig sees, with holes, in random order.
+class Scanner(NamedTuple):
+    """A kind of scanner. Each scan draws a value from each span; lengths are metres.
 
-    Args:
-        dice: The source of randomness.
-        solids: The P parts.
-        rig: The scanner.
-        plain: Which parts are walls, floors or ceilings, (P,). Meshes have fewer vertices there.
-        count: The aim, which gives way where the density would be unusual.
+    Attributes:
+        share: Of all scans.
+        rig: Draws its frames.
+        ceiling: The chance that it sees the ceiling.
+        colourless: The chance that it gives no colour.
+        density: The least and the most points a square metre.
+        flat: The share of vertices that its mesh keeps on flat faces. If None, the views are not
+            fused into a mesh, and near things are denser.
+        melt: How far from a crease its fillet reaches.
+        rough: The noise of a flat face.
+        frayed: The noise of edges and thin things.
+        drift: How far the whole room is bent.
+        blur: How far colours lie from where they belong.
     """
-    kept = np.where(plain, dice(0.35, 0.6), dice(0.4, 0.7))
-    kept *= dice(0.3, 0.6) if dice.chance(0.08) else 1  # A mesh that was simplified hard.
 
-    boxes = solids.centre, solids.half - dice(0.015, 0.035), solids.axes
-
-    def seen(spacing: float) -> Surface:
-        surface = sample(dice, solids, rig.eyes, spacing)
-        if rig.fused:  # A simplified mesh keeps its vertices along edges.
-            chance = np.where(_near_edge(surface.xyz, surface.part, *boxes), 1, kept[surface.part])
-        else:
-            chance = _falloff(surface, rig.eyes)
-        keep = (dice.random(len(chance)) < chance) & (surface.xyz[:, 2] < rig.top + 0.4)
-        surface = surface.select(np.flatnonzero(keep))
-        found = visible(surface, solids, rig.eyes, rig.gazes, rig.field, rig.farthest)
-        return surface.select(np.flatnonzero(found))
-
-    area = max(len(seen(SPARSE).xyz), 1) * SPARSE**2
-    density = min(np.clip(count / area, LEAST_DENSITY, MOST_DENSITY) * 1.1, MOST_POINTS / area)
-    surface = seen(density**-0.5)
-    rows = np.flatnonzero(_returned(dice, surface, solids, rig))
-    xyz, normal, part = surface = surface.select(dice.permutation(rows))
-
-    rows = np.flatnonzero(solids.taper[part])
-    own = part[rows]
-    offset, up, taper = xyz[rows] - solids.centre[own], solids.axes[own, 2], solids.taper[own]
-    along = np.einsum("ij,ij->i", offset, up)
-    shrink = (abs(taper) - taper * along / solids.half[own, 2]) / 2
-    xyz[rows] -= (offset - along[:, None] * up) * shrink[:, None]
-    xyz += normal * (0.4 * solids.lumps[part] * smooth_noise(dice, xyz, 0.14))[:, None]
-    return ripple(dice, surface, solids)
+    share: float
+    rig: Callable[[Dice, list[Room], bool], Rig] = walk
+    ceiling: float = 0.2
+    colourless: float = 0.02
+    density: Span = (320, 1900)
+    flat: Span | None = (0.35, 0.65)
+    melt: Span = (0.05, 0.11)
+    rough: Span = (0.001, 0.006)
+    frayed: Span = (0.004, 0.018)
+    drift: Span = (0.005, 0.05)
+    blur: Span = (0.012, 0.04)
 
 
-@kernel()
-def _near_edge(
-    xyz: np.ndarray, part: np.ndarray, centre: np.ndarray, core: np.ndarray, axes: np.ndarray
-) -> np.ndarray:
-    """Return which points lie beyond their part's core, of half sizes (P, 3), on two axes, (N,)."""
-    beyond = np.zeros(len(xyz), np.int8)
-    for i, p in enumerate(part):
-        for axis in range(3):
-            along = 0.0
-            for k in range(3):
-                along += (xyz[i, k] - centre[p, k]) * axes[p, axis, k]
-            beyond[i] += abs(along) > core[p, axis]
-    return beyond > 1
+_STILL = Scanner(0, tripod, 1, melt=(0.01, 0.02), frayed=(0.001, 0.003), drift=(0.001, 0.003))
+SCANNERS = {
+    "depth camera": Scanner(0.6),
+    "full mesh": Scanner(0.1, density=(2400, 3300)),
+    "phone": Scanner(
+        0.15, colourless=0.55, density=(400, 1200), flat=(0.15, 0.45), melt=(0.09, 0.17)
+    ),
+    "tablet": Scanner(0.04, ceiling=0.7, flat=(0.7, 1), melt=(0.08, 0.14), rough=(0.002, 0.007)),
+    "panorama": _STILL._replace(
+        share=0.03, flat=(0.6, 1), melt=(0.05, 0.1), rough=(0.0005, 0.002), blur=(0.005, 0.015)
+    ),
+    "laser": _STILL._replace(share=0.05, colourless=0.5, flat=None, blur=(0.003, 0.015)),
+    "one view": _STILL._replace(share=0.03, rig=glance, flat=None, blur=(0.005, 0.02)),
+}
 
 
-def _falloff(surface: Surface, eyes: np.ndarray) -> np.ndarray:
+def capture(dice: Dice, frames: Frames, scanner: Scanner, plain: np.ndarray) -> Points:
+    """Return the points that a scanner delivers, with holes. It stops before they are too many.
+
+    `plain` tells which parts are walls, floors or ceilings, (P,). Meshes have fewer vertices there.
+    """
+    eyes, kept = frames.rig.eyes, np.ones(len(plain))
+    if scanner.flat:
+        kept *= dice(*scanner.flat) * np.where(plain, dice(0.7, 1), 1)
+
+    def seen(spacing: float, count: int) -> Points:
+        points = frames.sample(dice, spacing, kept, count)
+        if scanner.flat:
+            return points
+        return points.where(dice.random(len(points.part)) < _falloff(points, eyes))
+
+    trial = seen(SPARSE, len(eyes))
+    area = SPARSE**2 * (1 + np.where(trial.edge > 0.5, 1, 1 / kept[trial.part]).sum())
+    least, most = scanner.density
+    aim = np.clip(dice(*USUAL_POINTS), least * dice(1, 1.3) * area, most * area) * SPARE
+    growth = aim / (len(trial.part) + 1)
+    totals = np.bincount(trial.frame).cumsum() * growth
+    points = seen(SPARSE / growth**0.5, max(np.searchsorted(totals, MOST_POINTS * SPARE), 1))
+    return points.where(_returned(dice, points, frames.solids, scanner))
+
+
+def _falloff(points: Points, eyes: np.ndarray) -> np.ndarray:
     """Return the share of points to keep where rays spread with distance and slant, (N,)."""
-    total = np.full(len(surface.xyz), 0.08)
-    for eye in eyes:
-        ray = eye - surface.xyz
-        facing = np.einsum("ij,ij->i", ray, surface.normal).clip(0)
-        total += 4 / len(eyes) ** 0.5 * facing / np.einsum("ij,ij->i", ray, ray) ** 1.5
+    total, stations = np.full(len(points.part), 0.08), np.unique(eyes, axis=0).astype(np.float32)
+    for eye in stations:
+        ray = eye[:, None] - points.xyz
+        facing = (ray * points.normal).sum(0).clip(0)
+        total += 4 / len(stations) ** 0.5 * facing / (ray * ray).sum(0) ** 1.5
     return total
 
 
-def _returned(dice: Dice, surface: Surface, solids: Solids, rig: Rig) -> np.ndarray:
-    """Return which points are not lost to glass, dark or thin things, or the scan's edge, (N,)."""
-    xyz, _, part = surface
+def _returned(dice: Dice, points: Points, solids: Solids, scanner: Scanner) -> np.ndarray:
+    """Return which points are not lost to glass, or to dark or thin things, (N,)."""
     items = solids.item.max() + 1
     # Some objects return little depth, and the thin parts of some return less.
-    dark = np.where(dice.random(items) < 0.18, dice.uniform(0.05, 0.3, items), dice(0, 0.04))
-    wiry = np.where(dice.random(items) < 0.4, dice.uniform(0.2, 0.9, items), 0) * rig.fused
+    dark = np.where(dice.random(items) < 0.12, dice.uniform(0.03, 0.25, items), dice(0, 0.008))
+    wiry = np.where(dice.random(items) < 0.4, dice.uniform(0.2, 0.9, items), 0) * bool(scanner.flat)
     thin = np.sort(solids.half, 1)[:, 1] < 0.024
     gaps = np.maximum(solids.gaps, np.maximum(dark[solids.item], wiry[solids.item] * thin))
-    fine = smooth_noise(dice, xyz, 0.2)
-    keep = 0.92 * smooth_noise(dice, xyz, 0.7) + 0.4 * fine > ndtri(gaps)[part]
-    ragged = smooth_noise(dice, xyz * (1, 1, 0), 2) * dice(0.05, 0.25) + 0.03 * fine
-    keep &= xyz[:, 2] < rig.top + ragged
-    if rig.fused and dice.chance(0.25):  # One end was never visited.
-        across = xyz[:, :2] @ dice.normal(size=2)
-        across = across / (across.std() + 1e-9) + ragged
-        keep &= across < np.quantile(across, dice(0.75, 0.95))
-    return np.asarray(keep)
+    field = 0.92 * noise(dice, points.xyz, 0.7, 1) + 0.4 * noise(dice, points.xyz, 0.17, 1)
+    return np.asarray(field[0] > ndtri(gaps)[points.part])
+
+
+def below_top(dice: Dice, points: Points) -> np.ndarray:
+    """Return which points lie under the ragged line where a scan with no ceiling ends, (N,)."""
+    top = dice.pick(dice(1.4, 2), dice(1.9, 2.6), dice(2.1, 2.8))
+    ragged = dice(0.05, 0.25) * noise(dice, points.xyz, 2, 1) + 0.03 * noise(
+        dice, points.xyz, 0.2, 1
+    )
+    return np.asarray(points.xyz[2] < top + ragged[0])

@@ -18,7 +18,7 @@ from msta3d.synthetic.varied.reconstruction import annotate, reconstruct, thicke
 from msta3d.synthetic.varied.sensors import SCANNERS, Scanner, below_top, capture
 
 SHELL = (Label.WALL, Label.FLOOR, Label.CEILING)
-LEAST_POINTS, LEAST_OBJECT_SHARE = 5_000, 0.1
+LEAST_POINTS, MOST_SHELL_SHARE = 5_000, 0.9
 
 
 def generate_varied_room(seed: int | Sequence[int]) -> Scan:
@@ -36,7 +36,8 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
     scanner = scanners[dice.choice(len(scanners), p=shares / shares.sum())]
     while True:  # From behind a door, a scanner sees too little.
         rooms, items = furnish_rooms(dice, dice.chance(scanner.ceiling))
-        if scanned := scan_items(dice, dice, scanner, rooms, items, np.arange(len(items))):
+        scanned = scan_items(dice, dice, scanner, rooms, items, np.arange(len(items)))
+        if scanned and np.isin(scanned[0].fields["semantic"], SHELL).mean() < MOST_SHELL_SHARE:
             scan = scanned[0]
             rgb = None if dice.chance(scanner.colourless) else scan.rgb
             return replace(scan, xyz=scan.xyz * (dice.side(), 1, 1), rgb=rgb)
@@ -73,7 +74,7 @@ def scan_items(
     contacts = melt(points, solids, reach)
     keep = ~contacts.buried & (ceiling or below_top(dice, points))
     points, contacts = points.where(keep), Contacts(*(values[keep] for values in contacts))
-    if len(points.part) < LEAST_POINTS or (~plain[points.part]).mean() < LEAST_OBJECT_SHARE:
+    if len(points.part) < LEAST_POINTS:
         return None
 
     # Pictures never quite fit the surface, so edges take the colour of what lies behind them.

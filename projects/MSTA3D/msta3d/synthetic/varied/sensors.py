@@ -29,7 +29,8 @@ def walk(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
     yaw = 2.4 * np.arange(len(eyes)) + dice(0, 2 * np.pi)  # The golden angle spreads them evenly.
     slope = dice.uniform(-1.4, dice(0.6, 1.4) if ceiling else dice(-0.3, 0.2), len(eyes))
     around = np.stack([np.cos(yaw), np.sin(yaw), slope], 1)
-    large = [item for room in rooms for item in room.items if max(item.size) > 0.45]
+    items = [item for room in rooms for item in room.items]
+    large = sorted(items, key=lambda item: -sum(item.size))[:40]
     targets = np.array(
         [(*item.position[:2], item.position[2] + item.size[2] / 2) for item in large]
     )

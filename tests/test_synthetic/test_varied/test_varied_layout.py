@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 from shapely import Point, Polygon, affinity, box
 
@@ -32,11 +34,12 @@ def test_fits_agrees_with_polygons():
 
 def test_furniture_stays_inside_rooms_of_many_shapes():
     corners, counts = set(), set()
-    for seed in range(60):
+    for seed in range(150):
         rooms, items = furnish_rooms(Dice(np.random.PCG64(seed)), ceiling=seed % 2)
         assert Solids(items).half.min() > 0
         outlines = [Polygon(np.c_[room.corners.real, room.corners.imag]) for room in rooms]
-        assert len(rooms) == 1 or 0.1 < outlines[0].distance(outlines[1]) < 0.2
+        assert all(0.1 < outlines[0].distance(other) < 0.2 for other in outlines[1:])
+        assert all(a.distance(b) > 0.1 for a, b in itertools.combinations(outlines, 2))
         counts.add(len(rooms))
         for room, outline in zip(rooms, outlines, strict=True):
             corners.add(len(room.corners))
@@ -44,7 +47,7 @@ def test_furniture_stays_inside_rooms_of_many_shapes():
             for item in room.items:
                 shape = footprint(*item.position[:2], *item.size[:2], item.yaw)
                 assert item.label == Label.DOOR or inside.contains(shape)
-    assert counts == {1, 2} and corners >= {4, 5, 6}
+    assert counts == {1, 2, 3, 4} and corners >= {4, 5, 6}
 
 
 def test_a_counter_is_one_instance_unless_a_stove_parts_it():

@@ -1,7 +1,8 @@
 """Parts, the objects made of them, and points on their surfaces."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +23,9 @@ class Part(NamedTuple):
         wave: Amplitude and wavelength of a ripple along x: a curved back, or a curtain's folds.
         lumps: Height of the smooth bumps on something soft.
         taper: Share by which it narrows towards the bottom or, if negative, towards the top.
-        gaps: Share of its surface that returns no depth, like glass. Only varied rooms have
-            tapers and gaps.
+        gaps: Share of its surface that returns no depth, like glass.
+        spin: Turn about the part's own z axis, before tilting. Only varied rooms have tapers,
+            gaps and spins.
     """
 
     base: Vector
@@ -36,6 +38,31 @@ class Part(NamedTuple):
     lumps: float = 0.0
     taper: float = 0.0
     gaps: float = 0.0
+    spin: float = 0.0
+
+
+class Use(Enum):
+    """What a ledge is for."""
+
+    TOP = auto()
+    SEAT = auto()
+    BELOW = auto()  # The floor under a piece of furniture.
+    BOOKS = auto()
+    GOODS = auto()
+
+
+class Ledge(NamedTuple):
+    """A space in or under an item where other things can stand, in the item's frame.
+
+    Attributes:
+        base: The middle of its bottom.
+        size: Width, depth and headroom.
+        use: What goes there.
+    """
+
+    base: Vector
+    size: Vector
+    use: Use
 
 
 @dataclass(frozen=True)
@@ -52,6 +79,7 @@ class Item:
         position: Where its origin is.
         yaw: Its turn about z.
         finish: Items with the same number have the same colours.
+        ledges: Where else than on its top things can stand.
     """
 
     label: int
@@ -63,13 +91,16 @@ class Item:
     position: Vector = (0.0, 0.0, 0.0)
     yaw: float = 0.0
     finish: int = 0
+    ledges: tuple[Ledge, ...] = ()
 
     def moved(self, x: float, y: float, z: float = 0.0, yaw: float = 0.0) -> "Item":
         """Return a copy that is turned about the origin and then shifted."""
         px, py, pz = self.position
         cos, sin = math.cos(yaw), math.sin(yaw)
         position = (x + cos * px - sin * py, y + sin * px + cos * py, z + pz)
-        return replace(self, position=position, yaw=self.yaw + yaw)
+        moved = object.__new__(Item)  # Several times as fast as `dataclasses.replace`.
+        vars(moved).update(vars(self), position=position, yaw=self.yaw + yaw)
+        return moved
 
 
 def turn(xyz: np.ndarray, yaw: float | np.ndarray) -> np.ndarray:
@@ -103,7 +134,7 @@ class Solids:
         base, size, material, rounding, tilt, yaw, wave, lumps, *rest = zip(*parts, strict=True)
         self.item = np.repeat(np.arange(len(items)), [len(item.parts) for item in items])
         self.material, self.wave, self.lumps = np.array(material), np.array(wave), np.array(lumps)
-        self.taper, self.gaps = np.array(rest)
+        self.taper, self.gaps, spin = np.array(rest)
         self.half = np.array(size) / 2
         radius = [r if isinstance(r, tuple) else (r, r, r) for r in rounding]
         self.radius = np.minimum(radius, self.half)
@@ -111,5 +142,6 @@ class Solids:
         item_yaw = np.array([item.yaw for item in items])[self.item]
         self.centre = turn(np.array(base) + self.half * (0, 0, 1), item_yaw)
         self.centre += np.array([item.position for item in items])[self.item]
-        tilted = np.roll(turn(np.roll(np.eye(3), -1, 1), np.array(tilt)[:, None]), 1, 2)
+        spun = turn(np.eye(3), spin[:, None])
+        tilted = np.roll(turn(np.roll(spun, -1, 2), np.array(tilt)[:, None]), 1, 2)
         self.axes = turn(tilted, (item_yaw + yaw)[:, None])

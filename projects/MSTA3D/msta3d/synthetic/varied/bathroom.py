@@ -6,9 +6,10 @@ from dataclasses import replace
 from msta3d.synthetic.core.arrangements import line_up
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import Label, frame
-from msta3d.synthetic.core.shapes import Item, Part
-from msta3d.synthetic.varied import fittings, kitchen, openings
+from msta3d.synthetic.core.shapes import Item, Ledge, Part, Use
+from msta3d.synthetic.varied import fittings, kitchen, textiles, windows
 from msta3d.synthetic.varied.parts import Look, drum, ring, rod, shifted, spaced, tray
+from msta3d.synthetic.varied.reshaping import stretched
 
 
 def toilet(dice: Dice) -> Item:
@@ -33,7 +34,16 @@ def toilet(dice: Dice) -> Item:
     else:
         size = (dice(0.38, 0.52), rear, height - seat + 0.04)
         parts.append(Part((0, y, seat - 0.04), size, white, 0.04, taper=dice(0, 0.15)))
-    return Item(Label.TOILET, (0.52, depth, height), parts, clearance=0.3)
+    ledges = () if lift else (Ledge((0, y, height), (0.4, rear, 0.4), Use.TOP),)
+    return Item(Label.TOILET, (0.52, depth, height), parts, clearance=0.3, ledges=ledges)
+
+
+def lavatory(dice: Dice) -> list[Item]:
+    """Return a toilet, usually with paper on the wall beside it."""
+    size = (dice(0.11, 0.28), 0.13, 0.13)
+    roll = Item(Label.OTHER_PROP, size, [Part((0, 0, 0), size, Look.WHITE, (0.01, 1.0, 1.0))])
+    roll = roll.moved(dice.side() * dice(0.38, 0.5), 0.08, dice(0.5, 0.85))
+    return line_up([toilet(dice)]) + [roll] * dice.chance(0.6)
 
 
 def _basin(dice: Dice) -> Item:
@@ -73,13 +83,12 @@ def washstand(dice: Dice) -> list[Item]:
 
 def _shower_curtain(dice: Dice, length: float, y: float) -> Item:
     width, hem = length * dice(0.25, 0.98), dice(0.1, 0.45)
-    cloth = openings.curtain(dice, width, dice(1.85, 2.05) - hem, Label.SHOWER_CURTAIN)
+    cloth = windows.curtain(dice, width, dice(1.85, 2.05) - hem, Label.SHOWER_CURTAIN)
     return cloth.moved(length / 2 + dice.side() * (length - width) / 2, y, hem)
 
 
 def _end_wall(x: float, depth: float) -> Item:
-    size = (0.1, depth, fittings.FULL_HEIGHT)
-    return Item(Label.WALL, size, [Part((0, 0, 0), size, Look.PAINT)]).moved(x + 0.05, depth / 2)
+    return fittings.masonry((0.1, depth, fittings.FULL_HEIGHT)).moved(x + 0.05, depth / 2)
 
 
 def bath(dice: Dice) -> list[Item]:
@@ -88,7 +97,14 @@ def bath(dice: Dice) -> list[Item]:
     parts = tray(size, dice(0.07, 0.12), Look.WHITE, 0.08)
     inner = ring((length - 0.06, depth - 0.06, height - 0.06), 0.08, Look.WHITE, 0.25)
     tub = Item(Label.BATHTUB, size, parts + shifted(inner, z=0.03), clearance=0.25)
-    items = [tub.moved(length / 2, depth / 2)]
+    rim = Ledge((0, 0.06 - depth / 2, height), (length, 0.12, 0.4), Use.TOP)
+    items = [replace(tub, ledges=(rim,)).moved(length / 2, depth / 2)]
+    if dice.chance(0.3):
+        towel = stretched(textiles.towel(dice), 1, 1, 0.35)
+        over = Part((0, -0.04, towel.size[2] - 0.04), (towel.size[0], 0.17, 0.045), rounding=0.02)
+        parts = [*towel.parts, over._replace(material=towel.parts[0].material)]
+        z = height + 0.025 - towel.size[2]
+        items.append(replace(towel, parts=parts).moved(length * dice(0.3, 0.7), depth, z))
     if dice.chance(0.75):
         items.append(_shower_curtain(dice, length, depth + dice(-0.1, 0.06)))
     return items + [_end_wall(length, depth)] * dice.chance(0.5)

@@ -5,8 +5,8 @@ import math
 from msta3d.synthetic.core.arrangements import line_up
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import Label, legs
-from msta3d.synthetic.core.shapes import Item, Part
-from msta3d.synthetic.varied import props, storage, tables
+from msta3d.synthetic.core.shapes import Item, Ledge, Part, Use
+from msta3d.synthetic.varied import storage, tables, textiles
 from msta3d.synthetic.varied.parts import CORNERS, Look, lump, spaced
 
 
@@ -28,7 +28,7 @@ def bed(dice: Dice) -> Item:
     for _ in range(dice.pick(0, 0, 1, 3)):
         base = (dice(-0.2, 0.2) * width, dice(-0.1, 0.3) * depth, top - 0.05)
         size = (width * dice(0.4, 0.9), dice(0.3, 0.8), dice(0.1, 0.24))
-        parts.append(lump(dice, base, size, dice.pick(cover, cover, 4)))
+        parts.append(lump(dice, base, size, cover))
     for end, rise, chance in ((-1, dice(0.15, 0.75), 0.75), (1, dice(0, 0.25), 0.3)):
         if dice.chance(chance):
             low, corner = dice.pick(0, top - 0.1), dice.pick(0.01, dice(0.02, 0.3))
@@ -40,16 +40,20 @@ def bed(dice: Dice) -> Item:
         parts += [Part((i * x, j * y, 0), (0.06, 0.06, height)) for i, j in CORNERS]
         parts.append(Part((0, 0, height - 0.4), (width + 0.04, depth, 0.14)))
         parts.append(Part((0, 0, height - 0.3), (width, depth - 0.1, 0.2), cover, 0.08, lumps=0.02))
-    return Item(Label.BED, (width, depth, height), parts, surface=top + 0.03)
+    ledges = (
+        Ledge((0, 0, top + 0.02), (width - 0.1, depth - 0.2, 0.7), Use.SEAT),
+        Ledge((0, 0, 0), (width, depth - 0.2, lift), Use.BELOW),
+    )
+    return Item(Label.BED, (width, depth, height), parts, ledges=ledges)
 
 
 def _made(dice: Dice, item: Item) -> list[Item]:
     """Return a placed bed and its pillows."""
-    (width, depth, _), top = item.size, item.surface or 0.0
+    (width, depth, _), top = item.size, item.ledges[0].base[2]
     across, items = 1 if width < 1.25 else dice.pick(2, 2, 2, 3), [item]
     for row in range(dice.pick(0, 1, 1, 1, 1, 2)):
         size = (min(dice(0.5, 0.8), width / across) - 0.1 * row, dice(0.36, 0.5), dice(0.13, 0.2))
-        pillow = props.pillow(dice, size, dice.pick(dice(0, 0.3), dice(0.4, 1.1)) + 0.3 * row)
+        pillow = textiles.pillow(dice, size, dice.pick(dice(0, 0.3), dice(0.4, 1.1)) + 0.3 * row)
         for x in spaced(across, width - 0.05):
             laid = pillow.moved(x, 0.3 + 0.26 * row - depth / 2, top, dice.about(0.12))
             items.append(laid.moved(*item.position, item.yaw))

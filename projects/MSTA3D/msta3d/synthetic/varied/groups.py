@@ -7,13 +7,14 @@ from msta3d.synthetic.core.arrangements import line_up
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label
 from msta3d.synthetic.core.shapes import Item, Part
-from msta3d.synthetic.varied import props, seating, storage, tables
+from msta3d.synthetic.varied import devices, seating, storage, tables, textiles
 from msta3d.synthetic.varied.parts import Arrangement, Maker, shifted, spaced
+from msta3d.synthetic.varied.reshaping import distorted
 
 
 def alone(*makers: Maker) -> Arrangement:
     """Return an arrangement of one item, from any of the makers."""
-    return lambda dice: line_up([dice.pick(*makers)(dice)])
+    return lambda dice: line_up([distorted(dice, dice.pick(*makers)(dice))])
 
 
 def row(make: Maker, least: int, most: int) -> Arrangement:
@@ -30,14 +31,25 @@ def row(make: Maker, least: int, most: int) -> Arrangement:
     return arrange
 
 
+def huddle(*makers: Maker) -> Arrangement:
+    """Return an arrangement of two to four unlike items that are pushed together."""
+
+    def arrange(dice: Dice) -> list[Item]:
+        items = [distorted(dice, dice.pick(*makers)(dice)) for _ in range(dice.pick(2, 2, 3, 4))]
+        finish = int(dice.chance(0.25))  # Some are a matching set.
+        return line_up([replace(item, finish=finish) for item in items], dice(0, 0.03))
+
+    return arrange
+
+
 def _seats(dice: Dice, chair: Item, places: list[tuple[float, float, float]]) -> list[Item]:
     """Put chairs, pushed in or pulled out, at most places: along an edge, its distance, its yaw."""
-    taken, untidy, out = dice(0.65, 1.2), dice.pick(0.06, 0.2, 0.45), dice(-0.14, 0.2)
+    taken, untidy, out = dice(0.65, 1.2), dice.pick(0.06, 0.2, 0.45), dice(-0.24, 0.18)
     items = []
     for x, edge, yaw in places:
         if dice.chance(taken):
             turn = dice.about(untidy)
-            away = edge + out + dice(0, 0.1) + 0.25 * min(abs(turn), 0.8)
+            away = max(edge + out, 0.24) + dice(0, 0.1) + 0.25 * min(abs(turn), 0.8)
             items.append(chair.moved(x + dice.about(0.025), -away, yaw=turn).moved(0, 0, yaw=yaw))
     return items
 
@@ -114,19 +126,15 @@ def _workplace(dice: Dice, desk: Item, chair: Item) -> list[Item]:
     items, x = line_up([desk]), dice(-0.15, 0.15) * width
     if dice.chance(0.9):
         turn = dice.about(dice.pick(0.2, 0.9))
-        y = depth + dice(-0.1, 0.35) + 0.2 * min(abs(turn), 1)
+        y = depth + dice(-0.2, 0.35) + 0.2 * min(abs(turn), 1)
         items.append(chair.moved(x, y, yaw=math.pi + turn))
     screens = dice.pick(0, 1, 1, 2 if width > 1.3 else 1) if height == top else 0
     if screens:
-        monitor = props.monitor(dice)
+        monitor = devices.monitor(dice)
         for offset in spaced(screens, screens * (monitor.size[0] + 0.03)):
             items.append(monitor.moved(x / 2 + offset, dice(0.16, 0.24), top, 0.6 * offset))
         if dice.chance(0.7):
-            items.append(props.keyboard(dice).moved(x, depth - 0.17, top, dice.about(0.1)))
-    if dice.chance(0.35):
-        below = dice.pick(props.computer, props.waste_bin, props.bag)(dice)
-        if below.size[2] < top - 0.05 and len(desk.parts) < 9:  # No drawers are in the way.
-            items.append(below.moved(dice.side() * (width / 2 - 0.28), 0.6 * depth))
+            items.append(devices.keyboard(dice).moved(x, depth - 0.17, top, dice.about(0.1)))
     return items
 
 
@@ -162,7 +170,7 @@ def lounge(dice: Dice) -> list[Item]:
     corner = dice.chance(0.38)
     sofa = seating.sectional(dice) if corner else seating.sofa(dice)
     (width, depth, _), items = sofa.size, line_up([sofa])
-    cushion = props.pillow(dice, tilt=dice(0.8, 1.25))
+    cushion = textiles.pillow(dice, tilt=dice(0.8, 1.25))
     for x in dice.permutation(spaced(4, width - 0.3))[: dice.pick(0, 0, 1, 2, 2, 3)]:
         items.append(cushion.moved(x, dice(0.42, 0.52), 0.46, 0.3 * x + dice.about(0.15)))
     if dice.chance(0.7):
@@ -201,9 +209,9 @@ def circle(dice: Dice) -> list[Item]:
 def television(dice: Dice) -> list[Item]:
     """Return a television on a low piece of furniture."""
     size = (dice(0.9, 1.9), dice(0.38, 0.55), dice(0.4, 0.9))
-    case = storage.cupboard(dice, size)
-    stand = dice.pick(case, case, storage.shelving(dice, size), tables.table(dice, size))
-    screen = props.screen(dice, min(dice(0.7, 1.4), size[0]))
+    make = dice.pick(storage.cupboard, storage.cupboard, storage.shelving, tables.table)
+    stand = make(dice, size)
+    screen = devices.screen(dice, min(dice(0.7, 1.4), size[0]))
     return [*line_up([stand]), screen.moved(0, 0.45 * size[1], size[2], dice.about(0.1))]
 
 
@@ -211,4 +219,4 @@ def stacks(dice: Dice) -> list[Item]:
     """Return parallel library shelves with aisles between them."""
     size, count = (dice(1.5, 3.2), dice(0.3, 0.55), dice(1.3, 2.2)), dice.count(1, 2)
     places = spaced(count, count * (size[1] + dice(0.85, 1.2)))
-    return [replace(storage.shelving(dice, size), finish=1).moved(0, y) for y in places]
+    return [replace(storage.shelving(dice, size, books=True), finish=1).moved(0, y) for y in places]

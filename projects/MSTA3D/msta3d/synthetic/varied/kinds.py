@@ -6,17 +6,22 @@ from typing import NamedTuple
 from msta3d.synthetic.varied import (
     bathroom,
     bedroom,
+    devices,
+    doors,
     fittings,
     groups,
     kitchen,
-    openings,
+    oddities,
     props,
     seating,
     storage,
     tables,
+    textiles,
+    windows,
 )
-from msta3d.synthetic.varied.groups import alone, row
-from msta3d.synthetic.varied.parts import Arrangement, Maker
+from msta3d.synthetic.varied.clutter import Stock
+from msta3d.synthetic.varied.groups import alone, huddle, row
+from msta3d.synthetic.varied.parts import Arrangement
 
 
 class Place(Enum):
@@ -41,55 +46,85 @@ class Kind(NamedTuple):
         width: Its least and greatest width.
         depth: Likewise.
         plan: Its furniture, the largest first.
-        clutter: What stands on its furniture.
+        stock: Its loose things.
     """
 
-    share: float
+    share: int
     width: tuple[float, float]
     depth: tuple[float, float]
     plan: Plan
-    clutter: tuple[Maker, ...]
+    stock: Stock
 
 
-_ANY = (props.trinket, props.trinket, props.vessel, props.box, props.books)
-_HOME = (*_ANY, props.lamp, props.lamp, props.plant, props.heap, props.bag)
-_WORK = (
-    *_ANY,
-    props.books,
-    props.machine,
-    props.machine,
-    props.monitor,
-    props.keyboard,
-    props.lamp,
+_ANY = (
+    *(props.jumble, props.papers, props.box, props.books, oddities.trinket) * 2,
+    props.vessel, props.bottle, textiles.bag,
+)  # fmt: skip
+_DROPPED = (*(props.box,) * 3, textiles.bag, textiles.backpack, props.waste_bin, oddities.trinket)
+_HOME = Stock(
+    1.0,
+    (*_ANY, *(props.lamp, props.plant, props.photo) * 2, props.book_run, textiles.heap,
+     textiles.folded, textiles.toy, devices.laptop, devices.fan, devices.telephone),
+    (*_DROPPED, *(textiles.shoes, textiles.backpack, textiles.heap) * 2, textiles.bag,
+     textiles.cushion, props.basket, props.suitcase, oddities.leaner, devices.fan),
+)  # fmt: skip
+_WORK = Stock(
+    0.9,
+    (*_ANY, *(devices.machine, devices.monitor, devices.telephone, props.book_run) * 2, props.lamp,
+     props.papers, props.plant, devices.keyboard, devices.laptop, devices.computer),
+    (*_DROPPED, *(devices.computer, props.waste_bin, textiles.backpack, storage.pedestal) * 2,
+     oddities.leaner),
+)  # fmt: skip
+_PUBLIC = Stock(0.35, (*_ANY, props.lamp, props.plant, devices.telephone, devices.laptop), _DROPPED)
+_COOK = Stock(
+    1.1, (*_ANY, *(props.vessel, props.bottle, devices.machine, kitchen.microwave) * 3), _DROPPED
 )
-_COOK = (*_ANY, props.vessel, props.machine, props.machine, kitchen.microwave, kitchen.microwave)
-_WASH = (props.vessel, props.vessel, props.trinket)
-SOFT_CLUTTER = (props.pillow, props.heap, props.heap, props.bag, props.books)
+_WASH = Stock(
+    0.8,
+    (*(props.jumble, props.bottle, props.vessel, textiles.folded) * 2, oddities.trinket),
+    (props.waste_bin, props.bottle, props.vessel, props.basket, oddities.trinket, textiles.heap),
+)
+_FURNITURE = (
+    storage.cabinet, storage.cabinet, storage.dresser, storage.shelving, storage.file_cabinet,
+    storage.night_stand, tables.desk, tables.table, tables.end_table, seating.any_chair,
+    seating.armchair, seating.ottoman, kitchen.refrigerator, oddities.cart, oddities.composite,
+)  # fmt: skip
 
-_DOORS: Plan = [(openings.doorway, FIXED, 1.05)]
+_DOORS: Plan = [(doors.doorway, FIXED, 1.0), (doors.doorway, FIXED, 0.35)]
+_CLOSETS: Plan = [
+    (doors.closet, CORNER, 0.14),
+    (doors.built_in, CORNER, 0.14),
+    (doors.closet_doors, FIXED, 0.25),
+]
 _WINDOWS: Plan = [
-    (openings.drapes, FIXED, 0.22),
-    (openings.window, FIXED, 0.95),
-    (alone(storage.wall_unit), WALL, 0.15),
+    (windows.drapes, FIXED, 0.22),
+    (windows.window, FIXED, 0.95),
+    (alone(storage.wall_unit, storage.wall_unit, storage.book_wall), WALL, 0.2),
+    (doors.built_in, CORNER, 0.06),
+    (storage.wall_cupboard, FIXED, 0.08),
     (fittings.pier, FIXED, 0.8),
     (alone(fittings.partition), FREE, 0.12),
 ]
 _ODDS: Plan = [
     (fittings.radiator, FIXED, 0.35),
-    (row(props.waste_bin, 1, 2), WALL, 0.8),
-    (alone(props.composite, props.composite, props.framework), WALL, 1.1),
-    (alone(props.composite), LOOSE, 0.35),
-    (alone(props.box, props.bag, props.waste_bin, seating.ottoman), WALL, 1.3),
-    (alone(props.box, props.bag, props.heap, props.trinket), LOOSE, 0.6),
-    (fittings.pictures, FIXED, 1.1),
-    (fittings.dispenser, FIXED, 0.6),
+    (huddle(*_FURNITURE), WALL, 0.35),
+    (row(props.waste_bin, 1, 2), WALL, 0.7),
+    (alone(oddities.composite, oddities.composite, oddities.framework, oddities.cart), WALL, 0.7),
+    (alone(oddities.composite, *_FURNITURE[6:]), LOOSE, 0.3),
+    (alone(props.box, textiles.bag, oddities.leaner, props.suitcase), WALL, 0.7),
+    (alone(*_DROPPED), LOOSE, 0.3),
+    (fittings.pictures, FIXED, 1.2),
+    (fittings.dispenser, FIXED, 0.7),
 ]
 _HOME_ODDS: Plan = [
     (alone(props.floor_lamp, props.tall_plant), WALL, 0.8),
-    (alone(seating.ottoman, seating.stool, seating.any_chair, tables.end_table), LOOSE, 0.8),
+    (alone(seating.ottoman, seating.stool, seating.any_chair, tables.end_table), LOOSE, 0.6),
+    (alone(oddities.bicycle, oddities.leaner, props.basket), WALL, 0.3),
     (fittings.wall_storage, FIXED, 0.5),
     (fittings.hung_clothes, FIXED, 0.4),
-    (fittings.wall_mirror, FIXED, 0.25),
+    (fittings.clothes_rail, FIXED, 0.1),
+    (fittings.wall_mirror, FIXED, 0.3),
+    (fittings.pictures, FIXED, 0.5),
     *_ODDS,
 ]
 _WORK_ODDS: Plan = [
@@ -101,8 +136,9 @@ _WORK_ODDS: Plan = [
 ]
 
 KINDS = {
-    "bedroom": Kind(14, (3.4, 5.8), (3, 4.6), [
-        (bedroom.sleeping, WALL, 1.3), *_DOORS, *_WINDOWS,
+    "bedroom": Kind(18, (3.1, 5.8), (2.7, 4.6), [
+        (bedroom.sleeping, WALL, 1.0), (bedroom.sleeping, WALL, 0.25),
+        *_DOORS, *_CLOSETS, *_WINDOWS,
         (groups.workplace, WALL, 0.9),
         (alone(storage.dresser, storage.cabinet), WALL, 1.6),
         (groups.television, WALL, 0.4),
@@ -123,7 +159,7 @@ KINDS = {
     ], _HOME),
     "studio": Kind(7, (5.5, 7.5), (4.2, 6), [
         (kitchen.galley, FIXED, 0.9), (bedroom.sleeping, WALL, 0.8), *_DOORS,
-        (groups.lounge, FREE, 0.9), *_WINDOWS,
+        (groups.lounge, FREE, 0.9), *_CLOSETS, *_WINDOWS,
         (groups.dining, FREE, 0.6),
         (kitchen.island, FREE, 0.3),
         (groups.bar, FREE, 0.3),
@@ -133,7 +169,8 @@ KINDS = {
         *_HOME_ODDS,
     ], _HOME),
     "kitchen": Kind(12, (3, 5.5), (2.4, 4.4), [
-        (kitchen.corner_kitchen, CORNER, 0.5), (kitchen.galley, FIXED, 1.3), *_DOORS, *_WINDOWS,
+        (kitchen.corner_kitchen, CORNER, 0.5), (kitchen.galley, FIXED, 1.0),
+        (kitchen.galley, FIXED, 0.3), *_DOORS, *_WINDOWS,
         (alone(kitchen.refrigerator), WALL, 0.5),
         (kitchen.island, FREE, 0.3),
         (groups.wall_table, WALL, 0.3),
@@ -144,17 +181,17 @@ KINDS = {
     ], _COOK),
     "bathroom": Kind(8, (2.2, 3.4), (1.8, 2.8), [
         (bathroom.bath, CORNER, 0.75), (bathroom.shower, CORNER, 0.25),
-        (openings.doorway, FIXED, 1.0),
+        (doors.doorway, FIXED, 1.0),
         (bathroom.washstand, FIXED, 1.0),
-        (alone(bathroom.toilet), FIXED, 1.0),
-        (openings.window, FIXED, 0.25),
+        (bathroom.lavatory, FIXED, 1.0),
+        (windows.window, FIXED, 0.25),
         (fittings.towels, FIXED, 1.5),
         (alone(props.waste_bin), WALL, 0.9),
         (fittings.dispenser, FIXED, 1.2),
         (fittings.wall_storage, FIXED, 0.3),
         (fittings.pictures, FIXED, 0.3),
         (alone(bathroom.mat), FREE, 0.5),
-        (alone(storage.night_stand, props.box, props.composite), WALL, 0.7),
+        (alone(storage.night_stand, props.box, oddities.composite), WALL, 0.7),
     ], _WASH),
     "washroom": Kind(2, (3.2, 5), (2.8, 4), [
         (bathroom.stalls, CORNER, 1.0), *_DOORS,
@@ -168,7 +205,7 @@ KINDS = {
         (alone(storage.shelving, storage.shelving, storage.cabinet), WALL, 1.5),
         (row(storage.file_cabinet, 1, 3), WALL, 0.8),
         (groups.dining, FREE, 0.3),
-        (alone(seating.sofa, seating.armchair, tables.table, props.copier), WALL, 0.6),
+        (alone(seating.sofa, seating.armchair, tables.table, devices.copier), WALL, 0.6),
         (fittings.wall_storage, FIXED, 0.7),
         *_WORK_ODDS,
     ], _WORK),
@@ -179,14 +216,14 @@ KINDS = {
         (alone(storage.cabinet, tables.table, storage.shelving), WALL, 0.9),
         (groups.dining, FREE, 0.3),
         *_WORK_ODDS,
-    ], _WORK),
+    ], _WORK._replace(mess=0.35)),
     "classroom": Kind(5, (5, 7), (4.2, 6), [
         (groups.classroom, FREE, 1.0), *_DOORS, *_WINDOWS,
         (groups.wall_table, WALL, 0.7),
         (groups.dining, FREE, 0.5),
         (alone(storage.cabinet, storage.shelving, tables.desk), WALL, 1.0),
         *_WORK_ODDS,
-    ], _ANY),
+    ], _PUBLIC),
     "lounge": Kind(10, (4.4, 7.5), (3.6, 6), [
         *_DOORS, (groups.lounge, WALL, 0.8), (groups.circle, FREE, 0.5), *_WINDOWS,
         (alone(seating.sofa), FREE, 0.7),
@@ -199,18 +236,18 @@ KINDS = {
         (alone(seating.armchair, tables.coffee_table, tables.end_table), FREE, 1.5),
         (alone(fittings.column, fittings.railing, props.tall_plant, seating.ottoman), FREE, 1.0),
         *_WORK_ODDS,
-    ], (*_ANY, props.lamp, props.plant)),
-    "library": Kind(3, (4.4, 6.5), (3.6, 5), [
-        (groups.stacks, FREE, 0.8), *_DOORS, *_WINDOWS,
-        (alone(storage.shelving), WALL, 3.0),
+    ], _PUBLIC),
+    "library": Kind(5, (4.4, 6.5), (3.6, 5), [
+        *_DOORS, (alone(storage.book_wall), WALL, 1.2), (groups.stacks, FREE, 0.5), *_WINDOWS,
+        (alone(storage.shelving), WALL, 1.2),
         (groups.dining, FREE, 1.0),
-        (groups.waiting, WALL, 0.5),
+        (groups.waiting, FREE, 0.7),
         *_WORK_ODDS,
-    ], _WORK),
+    ], _PUBLIC),
     "utility room": Kind(5, (2.8, 5), (2.2, 3.8), [
         *_DOORS, (kitchen.galley, FIXED, 0.5),
         (kitchen.laundry, WALL, 0.35),
-        (alone(props.copier), WALL, 1.0),
+        (alone(devices.copier), WALL, 1.0),
         (alone(storage.shelving, storage.cabinet, tables.table), WALL, 2.5),
         (row(props.waste_bin, 1, 3), WALL, 0.7),
         (row(props.box, 1, 3), WALL, 1.0),
@@ -218,12 +255,18 @@ KINDS = {
         (fittings.hung_clothes, FIXED, 0.4),
         *_WORK_ODDS,
     ], _WORK),
+    "store room": Kind(5, (2.6, 6), (2.2, 4.6), [
+        *_DOORS, *_CLOSETS, (huddle(*_FURNITURE), WALL, 2.0), *_WINDOWS,
+        (huddle(*_FURNITURE, oddities.framework), FREE, 1.0),
+        (alone(*_FURNITURE, seating.sofa, bedroom.bed, *_HOME.floor), LOOSE, 4.0),
+        *_HOME_ODDS,
+    ], Stock(1.4, _HOME.tops + _WORK.tops + _COOK.tops, _HOME.floor + _WORK.floor)),
     "corridor": Kind(4, (6, 10), (1.7, 3), [
-        (alone(fittings.railing), WALL, 0.4), (openings.doorway, FIXED, 2.2),
+        (alone(fittings.railing), WALL, 0.4), (doors.doorway, FIXED, 2.2),
         (alone(fittings.stairs), WALL, 0.2), *_WINDOWS, *_WINDOWS,
         (groups.waiting, WALL, 1.2),
         (row(seating.chair, 2, 5), WALL, 0.7),
         (alone(seating.bench, tables.table, storage.cabinet, fittings.railing), WALL, 1.6),
         *_WORK_ODDS,
-    ], _ANY),
+    ], _PUBLIC),
 }  # fmt: skip

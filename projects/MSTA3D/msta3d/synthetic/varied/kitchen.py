@@ -124,7 +124,7 @@ def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.
     A base unit that an appliance follows is at least `least` wide.
     """
     depth, splash = dice(0.56, 0.64), dice.pick(0, dice(0.06, 0.14))
-    low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 0.9), dice(0.3, 0.38)
+    low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 1.05), dice(0.3, 0.38)
     hung, items, x, start = dice.chance(0.8), [], 0.0, 0.0
 
     def hang(left: float, right: float, z: float) -> None:

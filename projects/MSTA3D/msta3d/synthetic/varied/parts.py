@@ -30,13 +30,11 @@ def shifted(
 ) -> list[Part]:
     """Return the parts turned about the origin and then shifted."""
     cos, sin = math.cos(yaw), math.sin(yaw)
-    return [
-        part._replace(
-            base=(x + cos * px - sin * py, y + sin * px + cos * py, z + pz), yaw=part.yaw + yaw
-        )
-        for part in parts
-        for px, py, pz in [part.base]
-    ]
+    result = []
+    for (px, py, pz), size, material, rounding, tilt, own, *rest in parts:
+        base = (x + cos * px - sin * py, y + sin * px + cos * py, z + pz)
+        result.append(Part._make((base, size, material, rounding, tilt, own + yaw, *rest)))
+    return result
 
 
 def spaced(count: int, length: float) -> list[float]:

@@ -9,7 +9,7 @@ import numpy as np
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import NYU40_OF, Label
-from msta3d.synthetic.core.shapes import Item
+from msta3d.synthetic.core.shapes import Item, turn
 from msta3d.synthetic.varied.layout import Room, furnish_rooms
 from msta3d.synthetic.varied.room import SHELL, scan_items
 from msta3d.synthetic.varied.sensors import SCANNERS
@@ -59,15 +59,13 @@ def generate_rescan(seed: Sequence[int], visit: int) -> tuple[Scan, dict]:
 
 
 def _is_movable(item: Item, items: list[Item]) -> bool:
-    """Tell whether it stands on the floor, and nothing stands on it."""
-    x, y, z = item.position
-    reach = max(item.size[:2]) / 2
-    above = (o for o in items if 0.05 < o.position[2] < item.size[2] + 0.05 and o is not item)
-    laden = item.surface is not None and any(
-        np.hypot(o.position[0] - x, o.position[1] - y) < reach for o in above
-    )
-    loose = NYU40_OF.get(item.label, item.label) in _MOVABLE
-    return loose and z < 0.03 and item.size[2] > 0.25 and not laden
+    """Tell whether it stands on the floor, and nothing is on it or in it."""
+    (x, y, z), (width, depth, height) = item.position, item.size
+    if NYU40_OF.get(item.label, item.label) not in _MOVABLE or z >= 0.03 or height <= 0.25:
+        return False
+    above = np.array([o.position for o in items if 0.05 < o.position[2] < height + 0.05])
+    offsets = turn(above.reshape(-1, 3) - (x, y, 0), -item.yaw)[:, :2]
+    return not (abs(offsets) < (width / 2, depth / 2)).all(1).any()
 
 
 def _relocate(dice: Dice, rooms: list[Room], items: list[Item], k: int, away: set[int]) -> bool:

@@ -5,8 +5,13 @@ import math
 from msta3d.synthetic.core import furniture
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label, legs, pedestal
-from msta3d.synthetic.core.shapes import Item, Part, Vector
+from msta3d.synthetic.core.shapes import Item, Ledge, Part, Use
 from msta3d.synthetic.varied.parts import ring, rod, runners, shifted, spaced, splayed_legs, stem
+
+
+def _seat(width: float, depth: float, y: float, height: float) -> tuple[Ledge]:
+    """Return the ledges of something to sit on."""
+    return (Ledge((0, y, height - 0.02), (width, depth, 0.8), Use.SEAT),)
 
 
 def _back(dice: Dice, width: float, height: float, pad: float, solid: bool) -> list[Part]:
@@ -70,7 +75,8 @@ def chair(dice: Dice, office: bool = False) -> Item:
     if dice.chance(0.75 if office else 0.3):
         parts += _open_arms(dice, width + 0.05, depth, seat - pad, seat + dice(0.15, 0.23))
         width += 0.1
-    return Item(Label.CHAIR, (width, depth + 0.1, seat + rise), parts)
+    size = (width, depth + 0.1, seat + rise)
+    return Item(Label.CHAIR, size, parts, ledges=_seat(cushion[0], depth, 0.02, seat))
 
 
 def any_chair(dice: Dice) -> Item:
@@ -132,9 +138,10 @@ class _Suite:
                 parts.append(Part(base, size, self.cover, 0.09, 0.1 + self.lean, lumps=self.lumps))
         return parts
 
-    def item(self, label: int, size: Vector, parts: list[Part]) -> Item:
-        """Return an item that things can lie on."""
-        return Item(label, size, parts, surface=self.seat, clearance=0.2)
+    def ledges(self, width: float, y: float = 0.0) -> tuple[Ledge]:
+        """Return the seat of a piece that is this wide, and has its middle at `y`."""
+        rear = self.back + 0.12 * self.cushioned
+        return _seat(width - 2 * self.arm, self.depth - rear, y + rear / 2, self.seat)
 
 
 def armchair(dice: Dice) -> Item:
@@ -160,7 +167,9 @@ def armchair(dice: Dice) -> Item:
         ]
         if dice.chance(0.5):
             parts += _open_arms(dice, width + 0.05, 0.8 * depth, 0.05, 0.52)
-    return Item(Label.CHAIR, (width, depth, height), parts, clearance=0.15)
+    return Item(
+        Label.CHAIR, (width, depth, height), parts, clearance=0.15, ledges=suite.ledges(width)
+    )
 
 
 def sofa(dice: Dice) -> Item:
@@ -170,7 +179,8 @@ def sofa(dice: Dice) -> Item:
     suite, seats = _Suite(dice), dice.pick(2, 2, 3, 3, 3, 4)
     width = seats * dice(0.52, 0.7) + 0.25
     parts = suite.piece(width, dice.pick(seats, seats, 1))
-    return suite.item(Label.SOFA, (width, suite.depth, suite.height), parts)
+    size = (width, suite.depth, suite.height)
+    return Item(Label.SOFA, size, parts, clearance=0.2, ledges=suite.ledges(width))
 
 
 def sectional(dice: Dice) -> Item:
@@ -184,7 +194,8 @@ def sectional(dice: Dice) -> Item:
     else:
         leg = suite.piece(reach + depth - 0.1, round(reach / 0.7) + 1, (end,))
         parts += shifted(leg, x, 0.05, 0.005, end * math.pi / 2)
-    return Item(Label.SOFA, (width, depth + reach, suite.height), parts)
+    size = (width, depth + reach, suite.height)
+    return Item(Label.SOFA, size, parts, ledges=suite.ledges(width - 0.3, -reach / 2))
 
 
 def ottoman(dice: Dice) -> Item:
@@ -211,4 +222,5 @@ def bench(dice: Dice, width: float | None = None) -> Item:
     if height > seat:
         size = (width, dice(0.05, 0.14), height - seat + 0.05)
         parts.append(Part((0, 0.06 - depth / 2, seat - 0.05), size, 1, 0.04, dice(0, 0.15)))
-    return Item(Label.BENCH, (width, depth, height), parts, clearance=0.2)
+    ledges = _seat(width, depth - 0.1, 0.05, seat)
+    return Item(Label.BENCH, (width, depth, height), parts, clearance=0.2, ledges=ledges)

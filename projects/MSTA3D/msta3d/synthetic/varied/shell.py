@@ -22,6 +22,7 @@ class Wall:
         built: If not, the room is open on this side.
         shared: Whether another room lies behind it.
         openings: The doors and windows in it.
+        hung: The flat things on it, such as pictures.
     """
 
     start: complex
@@ -29,6 +30,7 @@ class Wall:
     built: bool = True
     shared: bool = False
     openings: list[Item] = field(default_factory=list)
+    hung: list[Item] = field(default_factory=list)
 
     @property
     def length(self) -> float:
@@ -39,6 +41,19 @@ class Wall:
     def heading(self) -> complex:
         """The unit direction from its start to its end."""
         return (self.end - self.start) / self.length
+
+    def along(self, item: Item) -> float:
+        """Return how far from the wall's start an item's middle is."""
+        return ((complex(*item.position[:2]) - self.start) / self.heading).real
+
+    def covers(self, part: Part) -> bool:
+        """Tell whether something hangs in front of a part that is given in the wall's frame."""
+        (x, _, z), (width, _, height) = part.base, part.size
+        return any(
+            abs(self.along(item) - x) < (item.size[0] + width) / 2
+            and -item.size[2] < item.position[2] - z < height
+            for item in self.hung
+        )
 
 
 def outline(dice: Dice, width: float, depth: float) -> list[complex]:
@@ -93,14 +108,26 @@ def enclose(dice: Dice, walls: list[Wall], height: float, ceiling: bool) -> list
     return items + [_build(dice, wall, height, bands) for wall in walls if wall.built]
 
 
+def outside(dice: Dice, door: Item, hall: bool) -> list[Item]:
+    """Return the floor that runs on beyond a door and, for a `hall`, the wall across it."""
+    width, depth = door.size[0] + dice(0.4, 2), dice(1.1, 1.8)
+    slab = Part((0, -depth / 2, -0.11), (width, depth, 0.1), Look.FLOORING)
+    across = Part((0, -depth, 0), (width, THICKNESS, 2.4), Look.PAINT)
+    pieces = [(Label.FLOOR, slab), (Label.WALL, across)][: 1 + hall]
+    return [Item(k, part.size, [part]).moved(*door.position, door.yaw) for k, part in pieces]
+
+
 def _blemish(dice: Dice, xs: tuple[float, float], zs: tuple[float, float]) -> Part:
     """Return something within these spans that counts as wall: a pipe, a switch or a patch."""
     (left, right), (low, high) = xs, zs
+    strip = (right - left) * dice(0.15, 1)
     size, material = dice.pick(
         ((dice(0.04, 0.1), dice(0.04, 0.1), high - low), Look.PAINT),
         ((right - left, dice(0.02, 0.08), dice(0.04, 0.12)), dice.pick(Look.PAINT, 2)),
         ((dice(0.07, 0.2), 0.015, dice(0.1, 0.25)), dice.count(2, 6)),
-        (((right - left) * dice(0.3, 1), dice(0.004, 0.012), high - low), Look.PAINT),
+        ((dice(0.07, 0.15), 0.01, dice(0.07, 0.15)), Look.WHITE),
+        ((strip, dice(0.004, 0.04), high - low), dice.pick(Look.PAINT, Look.PAINT, 4)),
+        ((strip, dice(0.004, 0.02), (high - low) * dice(0.2, 0.7)), Look.PAINT),
     )
     x, z = dice(left + size[0] / 2, right - size[0] / 2), dice(low, high - size[2])
     return Part((x, size[1] / 2, z), size, material, 0.005)
@@ -111,8 +138,8 @@ def _build(
 ) -> Item:
     """Return a wall as slabs around its openings."""
     spans, start, parts = [], -THICKNESS * 0.99, []
-    places = [(complex(*item.position[:2]) - wall.start) / wall.heading for item in wall.openings]
-    for x, item in sorted(zip(np.real(places), wall.openings, strict=True), key=lambda o: o[0]):
+    for item in sorted(wall.openings, key=wall.along):
+        x = wall.along(item)
         left, right, z = x - item.size[0] / 2, x + item.size[0] / 2, item.position[2]
         spans += [(start, left, 0.0, height), (left, right, 0, z)]
         spans.append((left, right, z + item.size[2], height))
@@ -126,7 +153,8 @@ def _build(
                 base = ((x0 + x1) / 2, proud - thick / 2, low)
                 parts.append(Part(base, (x1 - x0, thick, high - low), material, 0.001))
         if min(x1 - x0, z1 - z0) > 0.6:
-            parts += [_blemish(dice, (x0, x1), (z0, z1)) for _ in range(dice.pick(0, 0, 1, 2))]
+            marks = [_blemish(dice, (x0, x1), (z0, z1)) for _ in range(dice.pick(0, 0, 1, 2, 4))]
+            parts += [mark for mark in marks if not wall.covers(mark)]
     parts = shifted(parts, yaw=math.atan2(wall.heading.imag, wall.heading.real))
     item = Item(Label.WALL, (wall.length, THICKNESS, height), parts, finish=-1)
     return item.moved(wall.start.real, wall.start.imag)

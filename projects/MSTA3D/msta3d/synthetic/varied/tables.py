@@ -3,9 +3,8 @@
 from msta3d.synthetic.core import furniture
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label, frame, fronts
-from msta3d.synthetic.core.shapes import Item, Part, Vector
+from msta3d.synthetic.core.shapes import Item, Ledge, Part, Use, Vector
 from msta3d.synthetic.varied.parts import runners, shifted, spaced, splayed_legs, stem
-from msta3d.synthetic.varied.storage import contents
 
 
 def table(dice: Dice, size: Vector | None = None, oval: bool = False) -> Item:
@@ -33,9 +32,12 @@ def table(dice: Dice, size: Vector | None = None, oval: bool = False) -> Item:
         parts = splayed_legs(dice, w, d, under, 0.09)
         if dice.chance(0.45):
             parts.append(Part((0, 0, under - 0.08), (w - 0.04, d - 0.04, 0.08), 1))
+    ledges = [Ledge((0, 0, 0), (0.8 * w, d, under - 0.08), Use.BELOW)] * (kind != "block")
     if height < 0.68 and kind in ("legs", "panels") and dice.chance(0.4):
-        parts.append(Part((0, 0, dice(0.08, 0.2)), (w - 0.04, d - 0.04, 0.03)))
-    return Item(Label.TABLE, size, [top, *parts], surface=height)
+        z = dice(0.08, 0.2)
+        parts.append(Part((0, 0, z - 0.03), (w - 0.04, d - 0.04, 0.03)))
+        ledges = [Ledge((0, 0, z), (0.8 * w, 0.9 * d, under - z), Use.TOP)]
+    return Item(Label.TABLE, size, [top, *parts], surface=height, ledges=tuple(ledges))
 
 
 def coffee_table(dice: Dice) -> Item:
@@ -54,7 +56,7 @@ def desk(dice: Dice) -> Item:
     if dice.chance(0.12):
         return furniture.desk(dice)
     width, depth, height = size = dice(0.95, 2), dice(0.52, 0.85), dice(0.7, 0.79)
-    under, top = height - 0.035, height
+    under, top, knees = height - 0.035, height, [-width / 2 + 0.06, width / 2 - 0.06]
     if dice.chance(0.35):
         parts = table(dice, size).parts
     else:
@@ -64,13 +66,17 @@ def desk(dice: Dice) -> Item:
                 lift, w = dice.pick(0, 0, 0.3), dice(0.33, 0.45)
                 chest = fronts(dice, (w, depth - 0.04, under - lift), 2, 1, i * (width - w) / 2)
                 parts += shifted(chest, z=lift)
+                knees[i > 0] = i * (width / 2 - w)
             parts.append(Part((i * (width / 2 - 0.02), 0, 0), (0.035, depth - 0.02, under), 1))
     if dice.chance(0.45):
         low = dice(0, 0.45)
         parts.append(Part((0, 0.05 - depth / 2, low), (width - 0.04, 0.03, under - low), 1))
+    ledges = [Ledge((sum(knees) / 2, 0, 0), (knees[1] - knees[0], depth, under), Use.BELOW)]
     if dice.chance(0.18):
         rise = dice(0.45, 0.95)
         hutch = [*frame(width, rise, 0, 0.26, 0.03), Part((0, 0, 0.6 * rise), (width, 0.26, 0.03))]
-        hutch += shifted(contents(dice, (width - 0.08, 0.24, 0.35 * rise), 0.6), z=0.6 * rise)
+        base = (0, 0.13 - depth / 2, height + 0.6 * rise + 0.03)
+        space = (width - 0.08, 0.24, 0.4 * rise - 0.06)
+        ledges.append(Ledge(base, space, dice.pick(Use.BOOKS, Use.GOODS)))
         parts, top = parts + shifted(hutch, 0, 0.13 - depth / 2, height), height + rise
-    return Item(Label.DESK, (width, depth, top), parts, surface=height)
+    return Item(Label.DESK, (width, depth, top), parts, surface=height, ledges=tuple(ledges))

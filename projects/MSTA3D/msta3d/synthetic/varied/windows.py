@@ -1,62 +1,15 @@
-"""Doors, windows and what hangs before them, in a frame whose wall is y = 0."""
-
-import math
+"""Windows and what hangs before them, in a frame whose wall is y = 0."""
 
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label, frame
 from msta3d.synthetic.core.shapes import Item, Part
+from msta3d.synthetic.varied import fittings
 from msta3d.synthetic.varied.parts import Look, shifted, spaced
-
-
-def _leaf(dice: Dice, width: float, height: float) -> list[Part]:
-    """Return a door's leaf, hinged at the origin and reaching along +x."""
-    kind, middle = dice.pick("flush", "flush", "flush", "panelled", "panelled", "glazed"), width / 2
-    material = dice.pick(0, 0, 0, Look.WHITE)
-    parts = [Part((width - 0.1, 0, dice(0.92, 1.02)), (0.12, 0.14, 0.05), Look.METAL, 0.02)]
-    if kind == "glazed":
-        bar, low = dice(0.1, 0.28), dice(0.2, 1.1)
-        rails = [part._replace(material=material) for part in frame(width, height, 0, 0.045, bar)]
-        parts += [*shifted(rails, middle), Part((middle, 0, 0), (width, 0.045, low), material)]
-        glass = (width - bar, 0.02, height - low)
-        return [*parts, Part((middle, 0, low), glass, 2, lumps=0.01, gaps=dice(0.4, 1))]
-    parts.append(Part((middle, 0, 0.01), (width, 0.045, height), material))
-    if kind == "panelled":
-        for x in spaced(2, width - 0.12):
-            for z in (0.2, 1.1):
-                parts.append(Part((middle + x, 0, z), (middle - 0.16, 0.062, 0.72), material))
-    elif dice.chance(0.3):  # A sign or a kick plate.
-        z, size = dice.pick((1.4, (0.25, 0.055, 0.3)), (0.02, (width - 0.06, 0.055, 0.25)))
-        parts.append(Part((middle, 0, z), size, 2))
-    return parts
-
-
-def doorway(dice: Dice, angle: float | None = None) -> list[Item]:
-    """Return a framed door, single or double. Opened wide, its leaf is an object of its own."""
-    if angle is None:
-        angle = dice.pick(0, 0, 0, 0, 0, dice(0.1, 0.6), dice(1.1, 1.7), dice(1.3, 2.9))
-    leaf, height, bar = dice(0.68, 0.98), dice(1.98, 2.15), dice(0.05, 0.11)
-    hinges = SIDES if angle < 1 and dice.chance(0.15) else (dice.side(),)
-    width, proud = leaf * len(hinges) + 2 * bar, dice(0.008, 0.035)
-    inset = -0.02 if angle else -dice.pick(dice(0.01, 0.04), dice(0.04, 0.13))
-    parts, panel = frame(width, height + bar, proud - 0.085, 0.17, bar), _leaf(dice, leaf, height)
-    items = []
-    for hinge in hinges:
-        x, yaw = hinge * (width / 2 - bar), angle if hinge < 0 else math.pi - angle
-        if angle < 1:
-            parts += shifted(panel, x, inset, 0, yaw)
-        elif dice.chance(0.8):  # Otherwise it is a bare opening.
-            swung = Item(
-                Label.DOOR, (leaf - 0.1, 0.05, height), shifted(panel, -leaf / 2), finish=1
-            )
-            items.append(swung.moved(leaf / 2, 0).moved(x, 0.04, 0, yaw))
-    size = (width, 0.02, height + bar)
-    door = Item(Label.DOOR, size, shifted(parts, y=-0.01), None, 0.55, recessed=True, finish=1)
-    return [door.moved(0, 0.01), *items]
 
 
 def curtain(dice: Dice, width: float, height: float, label: int = Label.CURTAIN) -> Item:
     """Return cloth in uneven folds."""
-    parts, pieces, fold = [], max(1, round(width / 0.5)), dice(0.012, 0.055)
+    parts, pieces, fold = [], max(1, round(width / 0.5)), dice(0.008, 0.06)
     for x in spaced(pieces, width):
         w = width / pieces
         wave = (fold * dice(0.7, 1.2), w / max(1, round(w / dice(0.12, 0.35))))
@@ -85,7 +38,11 @@ def window(dice: Dice) -> list[Item]:
     """Return a window with scraps of depth on its glass, and perhaps blinds or curtains."""
     width = dice.pick(dice(0.6, 1.4), dice(1, 2.2), dice(1.6, 3.4), dice(1, 5.5))
     sill = dice.pick(dice(0.7, 1.1), dice(0.7, 1.1), dice(0.1, 0.7), dice(1.1, 1.5))
-    height, bar, deep = dice(1.95, 2.35) - sill, dice(0.04, 0.1), dice(0.04, 0.26)
+    height, bar, deep = (
+        dice(1.95, 2.35) - sill,
+        dice(0.03, 0.1),
+        dice.pick(dice(0.01, 0.08), dice(0.04, 0.3)),
+    )
     trim, proud = dice.pick(Look.WHITE, Look.PAINT, 0, 0), dice(0, 0.03)
     parts = frame(width, height, (proud - deep) / 2 - 0.02, deep + proud + 0.04, 0.03)
     parts += frame(width, height, -deep, 0.06, bar + 0.03)
@@ -115,10 +72,12 @@ def window(dice: Dice) -> list[Item]:
         items.append(blinds.moved(0, ledge + 0.05, sill + height + 0.05 - drop))
     elif dressing == "curtains":
         hem, y = dice.pick(0.04, max(0.04, sill - 0.15)), ledge + dice(0.08, 0.16)
-        drop, drawn = sill + height + 0.12 - hem, dice.chance(0.4)
-        w = width + 0.4 if drawn else dice(0.3, 0.3 + 0.25 * width)
+        drop, drawn = sill + height + 0.12 - hem, dice.chance(0.35)
+        w = width + 0.4 if drawn else dice(0.3, 0.1 + 0.45 * width)
         cloth = curtain(dice, w, drop)
         places = (0.0,) if drawn else [i * (width / 2 + 0.2 - w / 2) for i in SIDES]
         items += [cloth.moved(x, y, hem) for x in places]
+    if dressing != "curtains" and sill > 0.85 and width > 1 and dice.chance(0.3):
+        items += fittings.radiator(dice, width * dice(0.6, 1))
     framed = Item(Label.WINDOW, (width, 0.02, height), parts, clearance=0.15, recessed=True)
     return [framed.moved(0, 0.01, sill), *items]

@@ -197,6 +197,9 @@ def test_a_scan_is_segmented_and_named_by_either_namer(run, fitted, known_room):
         dense["score"], naming.mask_score * naming.probs.max(1) * (naming.label >= 0)
     )
     assert naming.point_label[-1] == -1 and naming.point_label.max() >= 0
+    floor = known_room[dense["structure"][:-1] == 1, 2]
+    assert len(floor) > len(known_room) / 10 and np.median(floor) < known_room[:, 2].min() + 0.1
+    assert dense["ids"].tolist() == [*range(len(dense["label"]))]
 
 
 @pytest.mark.parametrize("black", [False, True])

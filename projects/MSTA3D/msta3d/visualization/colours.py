@@ -1,13 +1,13 @@
 import numpy as np
 
-from msta3d.structures.palette import NO_INSTANCE, STRUCTURE_COLOURS, instance_colours
+from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.segmentation import Segmentation
 
 
 def result_palette(result: Segmentation) -> np.ndarray:
     """Return the colours of nothing, the I objects, wall, floor and ceiling, (I + 4, 3) uint8."""
-    colours = NO_INSTANCE, instance_colours(result.shades), *STRUCTURE_COLOURS.values()
-    return np.vstack(colours).astype(np.uint8)
+    objects = instance_colours(np.append(-1, result.shades))
+    return np.vstack([objects, np.array([*STRUCTURE_COLOURS.values()], np.uint8)])
 
 
 def palette_rows(result: Segmentation, points: slice | np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.spatial import KDTree
 
 from msta3d.cli.generate import command
 from msta3d.synthetic.core.furniture import Label
@@ -93,3 +94,24 @@ def test_single_views_hold_enough_to_learn_from(monkeypatch):
     only(monkeypatch, "one view")
     for scan in map(generate_varied_room, range(8)):
         assert len(scan) >= 5_000 and np.isfinite(scan.xyz).all() and objects(scan)
+
+
+def test_full_meshes_are_dense_and_cut_short(monkeypatch):
+    only(monkeypatch, "full mesh")
+    for scan in map(generate_varied_room, range(3)):
+        reach = KDTree(scan.xyz).query(scan.xyz[::50], 9)[0][:, -1]
+        assert len(scan) < 140_000 and np.median(reach) < 0.035
+
+
+def test_classes_have_their_usual_colours_and_doors_mostly_differ_from_walls(rooms):
+    def colours(label):
+        """The median in each room with colour; NaN where there is none."""
+        found = [
+            room.rgb[room.fields["semantic"] == label] for room in rooms if room.rgb is not None
+        ]
+        return np.array([np.median(rgb, 0) if len(rgb) > 100 else [np.nan] * 3 for rgb in found])
+
+    wall, chair, door, toilet = map(colours, (1, 5, 8, 33))
+    assert np.nanmedian(chair) < 0.8 * min(np.nanmedian(wall), np.nanmedian(toilet))
+    assert np.nanmedian(door[:, 0] - door[:, 2]) > 10
+    assert np.nanmedian(abs(door - wall).max(1)) > 30

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import Label
@@ -11,8 +12,9 @@ from msta3d.synthetic.core.shapes import Item
 from msta3d.synthetic.varied.noise import noise
 from msta3d.synthetic.varied.parts import Look
 
-PATTERNS = (0.06, 0.2, 0.55)  # Wavelengths.
-NEUTRALS = {"white": (0.72, 0.92), "grey": (0.3, 0.62), "black": (0.08, 0.22)}
+PATTERNS = (0.55, 0.2, 0.06)  # Wavelengths.
+NEUTRALS = {"white": (0.72, 0.97), "grey": (0.3, 0.62), "black": (0.06, 0.2)}
+FIXED: dict[int, str] = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
 
 
 def _families(**weights: int) -> tuple[str, ...]:
@@ -66,13 +68,21 @@ USUAL: dict[int, tuple[str, ...]] = {
 
 
 class Finish(NamedTuple):
-    """A material's colour from 0 to 1, the strength of its pattern, and how coloured that is."""
+    """How a material looks.
 
-    red: float
-    green: float
-    blue: float
-    pattern: float
+    Attributes:
+        colour: Red, green and blue, from 0 to 1.
+        pattern: The strength of its broad, middling and fine pattern.
+        motley: How much that varies in hue, beside brightness.
+        mark: The colour of its prints, stickers and stains.
+        cover: The share that they cover.
+    """
+
+    colour: list[float]
+    pattern: list[float]
     motley: float
+    mark: list[float]
+    cover: float
 
 
 def _colour(dice: Dice, family: str) -> list[float]:
@@ -83,6 +93,9 @@ def _colour(dice: Dice, family: str) -> list[float]:
         value, warmth = dice(0.2, 0.75), dice(0.45, 1.1)
     elif family == "beige":
         value, warmth = dice(0.45, 0.85), dice(0.15, 0.5)
+    elif family == "green":
+        value = dice(0.2, 0.45)
+        return [dice(0.65, 0.95) * value, value, 0.5 * value]
     else:
         value, dye = (
             (dice(0.18, 0.65), dice(0.15, 0.55))
@@ -101,61 +114,69 @@ def choose_finishes(dice: Dice, items: Iterable[Item]) -> dict[tuple[int, int], 
     palette: dict[str, list[float]] = {}  # A room's woods often match, and so do its fabrics.
     matching = dice(0.25, 0.75)
 
-    def draw(families: tuple[str, ...], pattern: float, motley: float = 0.25) -> Finish:
+    def draw(
+        families: tuple[str, ...], pattern: float, cover: float, motley: float = 0.2
+    ) -> Finish:
         family = dice.pick(*families)
         colour, shade = _colour(dice, family), dice(0.9, 1.1)
         if dice.chance(matching):
             colour = palette.setdefault(family, colour)
-        red, green, blue = (shade * channel for channel in colour)
-        return Finish(red, green, blue, pattern, motley)
+        patterns = [pattern * dice(0, 1.3) for _ in PATTERNS]
+        mark = _colour(dice, dice.pick(*ANYTHING))
+        return Finish([shade * channel for channel in colour], patterns, motley, mark, cover)
 
-    shared = {
-        Look.PAINT: draw(WALLS, 0.015 + 0.1 * dice.random() ** 4),
-        Look.FLOORING: draw(FLOORS, 0.03 + 0.17 * dice.random() ** 2),
+    shared: dict[int, Finish] = {
+        Look.PAINT: draw(WALLS, 0.015 + 0.1 * dice.random() ** 4, 0.03 * dice.random() ** 3),
+        Look.FLOORING: draw(FLOORS, 0.03 + 0.17 * dice.random() ** 2, 0.03 * dice.random() ** 3),
     }
-    fixed = {Look.WHITE: "white", Look.BLACK: "black", Look.METAL: "grey"}
     finishes: dict[tuple[int, int], Finish] = {}
     for item in items:
         usual = USUAL.get(item.label, ANYTHING)
         for material in sorted({part.material for part in item.parts}):
             if (item.finish, material) in finishes:
                 continue
-            pattern, main = 0.04 + 0.4 * dice.random() ** 4, finishes.get((item.finish, 0))
+            pattern, cover = 0.04 + 0.36 * dice.random() ** 5, 0.25 * dice.random() ** 5
+            main = finishes.get((item.finish, 0))
             if material in shared:
-                finish = shared[Look(material)]
-            elif material in fixed:
-                finish = draw((fixed[Look(material)],), 0.4 * pattern)
+                finish = shared[material]
+            elif material in FIXED:
+                finish = draw((FIXED[material],), 0.4 * pattern, 0.2 * cover)
             elif material == Look.LEAF:
-                green = dice(0.2, 0.45)
-                finish = Finish(dice(0.65, 0.95) * green, green, 0.5 * green, 0.35, 0.25)
+                finish = draw(("green",), 0.4, cover)
             elif material == Look.BUSY:
-                red, green, blue = (0.15 + 0.55 * value for value in draw(ANYTHING, 0)[:3])
-                finish = Finish(red, green, blue, dice(0.25, 0.6), dice(0.1, 0.45))
+                finish = draw(ANYTHING, dice(0.15, 0.5), dice(0.15, 0.5), dice(0.15, 0.5))
             elif material == 1:
-                finish = main if main and dice.chance(0.55) else draw(FITTINGS, pattern)
-            elif item.label == Label.DOOR and dice.chance(0.2):
+                finish = main if main and dice.chance(0.55) else draw(FITTINGS, pattern, 0)
+            elif item.label == Label.DOOR and dice.chance(0.1):
                 finish = shared[Look.PAINT]
             else:
-                finish = draw(usual if material == 0 or dice.chance(0.5) else ANYTHING, pattern)
+                families = usual if material == 0 or dice.chance(0.5) else ANYTHING
+                finish = draw(families, pattern, cover)
             finishes[item.finish, material] = finish
     return finishes
 
 
-def paint(dice: Dice, xyz: np.ndarray, finishes: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
+def paint(
+    dice: Dice, xyz: np.ndarray, finishes: list[Finish], which: list[np.ndarray]
+) -> np.ndarray:
     """Return the unlit colours of N points, (3, N), from 0 to about 1.
 
     Args:
         dice: Decides the patterns.
         xyz: Positions, (3, N).
-        finishes: Each part's `Finish`, (P, 5).
-        parts: The parts whose colours are averaged at each point, each (N,).
+        finishes: The materials.
+        which: Those whose colours are averaged at each point, each (N,). The first gives patterns.
     """
-    columns = np.ascontiguousarray(finishes.T, np.float32)
-    mixed = sum(columns.take(part, 1) for part in parts) / np.float32(len(parts))
-    # Each material takes its own share of the fine, middling and broad pattern.
-    seeds = finishes[:, :3].T * 1e4
-    shares = (1.1 * np.sin(seeds)).astype(np.float32).take(parts[0], 1)
-    pattern = np.zeros((4, xyz.shape[1]), np.float32)
-    for wavelength, share in zip(PATTERNS, shares, strict=True):
-        pattern += share * np.tanh(1.5 * noise(dice, xyz, wavelength, 4))
-    return np.asarray(mixed[:3] * np.exp(mixed[3] * (pattern[3] + mixed[4] * pattern[:3])))
+    colour, pattern, motley, mark, cover = (
+        np.array(values, np.float32).T.copy() for values in zip(*finishes, strict=True)
+    )
+    own, fields = which[0], []
+    for wavelength in PATTERNS:  # Each bends the next, so that the waves show no grid.
+        fields.append(noise(dice, xyz, wavelength, 5))
+        xyz = xyz + 0.1 * wavelength * fields[-1][:3]
+    rgb = sum(colour.take(rows, 1) for rows in which) / np.float32(len(which))
+    marked = (3 * (ndtri(cover)[own] - 0.8 * fields[0][4] - 0.6 * fields[1][4]) + 0.5).clip(0, 0.8)
+    rgb += marked * (mark.take(own, 1) - rgb)
+    strengths = pattern.take(own, 1)
+    gain = sum(np.tanh(1.5 * field[:4]) * row for field, row in zip(fields, strengths, strict=True))
+    return np.asarray(rgb * np.exp(gain[3] + motley[own] * gain[:3]))

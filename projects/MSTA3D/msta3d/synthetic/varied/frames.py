@@ -14,7 +14,7 @@ from msta3d.synthetic.core.scanning import LEAST_FACING, round_off
 from msta3d.synthetic.core.shapes import Solids
 
 NEAREST = 0.3
-RIM = 0.03  # A simplified mesh keeps all its vertices this near to an edge.
+TILE = 12  # Points along a patch for which the frames that may show it are listed at once.
 
 
 class Points(NamedTuple):
@@ -25,7 +25,7 @@ class Points(NamedTuple):
         normal: Unit normals, (3, N).
         part: The part that each lies on, (N,).
         frame: The first frame that shows it, (N,).
-        edge: How near it is to an edge of its part, from 0 to 1, (N,).
+        edge: How near it is to an edge, a crease or a hole, from 0 to 1, (N,).
     """
 
     xyz: np.ndarray
@@ -85,16 +85,17 @@ class Frames:
             solids.centre, half, oval, solids.axes, *self._cameras, self.depth, self.part
         )
 
-    def sample(self, dice: Dice, spacing: float, kept: np.ndarray, count: int) -> Points:
+    def sample(
+        self, dice: Dice, spacing: float, kept: np.ndarray, rim: np.ndarray, count: int
+    ) -> Points:
         """Return the points of a jittered grid on each face that the first `count` frames show.
 
-        `kept` is the share of points that each part keeps away from its edges, (P,).
+        A part keeps the share `kept` of its points, but all within `rim` of an edge; both are (P,).
         """
         solids, draws = self.solids, dice.random(2**14)
-        parts = solids.centre, solids.half, solids.radius, solids.axes, solids.taper, kept
+        parts = solids.centre, solids.half, solids.radius, solids.axes, solids.taper, kept, rim
         shown = self._shown & (np.arange(len(self.depth)) < count)
         values, ids = _sample(*parts, *self._cameras, self.depth, shown, spacing, draws)
-        values, ids = values.T.copy(), ids.T.copy()
         return Points(values[:3], values[3:6], ids[0], ids[1], values[6])
 
     def parts_at(self, points: Points, shift: np.ndarray) -> np.ndarray:
@@ -114,6 +115,18 @@ def turned(
         turns[index, 0, 0] * x + turns[index, 0, 1] * y + turns[index, 0, 2] * z,
         turns[index, 1, 0] * x + turns[index, 1, 1] * y + turns[index, 1, 2] * z,
         turns[index, 2, 0] * x + turns[index, 2, 1] * y + turns[index, 2, 2] * z,
+    )
+
+
+@kernel(inline="always")
+def unturned(
+    turns: np.ndarray, index: int, x: float, y: float, z: float
+) -> tuple[float, float, float]:
+    """Undo `turned`."""
+    return (
+        turns[index, 0, 0] * x + turns[index, 1, 0] * y + turns[index, 2, 0] * z,
+        turns[index, 0, 1] * x + turns[index, 1, 1] * y + turns[index, 2, 1] * z,
+        turns[index, 0, 2] * x + turns[index, 1, 2] * y + turns[index, 2, 2] * z,
     )
 
 
@@ -217,6 +230,18 @@ def _shows(
     )
 
 
+@kernel()
+def _tiles(steps: np.ndarray, shown: np.ndarray) -> list[tuple[int, int, int, int]]:
+    """Return the part, face, first row and first column of each tile of the parts that show."""
+    return [
+        (p, face, top, left)
+        for p in range(len(steps))
+        for face in range(6 * shown[p].any())
+        for top in range(0, steps[p, (face + 1) % 3], TILE)
+        for left in range(0, steps[p, (face + 2) % 3], TILE)
+    ]
+
+
 @kernel(error_model="numpy", fastmath=True)
 def _sample(
     centre: np.ndarray,
@@ -225,6 +250,7 @@ def _sample(
     axes: np.ndarray,
     taper: np.ndarray,
     kept: np.ndarray,
+    rim: np.ndarray,
     eyes: np.ndarray,
     turns: np.ndarray,
     focal: float,
@@ -233,51 +259,68 @@ def _sample(
     spacing: float,
     draws: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's position, normal and edge, (N, 7), and its part and frame, (N, 2)."""
+    """Return each point's position, normal and edge, (7, N), and its part and frame, (2, N)."""
     steps = np.ceil(2 * half / spacing).astype(np.int64)
     most = 2 * (steps[:, 0] * steps[:, 1] + steps[:, 2] * (steps[:, 0] + steps[:, 1])).sum()
-    values, ids = np.empty((most, 7), np.float32), np.empty((most, 2), np.int64)
+    values, ids = np.empty((7, most), np.float32), np.empty((2, most), np.int64)
     point, outward, facing = np.empty(3), np.empty(3), np.empty(len(eyes), np.int64)
-    back = axes.transpose(0, 2, 1).copy()
+    field = depth.shape[1] / 2 / focal
     count = drawn = 0
-    for p, (cx, cy, cz) in enumerate(centre):
-        for face in range(6):
-            w, u, v, sign = face % 3, (face + 1) % 3, (face + 2) % 3, 1 - 2 * (face // 3)
-            frames = 0
-            for f in range(len(eyes)):
-                if shown[p, f]:
-                    eye = turned(axes, p, eyes[f, 0] - cx, eyes[f, 1] - cy, eyes[f, 2] - cz)
-                    facing[frames] = f  # Rounded edges show from behind too.
-                    frames += sign * eye[w] > half[p, w] - 20 * radius[p, w]
-            du, dv = 2 * half[p, u] / steps[p, u], 2 * half[p, v] / steps[p, v]
-            share = du * dv / spacing**2  # Thin parts get no extra density.
-            for i in range(steps[p, u] if frames else 0):
-                for j in range(steps[p, v]):
-                    drawn = drawn + 3 if drawn + 6 < len(draws) else 0
-                    a = (i + 0.1 + 0.8 * draws[drawn + 1]) * du - half[p, u]
-                    b = (j + 0.1 + 0.8 * draws[drawn + 2]) * dv - half[p, v]
-                    inset = min(half[p, u] - abs(a), half[p, v] - abs(b))
-                    if draws[drawn] > (share if inset < RIM else share * kept[p]):
+    for p, face, top, left in _tiles(steps, shown):
+        w, u, v, sign = face % 3, (face + 1) % 3, (face + 2) % 3, 1 - 2 * (face // 3)
+        du, dv = 2 * half[p, u] / steps[p, u], 2 * half[p, v] / steps[p, v]
+        rows, columns = min(TILE, steps[p, u] - top), min(TILE, steps[p, v] - left)
+        point[u], point[v] = (
+            (top + rows / 2) * du - half[p, u],
+            (left + columns / 2) * dv - half[p, v],
+        )
+        point[w] = sign * half[p, w]
+        x, y, z = unturned(axes, p, point[0], point[1], point[2])
+        reach = 0.8 * np.hypot(rows * du, columns * dv) + radius[p, w] + abs(taper[p]) * half[p, 0]
+        frames = 0
+        for f in range(len(eyes)):
+            if shown[p, f]:
+                a, b, c = (
+                    x + centre[p, 0] - eyes[f, 0],
+                    y + centre[p, 1] - eyes[f, 1],
+                    z + centre[p, 2] - eyes[f, 2],
+                )
+                # Rounded edges show from behind too.
+                turned_to = (
+                    sign * (axes[p, w, 0] * a + axes[p, w, 1] * b + axes[p, w, 2] * c)
+                    < 20 * radius[p, w]
+                )
+                a, b, c = turned(turns, f, a, b, c)
+                facing[frames] = f
+                frames += turned_to & (max(abs(a), abs(b)) < field * c + reach)
+        share = du * dv / spacing**2  # Thin parts get no extra density.
+        for i in range(top, top + rows * (frames > 0)):
+            for j in range(left, left + columns):
+                drawn = drawn + 3 if drawn + 6 < len(draws) else 0
+                a = (i + 0.1 + 0.8 * draws[drawn + 1]) * du - half[p, u]
+                b = (j + 0.1 + 0.8 * draws[drawn + 2]) * dv - half[p, v]
+                inset = min(half[p, u] - abs(a), half[p, v] - abs(b))
+                if draws[drawn] > (share if inset < rim[p] else share * kept[p]):
+                    continue
+                point[u], point[v], point[w] = a, b, sign * half[p, w]
+                outward[u], outward[v], outward[w] = 0, 0, sign
+                if inset < max(radius[p, u], radius[p, v]):
+                    round_off(point, outward, half, radius, p)
+                    if sign * outward[w] < 0.5:  # Another face covers this spot.
                         continue
-                    point[u], point[v], point[w] = a, b, sign * half[p, w]
-                    outward[u], outward[v], outward[w] = 0, 0, sign
-                    if inset < max(radius[p, u], radius[p, v]):
-                        round_off(point, outward, half, radius, p)
-                        if sign * outward[w] < 0.5:  # Another face covers this spot.
-                            continue
-                    width = 1 - (abs(taper[p]) - taper[p] * point[2] / half[p, 2]) / 2
-                    x, y, z = turned(back, p, width * point[0], width * point[1], point[2])
-                    at = cx + x, cy + y, cz + z
-                    normal = turned(back, p, outward[0], outward[1], outward[2])
-                    for index in range(frames):
-                        if _shows(eyes, turns, focal, depth, facing[index], at, normal):
-                            for k in range(3):
-                                values[count, k], values[count, 3 + k] = at[k], normal[k]
-                            values[count, 6] = max(1 - inset / (2 * RIM), 0)
-                            ids[count, 0], ids[count, 1] = p, facing[index]
-                            count += 1
-                            break
-    return values[:count], ids[:count]
+                width = 1 - (abs(taper[p]) - taper[p] * point[2] / half[p, 2]) / 2
+                x, y, z = unturned(axes, p, width * point[0], width * point[1], point[2])
+                at = centre[p, 0] + x, centre[p, 1] + y, centre[p, 2] + z
+                normal = unturned(axes, p, outward[0], outward[1], outward[2])
+                for index in range(frames):
+                    if _shows(eyes, turns, focal, depth, facing[index], at, normal):
+                        for k in range(3):
+                            values[k, count], values[3 + k, count] = at[k], normal[k]
+                        values[6, count] = max(1 - inset / (2 * rim[p] + 1e-6), 0)
+                        ids[0, count], ids[1, count] = p, facing[index]
+                        count += 1
+                        break
+    return values[:, :count], ids[:, :count]
 
 
 @kernel(error_model="numpy", fastmath=True)

@@ -43,12 +43,13 @@ def illuminate(dice: Dice, points: Points, rgb: np.ndarray) -> np.ndarray:
     broad, patches = noise(dice, xyz, 3.5, 5), noise(dice, xyz, 0.7, 2)
     # Light slants differently from place to place, so that the faces of one object differ.
     slant = (
-        dice.normal((0, 0, 0.16), 0.09)[:, None].astype(np.float32) + dice(0.05, 0.2) * broad[:3]
+        dice.normal((0, 0, 0.16), 0.09)[:, None].astype(np.float32) + dice(0.06, 0.24) * broad[:3]
     )
     light = (normal * slant).sum(0) + dice(0.08, 0.3) * broad[3] + dice(0.02, 0.1) * patches[0]
     shelter = _shelter(points)
     light -= dice(0.5, 1.3) * (shelter - 0.15)
-    warmth = dice(-0.1, 0.2) + dice(0.02, 0.1) * broad[4] + dice(-0.05, 0.2) * shelter
+    warmth = dice(-0.13, 0.19) + dice(0.02, 0.1) * broad[4] + dice(-0.05, 0.2) * shelter
+    warmth += dice.normal(0, 0.05, 3).astype(np.float32) @ normal  # A window lights one side.
     lit = rgb * np.exp(light + dice(-0.35, 0.12) + WARM * warmth)
     # Tops and edges mirror the lamps.
     sheen = (patches[1] + 0.7 * broad[3] + points.edge - 0.8).clip(0) * (0.25 + normal[2].clip(0))
@@ -61,7 +62,7 @@ def photograph(dice: Dice, points: Points, rgb: np.ndarray) -> np.ndarray:
     gain = dice.normal(0, dice(0.02, 0.12), count) + WARM * dice.normal(0, dice(0, 0.05), count)
     gain += dice.normal(0, 0.02, (3, 1))
     rgb = rgb * np.exp(gain).astype(np.float32).take(points.frame, 1)
-    grain = (dice.random((4, len(points.frame)), np.float32) - 0.5) * dice(0.03, 0.14)
+    grain = (dice.random((4, len(points.frame)), np.float32) - 0.5) * dice(0.02, 0.09)
     # Edges catch highlights and flicker from frame to frame.
-    grain *= 1 + dice(0.5, 2.5) * points.edge
+    grain *= 1 + dice(0.5, 3) * points.edge
     return np.asarray(rgb + np.sqrt(rgb.mean(0)) * (grain[3] + 0.3 * grain[:3]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from msta3d.kernels.jit import kernel
 from msta3d.synthetic.core.shapes import Solids
-from msta3d.synthetic.varied.frames import Points, turned
+from msta3d.synthetic.varied.frames import Points, turned, unturned
 
 CELL = 0.16  # Of the grid that lists the parts near each place.
 SLOT = 0.035  # No scanner sees into a narrower gap.
@@ -99,7 +99,7 @@ def _melt(
     reach: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     buried, touched = np.zeros(len(part), np.bool_), item[part]
-    nearest, back = np.full(len(part), reach, np.float32), axes.transpose(0, 2, 1).copy()
+    nearest = np.full(len(part), reach, np.float32)
     for i, own in enumerate(part):
         nx, ny, nz = normal[0, i], normal[1, i], normal[2, i]
         most = blend = mx = my = mz = 0.0
@@ -128,7 +128,7 @@ def _melt(
             swell = closeness**2 * min(reach / 4, 0.4 * rise) * min(1 - cosine, 1)
             if swell > most:
                 most, blend = swell, 2 * swell / (reach * closeness)
-                mx, my, mz = turned(back, p, u, v, w)
+                mx, my, mz = unturned(axes, p, u, v, w)
         if most > 0:  # One step of Newton's method towards the smooth union of the two.
             x, y, z = nx + blend * (mx - nx), ny + blend * (my - ny), nz + blend * (mz - nz)
             length = np.sqrt(x * x + y * y + z * z) + 1e-9

@@ -20,8 +20,8 @@ def thicken(dice: Dice, solids: Solids, plain: np.ndarray, reach: float) -> None
 
 def annotate(dice: Dice, points: Points, solids: Solids, contacts: Contacts) -> np.ndarray:
     """Return each point's item, (N,). Where two touch, one takes a strip of the other."""
-    own, greed = solids.item[points.part], dice.normal(0, dice(0.004, 0.02), solids.item.max() + 1)
-    strip = greed[contacts.item] - greed[own] + 0.012 * noise(dice, points.xyz, 0.3, 1)[0]
+    own, greed = solids.item[points.part], dice.normal(0, dice(0.006, 0.026), solids.item.max() + 1)
+    strip = greed[contacts.item] - greed[own] + 0.016 * noise(dice, points.xyz, 0.3, 1)[0]
     return np.where(contacts.distance < strip, contacts.item, own)
 
 
@@ -46,9 +46,10 @@ def reconstruct(
     """
     solids, part = frames.solids, points.part
     xyz = points.xyz + _relief(dice, points, solids)
-    grain = dice.standard_normal(len(part), np.float32)
-    fine, middling = noise(dice, xyz, 0.11, 4), noise(dice, xyz, 0.35, 5)
-    broad, whole = noise(dice, xyz, 1.4, 4), noise(dice, xyz, 6, 4)
+    grain = (dice.random((4, len(part)), np.float32) - 0.5) * 12**0.5
+    whole, broad = noise(dice, xyz, 6, 4), noise(dice, xyz, 1.4, 5)
+    middling = noise(dice, xyz + 0.15 * broad[:3], 0.35, 5)  # Bent, the waves show no grid.
+    fine = noise(dice, xyz + 0.04 * middling[:3], 0.11, 4)
     poor, tilt = dice.random(), 0.004  # A poor scan is poor in every way.
 
     def level(span: tuple[float, float]) -> float:
@@ -56,19 +57,22 @@ def reconstruct(
 
     if scanner.flat:
         # Most of a surface is calm. What was seen briefly, or reflects, is crumpled.
-        crumpled = np.exp(dice(0.3, 0.7) * broad[3])
-        bumps = 0.6 * fine[3] + middling[3] + 0.4 * grain
-        xyz += points.normal * (level(scanner.rough) * crumpled * bumps)
+        crumpled = (1.5 * (broad[4] + 0.4 * middling[4] - dice(0.7, 1.8))).clip(0, 1)
+        bumps = (0.6 * fine[3] + middling[3] + 0.4 * grain[3]) * np.exp(0.5 * broad[3])
+        xyz += points.normal * (level(scanner.rough) * bumps)
         # Each object is also bent and frayed by an amount of its own.
-        worn = dice.lognormal(0, 0.45, solids.item.max() + 1)[solids.item] * np.where(plain, 0.3, 1)
+        worn = dice.lognormal(0, 0.45, solids.item.max() + 1)[solids.item] * np.where(plain, 0.6, 1)
         worn = level(scanner.frayed) * worn.astype(np.float32)[part]
-        xyz += worn * (0.5 * middling[:3] + (0.2 + 0.8 * points.edge) * fine[:3])
+        frayed = np.maximum(points.edge * (0.75 + 0.35 * middling[4]), crumpled) + 0.08
+        xyz += worn * (
+            0.55 * middling[:3] * ~plain[part] + frayed * (0.8 * fine[:3] + 0.45 * grain[:3])
+        )
     elif len(frames.rig.eyes) > 1:
-        xyz += points.normal * (level(scanner.rough) * 1.5 * grain)
+        xyz += points.normal * (level(scanner.rough) * 1.5 * grain[3])
     else:  # A depth camera measures the inverse of depth, with noise and in steps.
         eye, gaze = frames.rig.eyes[0, :, None], frames.rig.gazes[0]
         inverse, step = np.linalg.norm(gaze) / (gaze @ (xyz - eye)), dice(0.0005, 0.003)
-        measured = step * np.round(inverse / step + 0.3 * (grain + middling[3]))
+        measured = step * np.round(inverse / step + 0.3 * (grain[3] + middling[3]))
         xyz, tilt = eye + (xyz - eye) * inverse / measured, 0.02
     drift = level(scanner.drift)
     xyz += drift * (whole[:3] + 0.3 * broad[:3])

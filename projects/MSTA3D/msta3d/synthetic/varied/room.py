@@ -15,7 +15,7 @@ from msta3d.synthetic.varied.lighting import illuminate, photograph
 from msta3d.synthetic.varied.melting import Contacts, melt
 from msta3d.synthetic.varied.noise import noise
 from msta3d.synthetic.varied.reconstruction import annotate, reconstruct, thicken
-from msta3d.synthetic.varied.sensors import SCANNERS, Scanner, below_top, capture
+from msta3d.synthetic.varied.sensors import SCANNERS, Scanner, capture
 
 SHELL = (Label.WALL, Label.FLOOR, Label.CEILING)
 LEAST_POINTS, MOST_SHELL_SHARE = 5_000, 0.9
@@ -70,19 +70,22 @@ def scan_items(
     reach = dice(*scanner.melt)
     thicken(dice, solids, plain, reach)
     frames = Frames(solids, scanner.rig(dice, rooms, ceiling))
-    points = capture(dice, frames, scanner, plain)
+    points = capture(dice, frames, scanner, plain, ceiling)
     contacts = melt(points, solids, reach)
-    keep = ~contacts.buried & (ceiling or below_top(dice, points))
+    np.maximum(points.edge, 0.7 * (1 - contacts.distance / reach), out=points.edge)
+    keep = ~contacts.buried
     points, contacts = points.where(keep), Contacts(*(values[keep] for values in contacts))
     if len(points.part) < LEAST_POINTS:
         return None
 
     # Pictures never quite fit the surface, so edges take the colour of what lies behind them.
     shifts = dice(*scanner.blur) * noise(dice, points.xyz, 0.9, 9).reshape(3, 3, -1)
-    parts = [points.part, *(frames.parts_at(points, shift + shifts[0] / 2) for shift in shifts)]
-    known = choose_finishes(painter, items)
-    finishes = np.array([known[item.finish, part.material] for item in here for part in item.parts])
-    rgb = illuminate(painter, points, paint(painter, points.xyz, finishes, parts))
+    parts = [*(frames.parts_at(points, shift + shifts[0] / 2) for shift in shifts), points.part]
+    finishes = choose_finishes(painter, items)
+    rows = {key: row for row, key in enumerate(finishes)}
+    looks = np.array([rows[item.finish, part.material] for item in here for part in item.parts])
+    rgb = paint(painter, points.xyz, list(finishes.values()), [looks[part] for part in parts])
+    rgb = illuminate(painter, points, rgb)
     rgb = to_bytes(photograph(dice, points, rgb)).T
 
     order = dice.permutation(len(rgb))

@@ -13,8 +13,9 @@ from msta3d.synthetic.varied.layout import Room
 from msta3d.synthetic.varied.noise import noise
 
 SPARSE = 0.16  # Spacing of the pass that measures how much is seen.
-USUAL_POINTS, MOST_POINTS = (36_000, 54_000), 120_000
-SPARE = 1.25  # For the points that are lost later.
+USUAL_POINTS, MOST_POINTS = (32_000, 52_000), 110_000
+RIM = 0.03  # A simplified mesh keeps all its vertices this near to an edge.
+SPARE = 1.2  # For the points that are lost later.
 Span = tuple[float, float]
 
 
@@ -88,7 +89,7 @@ class Scanner(NamedTuple):
     flat: Span | None = (0.35, 0.65)
     melt: Span = (0.05, 0.11)
     rough: Span = (0.001, 0.006)
-    frayed: Span = (0.004, 0.018)
+    frayed: Span = (0.005, 0.02)
     drift: Span = (0.005, 0.05)
     blur: Span = (0.012, 0.04)
 
@@ -98,7 +99,7 @@ SCANNERS = {
     "depth camera": Scanner(0.6),
     "full mesh": Scanner(0.1, density=(2400, 3300)),
     "phone": Scanner(
-        0.15, colourless=0.55, density=(400, 1200), flat=(0.15, 0.45), melt=(0.09, 0.17)
+        0.15, colourless=0.55, density=(300, 1100), flat=(0.15, 0.45), melt=(0.09, 0.17)
     ),
     "tablet": Scanner(0.04, ceiling=0.7, flat=(0.7, 1), melt=(0.08, 0.14), rough=(0.002, 0.007)),
     "panorama": _STILL._replace(
@@ -109,17 +110,20 @@ SCANNERS = {
 }
 
 
-def capture(dice: Dice, frames: Frames, scanner: Scanner, plain: np.ndarray) -> Points:
+def capture(
+    dice: Dice, frames: Frames, scanner: Scanner, plain: np.ndarray, ceiling: bool
+) -> Points:
     """Return the points that a scanner delivers, with holes. It stops before they are too many.
 
     `plain` tells which parts are walls, floors or ceilings, (P,). Meshes have fewer vertices there.
     """
     eyes, kept = frames.rig.eyes, np.ones(len(plain))
+    rim = RIM * ~(plain & (np.median(frames.solids.half, 1) > 0.1))  # A wall's slabs are one.
     if scanner.flat:
         kept *= dice(*scanner.flat) * np.where(plain, dice(0.7, 1), 1)
 
     def seen(spacing: float, count: int) -> Points:
-        points = frames.sample(dice, spacing, kept, count)
+        points = frames.sample(dice, spacing, kept, rim, count)
         if scanner.flat:
             return points
         return points.where(dice.random(len(points.part)) < _falloff(points, eyes))
@@ -131,7 +135,11 @@ def capture(dice: Dice, frames: Frames, scanner: Scanner, plain: np.ndarray) -> 
     growth = aim / (len(trial.part) + 1)
     totals = np.bincount(trial.frame).cumsum() * growth
     points = seen(SPARSE / growth**0.5, max(np.searchsorted(totals, MOST_POINTS * SPARE), 1))
-    return points.where(_returned(dice, points, frames.solids, scanner))
+    margin = _margin_to_holes(dice, points, frames.solids, scanner, plain)
+    if not ceiling:
+        margin = np.minimum(margin, _margin_to_top(dice, points))
+    np.maximum(points.edge, 1 - margin, out=points.edge)
+    return points.where(margin > 0)
 
 
 def _falloff(points: Points, eyes: np.ndarray) -> np.ndarray:
@@ -144,22 +152,25 @@ def _falloff(points: Points, eyes: np.ndarray) -> np.ndarray:
     return total
 
 
-def _returned(dice: Dice, points: Points, solids: Solids, scanner: Scanner) -> np.ndarray:
-    """Return which points are not lost to glass, or to dark or thin things, (N,)."""
+def _margin_to_holes(
+    dice: Dice, points: Points, solids: Solids, scanner: Scanner, plain: np.ndarray
+) -> np.ndarray:
+    """Return a number that is below 0 where depth is lost, and below 1 around there, (N,)."""
     items = solids.item.max() + 1
-    # Some objects return little depth, and the thin parts of some return less.
-    dark = np.where(dice.random(items) < 0.12, dice.uniform(0.03, 0.25, items), dice(0, 0.008))
+    # Glass and some objects return little depth, and the thin parts of some return less.
+    dark = np.where(dice.random(items) < 0.12, dice.uniform(0.03, 0.25, items), 0)
     wiry = np.where(dice.random(items) < 0.4, dice.uniform(0.2, 0.9, items), 0) * bool(scanner.flat)
     thin = np.sort(solids.half, 1)[:, 1] < 0.024
-    gaps = np.maximum(solids.gaps, np.maximum(dark[solids.item], wiry[solids.item] * thin))
+    gaps = np.maximum(solids.gaps, np.maximum(dark[solids.item], wiry[solids.item] * thin) * ~plain)
+    gaps = np.maximum(gaps, 0.03 * dice.random() ** 4)
     field = 0.92 * noise(dice, points.xyz, 0.7, 1) + 0.4 * noise(dice, points.xyz, 0.17, 1)
-    return np.asarray(field[0] > ndtri(gaps)[points.part])
+    return np.asarray(2.5 * (field[0] - ndtri(gaps).astype(np.float32)[points.part]))
 
 
-def below_top(dice: Dice, points: Points) -> np.ndarray:
-    """Return which points lie under the ragged line where a scan with no ceiling ends, (N,)."""
+def _margin_to_top(dice: Dice, points: Points) -> np.ndarray:
+    """Return the same for the ragged line where a scan with no ceiling ends."""
     top = dice.pick(dice(1.4, 2), dice(1.9, 2.6), dice(2.1, 2.8))
     ragged = dice(0.05, 0.25) * noise(dice, points.xyz, 2, 1) + 0.03 * noise(
         dice, points.xyz, 0.2, 1
     )
-    return np.asarray(points.xyz[2] < top + ragged[0])
+    return np.asarray((top + ragged[0] - points.xyz[2]) / 0.2)

@@ -6,9 +6,10 @@ from shapely import Point, Polygon, affinity, box
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.core.shapes import Item, Solids
-from msta3d.synthetic.varied import kitchen
+from msta3d.synthetic.varied import doors, kitchen
 from msta3d.synthetic.varied.layout import furnish_rooms
 from msta3d.synthetic.varied.parts import rod
+from msta3d.synthetic.varied.shell import Wall, enclose
 from msta3d.synthetic.varied.space import SLACK, fits
 
 
@@ -62,3 +63,26 @@ def test_a_rod_joins_its_ends():
         solids = Solids([Item(0, (1, 1, 1), [rod(start, end, 0.03)])])
         np.testing.assert_allclose(solids.centre[0] + solids.half[0, 2] * solids.axes[0, 2], end)
         np.testing.assert_allclose(solids.centre[0], (start + end) / 2)
+
+
+def test_a_leaf_is_an_object_of_its_own_once_it_stands_wide_open():
+    def count(angle):
+        groups = (doors.doorway(Dice(np.random.PCG64(seed)), angle) for seed in range(20))
+        return max(sum(item.label == Label.DOOR for item in group) for group in groups)
+
+    assert [count(angle) for angle in (0, 0.4, 1.5, 3)] == [1, 1, 2, 2]
+
+
+def test_no_patch_of_wall_hides_a_poster():
+    poster = Item(Label.PICTURE, (1, 0.007, 1), []).moved(2, 0, 1)
+    patches = 0
+    for seed in range(40):
+        wall = Wall(0j, 4 + 0j, hung=[poster])
+        built = enclose(Dice(np.random.PCG64(seed)), [wall], 2.6, ceiling=False)[-1]
+        for (x, _, z), (width, _, height), *_ in built.parts:
+            if width < 4:
+                patches += 1
+                assert not box(x - width / 2, z, x + width / 2, z + height).intersects(
+                    box(1.5, 1, 2.5, 2)
+                )
+    assert patches > 10

@@ -26,7 +26,7 @@ class Dice(Generator):
 
     def pick(self, *options: T) -> T:
         """Return one of the options. Repeat one to make it likelier."""
-        return options[self.count(0, len(options) - 1)]
+        return options[int(len(options) * self.random())]
 
     def side(self) -> int:
         """Return -1 or 1."""

@@ -99,6 +99,8 @@ def bath(dice: Dice) -> list[Item]:
     tub = Item(Label.BATHTUB, size, parts + shifted(inner, z=0.03), clearance=0.25)
     rim = Ledge((0, 0.06 - depth / 2, height), (length, 0.12, 0.4), Use.TOP)
     items = [replace(tub, ledges=(rim,)).moved(length / 2, depth / 2)]
+    if dice.chance(0.5):
+        items.append(fittings.tiles(dice, length, dice(0.6, 1.7)).moved(length / 2, 0, height))
     if dice.chance(0.3):
         towel = stretched(textiles.towel(dice), 1, 1, 0.35)
         over = Part((0, -0.04, towel.size[2] - 0.04), (towel.size[0], 0.17, 0.045), rounding=0.02)

@@ -3,6 +3,7 @@
 import cmath
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,7 @@ class Clutter:
     def scatter(self) -> None:
         """Put things beside the furniture, and then on it and on each other."""
         dice, items = self.dice, self.space.items
-        for index, item in enumerate(items):
-            self.space.boxes[index, CLEARANCE] *= item.label == Label.DOOR
+        self.space.boxes[: len(items), CLEARANCE] *= [item.label == Label.DOOR for item in items]
         standing = [k for k, item in enumerate(items) if item.position[2] < 0.2 and item.parts]
         standing = [k for k in standing if items[k].label not in (Label.DOOR, Label.FLOOR_MAT)]
         for _ in range(dice.poisson(0.25 * self.mess * len(standing))):
@@ -67,7 +67,7 @@ class Clutter:
             if self._put_beside(anchor, self._draw(self.stock.floor)):
                 standing.append(len(items) - 1)
         for index, host in enumerate(items):  # The list grows meanwhile.
-            filled = dice.pick(dice(0.2, 0.8), dice(0.7, 1))
+            filled = dice.pick(dice(0.25, 0.8), dice(0.7, 1), dice(0.85, 1))
             for ledge in _ledges(host):
                 if ledge.use in (Use.BOOKS, Use.GOODS):
                     self._stock_shelf(index, ledge, filled)
@@ -91,10 +91,10 @@ class Clutter:
             at = complex(*anchor.position[:2]) + at * cmath.rect(1, yaw)
             poses.append((at.real, at.imag, yaw + dice.about(0.15)))
         free = self.space.free(boxes_of([thing]), np.array(poses), 1, (index,))
-        if free.any():
-            x, y, yaw = poses[free.argmax()]
+        for x, y, yaw in compress(poses, free):
             self._add(thing.moved(x, y, yaw=yaw), ())
-        return bool(free.any())
+            return True
+        return False
 
     def _strew(self, index: int, ledge: Ledge) -> None:
         """Put things on a ledge: along its back, next to each other, or anywhere."""
@@ -125,8 +125,7 @@ class Clutter:
             poses = [_in_room(host, *place) for place in places]
             box = np.array([[0, 0, host.position[2] + ledge.base[2], w, d, h, 0, 0]], float)
             free = self.space.free(box, np.array(poses), 1, supports)
-            if free.any():
-                x, y, turn = places[free.argmax()]
+            for x, y, turn in compress(places, free):
                 self._put_on(index, thing.moved(x, y, ledge.base[2], turn))
                 edge = (x - ledge.base[0] + w / 2, y - ledge.base[1])
 
@@ -170,7 +169,7 @@ class Clutter:
         if thing.label != Label.UNANNOTATED:
             supports = (*self._supports.get(index, ()), index)
             self._add(thing.moved(*host.position, host.yaw), supports)
-        elif host.parts and host.label != Label.WALL:
+        elif host.parts:
             parts = host.parts + shifted(thing.parts, *thing.position, thing.yaw)
             self.space.items[index] = replace(host, parts=parts)
 

@@ -52,8 +52,21 @@ def _framed(dice: Dice, width: float, height: float, leaves: list[Part]) -> Item
     return Item(Label.DOOR, size, parts, None, 0.55, recessed=True, finish=1).moved(0, 0.01)
 
 
+def _sidelight(dice: Dice, height: float) -> Item:
+    """Return a window that reaches the floor beside a door."""
+    width, glass = dice(0.3, 1), dice.pick(Look.WHITE, Look.BLACK, Look.BUSY)
+    parts = frame(width, height, -0.07, 0.15, dice(0.03, 0.07))
+    parts.append(Part((0, -0.07, 0), (width, 0.15, dice(0.05, 0.3)), 1))
+    parts.append(Part((0, -0.08, 0), (width, 0.01, height), glass, lumps=0.008, gaps=dice(0, 1)))
+    return Item(Label.WINDOW, (width, 0.02, height), parts, None, 0.1, recessed=True, finish=1)
+
+
 def doorway(dice: Dice, angle: float | None = None) -> list[Item]:
-    """Return a framed door, single or double: shut, ajar, open, or flat against the wall."""
+    """Return a framed door, single or double: shut, ajar, open, or flat against the wall.
+
+    Only one whose angle is left to chance may have a window beside it.
+    """
+    lit = angle is None and dice.chance(0.1)
     if angle is None:
         wide = dice.pick(dice(1.1, 1.7), dice(1.4, 1.65), dice(1.7, 2.9), dice(2.9, 3.1))
         angle = dice.pick(0, 0, 0, 0, 0, 0, dice(-0.5, 0.6), wide, wide, wide, -dice(1.1, 1.7))
@@ -76,7 +89,11 @@ def doorway(dice: Dice, angle: float | None = None) -> list[Item]:
         z = dice(1.6, height) - hung.size[2]
         hung = replace(hung, parts=shifted(hung.parts, y=inset + 0.02))
         items.append(hung.moved(dice(-0.1, 0.1), hung.size[1] / 2, z))
-    return [_framed(dice, leaf * len(hinges), height, parts), *items]
+    door = _framed(dice, leaf * len(hinges), height, parts)
+    if lit and angle < 1.7:
+        light = _sidelight(dice, door.size[2])
+        items.append(light.moved(dice.side() * (door.size[0] + light.size[0]) / 2, 0.01))
+    return [door, *items]
 
 
 def closet_doors(dice: Dice) -> list[Item]:
@@ -99,7 +116,7 @@ def _alcove(dice: Dice, width: float, depth: float, height: float) -> list[Item]
     above = fittings.masonry((width, depth, fittings.FULL_HEIGHT - height))
     return [
         side.moved(width + side.size[0] / 2, depth / 2),
-        replace(above, surface=None).moved(width / 2, depth / 2, height),
+        above.moved(width / 2, depth / 2, height),
     ]
 
 
@@ -121,6 +138,6 @@ def closet(dice: Dice) -> list[Item]:
 def built_in(dice: Dice) -> list[Item]:
     """Return a tall cupboard or shelves in a corner, flush with the wall around them."""
     width, depth, height = size = dice(0.6, 2.2), dice(0.32, 0.62), dice(1.9, 2.38)
-    case = dice.pick(storage.cupboard, storage.cupboard, storage.shelving)(dice, size)
+    case = storage.cupboard(dice, size) if dice.chance(0.67) else storage.shelving(dice, size)
     walls = _alcove(dice, width, depth + dice(-0.03, 0.01), height)
     return [replace(case, surface=None).moved(width / 2, depth / 2), *walls]

@@ -154,10 +154,14 @@ def column(dice: Dice) -> Item:
     return Item(Label.OTHER_STRUCTURE, size, [shaft])
 
 
-def masonry(size: Vector) -> Item:
-    """Return a block that counts as wall. Things can stand on a low one."""
-    top = size[2] if size[2] < 1.3 else None
-    return Item(Label.WALL, size, [Part((0, 0, 0), size, Look.PAINT)], top)
+def masonry(size: Vector, material: int = Look.PAINT) -> Item:
+    """Return a block that counts as wall."""
+    return Item(Label.WALL, size, [Part((0, 0, 0), size, material)])
+
+
+def tiles(dice: Dice, width: float, height: float) -> Item:
+    """Return a patch of tiles, which counts as wall whatever its colour."""
+    return masonry((width, 0.008, height), dice.pick(0, Look.WHITE, Look.BUSY)).moved(0, 0.004)
 
 
 def pier(dice: Dice) -> list[Item]:
@@ -169,7 +173,8 @@ def pier(dice: Dice) -> list[Item]:
         ((dice(1.5, 4), dice(0.3, 0.6), 1.0), dice(2.05, 2.3)),
         ((dice(1, 3), dice(0.1, 0.3), dice(0.4, 1.2)), 0.0),
     )
-    return line_up([masonry(size)], z=z)
+    top = size[2] if z + size[2] < 1.3 else None
+    return line_up([replace(masonry(size), surface=top)], z=z)
 
 
 def partition(dice: Dice) -> Item:

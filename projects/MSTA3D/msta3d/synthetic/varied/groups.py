@@ -207,11 +207,15 @@ def circle(dice: Dice) -> list[Item]:
 
 
 def television(dice: Dice) -> list[Item]:
-    """Return a television on a low piece of furniture."""
+    """Return a television on a low piece of furniture, or in the niche of a tall one."""
     size = (dice(0.9, 1.9), dice(0.38, 0.55), dice(0.4, 0.9))
-    make = dice.pick(storage.cupboard, storage.cupboard, storage.shelving, tables.table)
-    stand = make(dice, size)
-    screen = devices.screen(dice, min(dice(0.7, 1.4), size[0]))
+    screen = devices.screen(dice, min(dice(0.7, 1.4), size[0] - 0.1))
+    if dice.chance(0.5):
+        stand = storage.shelving(dice, size) if dice.chance(0.5) else tables.table(dice, size)
+    else:
+        stand = storage.cupboard(dice, size)
+        if dice.chance(0.3):
+            stand = storage.with_niche(dice, stand, screen.size[2] + dice(0.05, 0.25))
     return [*line_up([stand]), screen.moved(0, 0.45 * size[1], size[2], dice.about(0.1))]
 
 

@@ -113,7 +113,7 @@ _ODDS: Plan = [
     (alone(oddities.composite, *_FURNITURE[6:]), LOOSE, 0.3),
     (alone(props.box, textiles.bag, oddities.leaner, props.suitcase), WALL, 0.7),
     (alone(*_DROPPED), LOOSE, 0.3),
-    (fittings.pictures, FIXED, 1.2),
+    (fittings.pictures, FIXED, 0.75),
     (fittings.dispenser, FIXED, 0.7),
 ]
 _HOME_ODDS: Plan = [
@@ -124,7 +124,7 @@ _HOME_ODDS: Plan = [
     (fittings.hung_clothes, FIXED, 0.4),
     (fittings.clothes_rail, FIXED, 0.1),
     (fittings.wall_mirror, FIXED, 0.3),
-    (fittings.pictures, FIXED, 0.5),
+    (fittings.pictures, FIXED, 0.4),
     *_ODDS,
 ]
 _WORK_ODDS: Plan = [
@@ -179,7 +179,7 @@ KINDS = {
         (alone(props.waste_bin), WALL, 0.7),
         *_ODDS,
     ], _COOK),
-    "bathroom": Kind(8, (2.2, 3.4), (1.8, 2.8), [
+    "bathroom": Kind(12, (2.2, 3.4), (1.8, 2.8), [
         (bathroom.bath, CORNER, 0.75), (bathroom.shower, CORNER, 0.25),
         (doors.doorway, FIXED, 1.0),
         (bathroom.washstand, FIXED, 1.0),
@@ -199,7 +199,7 @@ KINDS = {
         (fittings.dispenser, FIXED, 3.0),
         (row(props.waste_bin, 1, 2), WALL, 1.3),
     ], _WASH),
-    "office": Kind(14, (3.2, 6.2), (2.8, 5), [
+    "office": Kind(16, (3.2, 6.2), (2.8, 5), [
         *_DOORS, (groups.desk_row, WALL, 0.5), (groups.workplace, WALL, 1.4), *_WINDOWS,
         (groups.workplace, FREE, 0.5),
         (alone(storage.shelving, storage.shelving, storage.cabinet), WALL, 1.5),
@@ -209,7 +209,7 @@ KINDS = {
         (fittings.wall_storage, FIXED, 0.7),
         *_WORK_ODDS,
     ], _WORK),
-    "meeting room": Kind(8, (4.4, 7), (3.4, 5), [
+    "meeting room": Kind(9, (4.4, 7), (3.4, 5), [
         (groups.conference, FREE, 1.0), *_DOORS, *_WINDOWS,
         (groups.wall_table, WALL, 0.4),
         (row(seating.any_chair, 2, 5), WALL, 0.7),
@@ -246,7 +246,7 @@ KINDS = {
     ], _PUBLIC),
     "utility room": Kind(5, (2.8, 5), (2.2, 3.8), [
         *_DOORS, (kitchen.galley, FIXED, 0.5),
-        (kitchen.laundry, WALL, 0.35),
+        (kitchen.laundry, WALL, 0.6),
         (alone(devices.copier), WALL, 1.0),
         (alone(storage.shelving, storage.cabinet, tables.table), WALL, 2.5),
         (row(props.waste_bin, 1, 3), WALL, 0.7),

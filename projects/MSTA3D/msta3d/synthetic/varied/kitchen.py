@@ -13,7 +13,7 @@ from msta3d.synthetic.core.arrangements import line_up
 from msta3d.synthetic.core.dice import Dice
 from msta3d.synthetic.core.furniture import SIDES, Label
 from msta3d.synthetic.core.shapes import Item, Part, Vector, turn
-from msta3d.synthetic.varied import seating, storage
+from msta3d.synthetic.varied import fittings, seating, storage
 from msta3d.synthetic.varied.parts import CORNERS, Look, drum, rod, shifted, spaced, tray
 
 CASEWORK, WORKTOP = 1, 2  # Finishes that the pieces of a kitchen share.
@@ -126,6 +126,7 @@ def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.
     depth, splash = dice(0.56, 0.64), dice.pick(0, dice(0.06, 0.14))
     low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 1.05), dice(0.3, 0.38)
     hung, items, x, start = dice.chance(0.8), [], 0.0, 0.0
+    soffit = dice.pick(0, 0, deep + dice(0, 0.04), depth)
 
     def hang(left: float, right: float, z: float) -> None:
         if hung and right - left > 0.3:
@@ -159,12 +160,25 @@ def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.
             hang(x, x + w, min(low + 0.42, low + rise - 0.2))
             x = start = x + w
     hang(start, x, low)
+    if dice.chance(0.4):
+        items.append(fittings.tiles(dice, x, low - height).moved(x / 2, 0, height))
+    if hung and soffit:
+        block = fittings.masonry((x, soffit, fittings.FULL_HEIGHT - low - rise))
+        items.append(block.moved(x / 2, soffit / 2, low + rise))
+    if dice.chance(0.15):  # A larder.
+        larder = storage.cupboard(dice, (dice(0.4, 0.9), depth, low + rise))
+        items.append(replace(larder, surface=None).moved(x + larder.size[0] / 2, depth / 2))
+        x += larder.size[0]
     if dice.chance(0.55):
         fridge = refrigerator(dice)
         width, depth, top = fridge.size
         items.append(fridge.moved(x + width / 2 + 0.02, depth / 2 + 0.03))
         if top < low + rise - 0.3 and dice.chance(0.6):
             hang(x, x + width, max(top + 0.05, low))
+        x += width + 0.04
+    if dice.chance(0.2):
+        end = fittings.masonry((0.12, depth + dice(0, 0.2), fittings.FULL_HEIGHT))
+        items.append(end.moved(x + 0.06, end.size[1] / 2))
     return items
 
 

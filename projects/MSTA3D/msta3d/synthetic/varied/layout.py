@@ -1,6 +1,8 @@
 """Furnishing one room, or up to four that adjoin."""
 
 import cmath
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +14,7 @@ from msta3d.synthetic.varied import doors, fittings
 from msta3d.synthetic.varied.clutter import Clutter
 from msta3d.synthetic.varied.kinds import KINDS, Kind, Place
 from msta3d.synthetic.varied.shell import THICKNESS, Wall, enclose, outline, outside
-from msta3d.synthetic.varied.space import CLEARANCE, DEPTH, WIDTH, YAW, Space, X, boxes_of, fits
+from msta3d.synthetic.varied.space import CLEARANCE, Space, boxes_of, fits
 
 POSES, DRAWS = 40, 4  # Places tried for an arrangement, and arrangements drawn before giving up.
 NARROWEST = 2.2  # Of a room behind another.
@@ -117,9 +119,9 @@ class Room:
             at = self._anywhere(2 * POSES)
             yaw = cmath.phase(self.walls[0].heading) + dice.integers(4, size=len(at)) * np.pi / 2
             yaw += dice.about(2 if place is Place.LOOSE else dice.pick(0.02, 0.02, 0.1, 0.6))
+            poses = np.stack([at.real, at.imag, yaw], 1)
         else:
-            at, yaw, walls = self._along_walls(boxes, place, any(item.recessed for item in group))
-        poses = np.stack([at.real, at.imag, yaw], 1)
+            poses, walls = self._along_walls(group, place)
         free = self._space.free(boxes, poses, 1)
         if not free.any():
             return False
@@ -132,19 +134,18 @@ class Room:
             free = self._space.free(boxes, poses)
             if not free.all():
                 pose = poses[free.argmin() - 1]
-        self._add(group, tuple(pose), wall)
+        self._add(group, pose.tolist(), wall)
         return True
 
-    def _along_walls(
-        self, boxes: np.ndarray, place: Place, recessed: bool
-    ) -> tuple[np.ndarray, np.ndarray, list[Wall]]:
-        """Return positions, (T,) complex, and turns, (T,), for a group, with the wall of each."""
+    def _along_walls(self, group: list[Item], place: Place) -> tuple[np.ndarray, list[Wall]]:
+        """Return poses for a group, (T, 3), with the wall of each."""
         dice = self.dice
-        reach = (
-            abs(np.cos(boxes[:, YAW])) * boxes[:, WIDTH]
-            + abs(np.sin(boxes[:, YAW])) * boxes[:, DEPTH]
-        ) / 2
-        left, right = (boxes[:, X] - reach).min(), (boxes[:, X] + reach).max()
+        left, right = math.inf, -math.inf
+        for item in group:
+            (width, depth, _), x = item.size, item.position[0]
+            reach = (abs(math.cos(item.yaw)) * width + abs(math.sin(item.yaw)) * depth) / 2
+            left, right = min(left, x - reach), max(right, x + reach)
+        recessed = any(item.recessed for item in group)
         walls = [
             wall
             for before, wall in zip(self.walls[-1:] + self.walls, self.walls, strict=False)
@@ -157,15 +158,18 @@ class Room:
             )
         ]
         if not walls:
-            return np.empty(0, complex), np.empty(0), []
-        rows = dice.integers(len(walls), size=POSES)
-        start, heading, length = np.array([(w.start, w.heading, w.length) for w in walls])[rows].T
-        along = dice.random(POSES) * (length.real - right + left) - left
+            return np.empty((0, 3)), []
+        rows = (len(walls) * dice.random(POSES)).astype(int)
         gap = dice.pick(0.005, 0.01, dice(0.01, 0.15)) if place is Place.WALL else 0.0
-        at = start + heading * (0 if place is Place.CORNER else along + 1j * gap)
-        return at, np.angle(heading), [walls[row] for row in rows]
+        ends = []  # The first and the last pose along each wall.
+        for wall in walls:
+            for along in (0, 0) if place is Place.CORNER else (-left, wall.length - right):
+                at = wall.start + wall.heading * complex(along, gap)
+                ends.append((at.real, at.imag, cmath.phase(wall.heading)))
+        first, last = np.array(ends).reshape(-1, 2, 3)[rows].transpose(1, 0, 2)
+        return first + dice.random((POSES, 1)) * (last - first), [walls[k] for k in rows.tolist()]
 
-    def _add(self, group: list[Item], pose: tuple[float, ...], wall: Wall | None) -> list[Item]:
+    def _add(self, group: list[Item], pose: Sequence[float], wall: Wall | None) -> list[Item]:
         """Add a group. Copies of an item, and items with one finish, get the same colours."""
         finishes: dict[int, int] = {}
         placed = []

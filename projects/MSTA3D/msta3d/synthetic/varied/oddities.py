@@ -81,8 +81,8 @@ def bicycle(dice: Dice) -> Item:
     wheel, span, seat = dice(0.55, 0.7), dice(0.45, 0.55), dice(0.8, 1)
     hoop = Item(0, (wheel, wheel, 0.05), ring((wheel, wheel, 0.05), 0.06, Look.BLACK))
     parts = [part for i in SIDES for part in shifted(tipped(hoop, math.pi / 2).parts, i * span)]
-    rear, front, crank = (-span, 0, wheel / 2), (span, 0, wheel / 2), (-0.1, 0, 0.3)
-    saddle, head = (-0.25, 0, seat), (span - 0.15, 0, seat)
+    rear, front, crank = (-span, 0.0, wheel / 2), (span, 0.0, wheel / 2), (-0.1, 0.0, 0.3)
+    saddle, head = (-0.25, 0.0, seat), (span - 0.15, 0.0, seat)
     bars = [(rear, crank), (rear, saddle), (crank, saddle), (crank, head), (saddle, head)]
     bars += [(front, head), ((head[0], -0.25, seat), (head[0], 0.25, seat))]
     parts += [rod(start, end, 0.045, 0) for start, end in bars]

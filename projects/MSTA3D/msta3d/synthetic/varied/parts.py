@@ -31,9 +31,10 @@ def shifted(
     """Return the parts turned about the origin and then shifted."""
     cos, sin = math.cos(yaw), math.sin(yaw)
     result = []
-    for (px, py, pz), size, material, rounding, tilt, own, *rest in parts:
+    for part in parts:
+        px, py, pz = part.base
         base = (x + cos * px - sin * py, y + sin * px + cos * py, z + pz)
-        result.append(Part._make((base, size, material, rounding, tilt, own + yaw, *rest)))
+        result.append(Part._make((base, *part[1:5], part.yaw + yaw, *part[6:])))  # Beats _replace.
     return result
 
 

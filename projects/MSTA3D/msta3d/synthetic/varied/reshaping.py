@@ -20,13 +20,9 @@ def stretched(item: Item, x: float, y: float, z: float) -> Item:
         along, across = math.hypot(x * cos, y * sin), math.hypot(x * sin, y * cos)
         cos, sin = math.cos(part.tilt), math.sin(part.tilt)
         tall = height * math.hypot(across * sin, z * cos)
-        parts.append(
-            part._replace(
-                base=(x * px, y * py, z * (pz + height / 2) - tall / 2),
-                size=(width * along, depth * math.hypot(across * cos, z * sin), tall),
-                tilt=math.atan2(across * sin, z * cos),
-            )
-        )
+        base = (x * px, y * py, z * (pz + height / 2) - tall / 2)
+        size = (width * along, depth * math.hypot(across * cos, z * sin), tall)
+        parts.append(part._replace(base=base, size=size, tilt=math.atan2(across * sin, z * cos)))
     ledges = tuple(one._replace(base=scale(one.base), size=scale(one.size)) for one in item.ledges)
     surface = item.surface and z * item.surface
     return replace(item, size=scale(item.size), parts=parts, surface=surface, ledges=ledges)

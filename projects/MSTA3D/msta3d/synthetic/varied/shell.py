@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from msta3d.synthetic.varied.parts import Look, shifted
 THICKNESS = 0.07  # Of a room's own wall. Two stand back to back between rooms.
 
 
-@dataclass
+@dataclass(eq=False)
 class Wall:
     """A wall with the room on its left. Positions in the plan are complex numbers, x + iy.
 
@@ -32,12 +33,12 @@ class Wall:
     openings: list[Item] = field(default_factory=list)
     hung: list[Item] = field(default_factory=list)
 
-    @property
+    @cached_property
     def length(self) -> float:
         """The distance between its ends."""
         return abs(self.end - self.start)
 
-    @property
+    @cached_property
     def heading(self) -> complex:
         """The unit direction from its start to its end."""
         return (self.end - self.start) / self.length

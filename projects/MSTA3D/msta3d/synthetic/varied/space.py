@@ -40,7 +40,7 @@ class Space:
         self, group: np.ndarray, poses: np.ndarray, most: int = -1, but: Sequence[int] = ()
     ) -> np.ndarray:
         """Return what `fits` does, as if the items with the indices `but` were not there."""
-        taken = self.boxes.copy()
+        taken = self.boxes.copy() if but else self.boxes
         for index in but:
             taken[index, HEIGHT] = 0
         return fits(group, poses, taken, self.corners, most)

@@ -37,6 +37,17 @@ def cupboard(dice: Dice, size: Vector, label: int = Label.CABINET, lift: float =
     return Item(label, size, parts, surface=height if height < 2.15 else None, clearance=0.25)
 
 
+def with_niche(dice: Dice, base: Item, rise: float) -> Item:
+    """Return a low cupboard that goes on upwards, around an open space `rise` high."""
+    (width, depth, height), crown = base.size, dice.pick(0.04, dice(0.25, 0.5))
+    parts = [Part((i * (width / 2 - 0.02), 0, 0), (0.04, depth, rise)) for i in SIDES]
+    parts.append(Part((0, 0.01 - depth / 2, 0), (width, 0.02, rise)))
+    parts.append(Part((0, 0, rise), (width, depth, crown)))
+    niche, top = Ledge((0, 0, height), (width - 0.08, depth, rise), Use.TOP), height + rise + crown
+    parts = base.parts + shifted(parts, z=height)
+    return replace(base, size=(width, depth, top), parts=parts, surface=top, ledges=(niche,))
+
+
 def cabinet(dice: Dice) -> Item:
     """Return a sideboard, a cupboard or a wardrobe."""
     if dice.chance(0.1):
@@ -44,7 +55,8 @@ def cabinet(dice: Dice) -> Item:
     if dice.chance(0.4):
         return cupboard(dice, (dice(0.45, 2), dice(0.35, 0.65), dice(1.4, 2.38)))
     size = (dice(0.5, 1.9), dice(0.35, 0.6), dice(0.5, 1.15))
-    return cupboard(dice, size, lift=dice.pick(0, 0, dice(0.05, 0.25)))
+    item = cupboard(dice, size, lift=dice.pick(0, 0, dice(0.05, 0.25)))
+    return with_niche(dice, item, dice(0.35, 0.7)) if dice.chance(0.15) else item
 
 
 def file_cabinet(dice: Dice) -> Item:

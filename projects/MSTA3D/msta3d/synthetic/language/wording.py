@@ -27,18 +27,18 @@ NAMES: dict[int, tuple[str, ...]] = {
     27: ("towel",),
     28: ("shower curtain",),
     29: ("box", "carton"),
-    30: ("whiteboard", "blackboard"),
+    30: ("whiteboard",),
     32: ("nightstand", "bedside table"),
     33: ("toilet",),
     34: ("sink", "washbasin"),
     35: ("lamp",),
     36: ("bathtub", "tub"),
-    37: ("bag", "backpack"),
+    37: ("bag",),
 }
 # What no room holds.
 _ABSENT = (
-    "airplane apple banana bicycle bird boat bridge bus car cat cloud cow dog elephant fish "
-    "guitar horse house idea lion motorcycle mountain person piano pizza river road sheep "
+    "airplane apple banana bird boat bridge bus car cat cloud cow dog elephant fish "
+    "horse house idea lion motorcycle mountain person piano pizza river road sheep "
     "skateboard snow spaceship street surfboard tent tractor train tree truck umbrella whale zebra"
 )
 ABSENT = tuple(_ABSENT.split())

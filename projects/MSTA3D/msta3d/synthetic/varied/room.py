@@ -28,8 +28,9 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
         seed: As for `generate_room`.
 
     Returns:
-        A scan with the fields of `generate_room`; ceilings have instance ids too. Its floor lies
-        near z = 0, but may be warped and tilted by some degrees. Some scans have no colour.
+        A scan with the fields of `generate_room`, and `kind`, which is `semantic` with the finer
+        kinds of `Label`. Ceilings have instance ids too. Its floor lies near z = 0, but may be
+        warped and tilted by some degrees. Some scans have no colour.
     """
     dice, scanners = Dice(np.random.PCG64(seed)), list(SCANNERS.values())
     shares = np.array([scanner.share for scanner in scanners])

@@ -23,7 +23,7 @@ def _families(**weights: int) -> tuple[str, ...]:
 
 ANYTHING = _families(wood=2, beige=2, white=3, grey=3, black=3, muted=3, vivid=2)
 WALLS = _families(white=6, beige=4, grey=1, muted=1, wood=1)
-FLOORS = _families(wood=3, beige=3, grey=3, black=1, muted=1, white=1)
+FLOORS = _families(wood=4, beige=2, grey=3, black=2, muted=1, white=1)
 FITTINGS = _families(black=4, grey=3, wood=3, white=1)  # Legs, frames and handles.
 USUAL: dict[int, tuple[str, ...]] = {
     label: families

@@ -48,9 +48,9 @@ def illuminate(dice: Dice, points: Points, rgb: np.ndarray) -> np.ndarray:
     light = (normal * slant).sum(0) + dice(0.08, 0.3) * broad[3] + dice(0.02, 0.1) * patches[0]
     shelter = _shelter(points)
     light -= dice(0.5, 1.3) * (shelter - 0.15)
-    warmth = dice(-0.13, 0.19) + dice(0.02, 0.1) * broad[4] + dice(-0.05, 0.2) * shelter
+    warmth = dice(-0.11, 0.22) + dice(0.02, 0.1) * broad[4] + dice(-0.05, 0.2) * shelter
     warmth += dice.normal(0, 0.05, 3).astype(np.float32) @ normal  # A window lights one side.
-    lit = rgb * np.exp(light + dice(-0.35, 0.12) + WARM * warmth)
+    lit = rgb * np.exp(light + dice(-0.45, 0.12) + WARM * warmth)
     # Tops and edges mirror the lamps.
     sheen = (patches[1] + 0.7 * broad[3] + points.edge - 0.8).clip(0) * (0.25 + normal[2].clip(0))
     return np.asarray(lit + dice(0.01, 0.09) * sheen * (1 - shelter))

@@ -216,18 +216,14 @@ def _shows(
     """Return whether a frame shows a point, which is lifted by as much as a pixel may hide."""
     x, y, z = at[0] - eyes[f, 0], at[1] - eyes[f, 1], at[2] - eyes[f, 2]
     facing, squared = -(x * normal[0] + y * normal[1] + z * normal[2]), x * x + y * y + z * z
-    if facing * abs(facing) < LEAST_FACING**2 * squared:
-        return False
-    u, v, w = turned(turns, f, x, y, z)
-    middle = depth.shape[1] / 2
-    if w < NEAREST or max(abs(u), abs(v)) * focal > middle * w:
-        return False
-    lift = 0.008 + 0.7 * w / focal
+    lift, middle = 0.008 + 0.7 / focal * turned(turns, f, x, y, z)[2], depth.shape[1] / 2
     u, v, w = turned(turns, f, x + lift * normal[0], y + lift * normal[1], z + lift * normal[2])
-    row, column = middle + focal * v / w, middle + focal * u / w
-    return 0 <= min(row, column) <= max(row, column) < 2 * middle and (
-        w < depth[f, int(row), int(column)]
-    )
+    row, column = focal / w * v, focal / w * u
+    # Without branches, since they would be guessed wrong.
+    seen = (facing * abs(facing) > LEAST_FACING**2 * squared) & (w > NEAREST)
+    seen &= max(abs(row), abs(column)) < middle - 0.01
+    row, column = (middle + row, middle + column) if seen else (0.0, 0.0)
+    return seen & (w < depth[f, int(row), int(column)])
 
 
 @kernel()

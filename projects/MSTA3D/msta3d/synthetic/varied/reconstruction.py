@@ -20,21 +20,28 @@ def thicken(dice: Dice, solids: Solids, plain: np.ndarray, reach: float) -> None
 
 def annotate(dice: Dice, points: Points, solids: Solids, contacts: Contacts) -> np.ndarray:
     """Return each point's item, (N,). Where two touch, one takes a strip of the other."""
-    own, greed = solids.item[points.part], dice.normal(0, dice(0.006, 0.026), solids.item.max() + 1)
-    strip = greed[contacts.item] - greed[own] + 0.016 * noise(dice, points.xyz, 0.3, 1)[0]
-    return np.where(contacts.distance < strip, contacts.item, own)
+    owner, greed = (
+        solids.item[points.part],
+        dice.normal(0, dice(0.006, 0.026), solids.item.max() + 1),
+    )
+    rows = np.flatnonzero(contacts.item != owner)
+    own, other = owner[rows], contacts.item[rows]
+    strip = greed[other] - greed[own] + 0.016 * noise(dice, points.xyz.take(rows, 1), 0.3, 1)[0]
+    owner[rows] = np.where(contacts.distance[rows] < strip, other, own)
+    return owner
 
 
-def _relief(dice: Dice, points: Points, solids: Solids) -> np.ndarray:
-    """Return how the waves and lumps of their parts move the points, (3, N)."""
-    xyz, normal, part = points[:3]
-    lumps = noise(dice, xyz, 0.35, 1) + 0.4 * noise(dice, xyz, 0.14, 1)
-    shift = normal * (lumps * solids.lumps.astype(np.float32)[part])
-    rows = np.flatnonzero(solids.wave[:, 0][part])
+def _with_relief(dice: Dice, points: Points, solids: Solids) -> np.ndarray:
+    """Return the positions, (3, N), moved by the waves and lumps of their parts."""
+    xyz, part = points.xyz.copy(), points.part
+    soft = np.flatnonzero((solids.lumps > 0)[part])
+    lumps = noise(dice, xyz.take(soft, 1), 0.35, 1) + 0.4 * noise(dice, xyz.take(soft, 1), 0.14, 1)
+    xyz[:, soft] += points.normal.take(soft, 1) * (lumps * solids.lumps[part[soft]])
+    rows = np.flatnonzero((solids.wave[:, 0] != 0)[part])
     axes, (amplitude, wavelength) = solids.axes[part[rows]], solids.wave[part[rows]].T
     x = np.einsum("ij,ij->i", xyz.T[rows] - solids.centre[part[rows]], axes[:, 0])
-    shift[:, rows] += axes[:, 1].T * amplitude * np.cos(2 * np.pi * x / wavelength)
-    return np.asarray(shift)
+    xyz[:, rows] += axes[:, 1].T * amplitude * np.cos(2 * np.pi * x / wavelength)
+    return xyz
 
 
 def reconstruct(
@@ -45,7 +52,7 @@ def reconstruct(
     `plain` tells which parts are walls, floors or ceilings, (P,). They come out smoother.
     """
     solids, part = frames.solids, points.part
-    xyz = points.xyz + _relief(dice, points, solids)
+    xyz = _with_relief(dice, points, solids)
     grain = (dice.random((4, len(part)), np.float32) - 0.5) * 12**0.5
     whole, broad = noise(dice, xyz, 6, 4), noise(dice, xyz, 1.4, 5)
     middling = noise(dice, xyz + 0.15 * broad[:3], 0.35, 5)  # Bent, the waves show no grid.

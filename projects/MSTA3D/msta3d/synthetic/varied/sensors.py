@@ -169,8 +169,8 @@ def _margin_to_holes(
 
 def _margin_to_top(dice: Dice, points: Points) -> np.ndarray:
     """Return the same for the ragged line where a scan with no ceiling ends."""
-    top = dice.pick(dice(1.4, 2), dice(1.9, 2.6), dice(2.1, 2.8))
-    ragged = dice(0.05, 0.25) * noise(dice, points.xyz, 2, 1) + 0.03 * noise(
-        dice, points.xyz, 0.2, 1
-    )
-    return np.asarray((top + ragged[0] - points.xyz[2]) / 0.2)
+    top = np.full_like(points.edge, dice.pick(dice(1.4, 2), dice(1.9, 2.6), dice(2.1, 2.8)))
+    rows = np.flatnonzero(points.xyz[2] > top - 0.8)
+    high = points.xyz.take(rows, 1)
+    top[rows] += (dice(0.05, 0.25) * noise(dice, high, 2, 1) + 0.03 * noise(dice, high, 0.2, 1))[0]
+    return np.asarray((top - points.xyz[2]) / 0.2)

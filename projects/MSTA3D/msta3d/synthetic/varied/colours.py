@@ -177,6 +177,7 @@ def paint(
     rgb = sum(colour.take(rows, 1) for rows in which) / np.float32(len(which))
     marked = (3 * (ndtri(cover)[own] - 0.8 * fields[0][4] - 0.6 * fields[1][4]) + 0.5).clip(0, 0.8)
     rgb += marked * (mark.take(own, 1) - rgb)
-    strengths = pattern.take(own, 1)
-    gain = sum(np.tanh(1.5 * field[:4]) * row for field, row in zip(fields, strengths, strict=True))
+    gain = np.zeros((4, len(own)), np.float32)  # Logarithms for each channel, and for all.
+    for field, strength in zip(fields, pattern, strict=True):
+        gain += np.tanh(1.5 * field[:4]) * strength[own]
     return np.asarray(rgb * np.exp(gain[3] + motley[own] * gain[:3]))

@@ -133,8 +133,8 @@ def capture(
     least, most = scanner.density
     aim = np.clip(dice(*USUAL_POINTS), least * dice(1, 1.3) * area, most * area) * SPARE
     growth = aim / (len(trial.part) + 1)
-    totals = np.bincount(trial.frame).cumsum() * growth
-    points = seen(SPARSE / growth**0.5, max(np.searchsorted(totals, MOST_POINTS * SPARE), 1))
+    totals = np.bincount(trial.frame).cumsum() * growth / SPARE
+    points = seen(SPARSE / growth**0.5, max(int(np.searchsorted(totals, MOST_POINTS)), 1))
     margin = _margin_to_holes(dice, points, frames.solids, scanner, plain)
     if not ceiling:
         margin = np.minimum(margin, _margin_to_top(dice, points))

@@ -13,7 +13,7 @@ from msta3d.synthetic.varied.layout import Room
 from msta3d.synthetic.varied.noise import noise
 
 SPARSE = 0.16  # Spacing of the pass that measures how much is seen.
-USUAL_POINTS, MOST_POINTS = (32_000, 52_000), 110_000
+USUAL_POINTS = (32_000, 52_000)
 RIM = 0.03  # A simplified mesh keeps all its vertices this near to an edge.
 SPARE = 1.2  # For the points that are lost later.
 Span = tuple[float, float]
@@ -72,6 +72,7 @@ class Scanner(NamedTuple):
         ceiling: The chance that it sees the ceiling.
         colourless: The chance that it gives no colour.
         density: The least and the most points a square metre.
+        most_points: About where it stops, though it has not seen all.
         flat: The share of vertices that its mesh keeps on flat faces. If None, the views are not
             fused into a mesh, and near things are denser.
         melt: How far from a crease its fillet reaches.
@@ -86,6 +87,7 @@ class Scanner(NamedTuple):
     ceiling: float = 0.2
     colourless: float = 0.02
     density: Span = (320, 1900)
+    most_points: int = 70_000
     flat: Span | None = (0.35, 0.65)
     melt: Span = (0.05, 0.11)
     rough: Span = (0.001, 0.006)
@@ -96,8 +98,9 @@ class Scanner(NamedTuple):
 
 _STILL = Scanner(0, tripod, 1, melt=(0.01, 0.02), frayed=(0.001, 0.003), drift=(0.001, 0.003))
 SCANNERS = {
-    "depth camera": Scanner(0.6),
-    "full mesh": Scanner(0.1, density=(2400, 3300)),
+    "depth camera": Scanner(0.43),
+    "short walk": Scanner(0.17, density=(900, 1900), most_points=55_000),
+    "full mesh": Scanner(0.1, density=(2400, 3300), most_points=110_000),
     "phone": Scanner(
         0.15, colourless=0.55, density=(300, 1100), flat=(0.15, 0.45), melt=(0.09, 0.17)
     ),
@@ -134,7 +137,7 @@ def capture(
     aim = np.clip(dice(*USUAL_POINTS), least * dice(1, 1.3) * area, most * area) * SPARE
     growth = aim / (len(trial.part) + 1)
     totals = np.bincount(trial.frame).cumsum() * growth / SPARE
-    points = seen(SPARSE / growth**0.5, max(int(np.searchsorted(totals, MOST_POINTS)), 1))
+    points = seen(SPARSE / growth**0.5, max(int(np.searchsorted(totals, scanner.most_points)), 1))
     margin = _margin_to_holes(dice, points, frames.solids, scanner, plain)
     if not ceiling:
         margin = np.minimum(margin, _margin_to_top(dice, points))

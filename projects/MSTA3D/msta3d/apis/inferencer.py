@@ -20,6 +20,7 @@ from scipy.sparse import csr_matrix
 
 from msta3d.apis.load_model import load_model
 from msta3d.apis.scans import blaming, list_inputs, open_scan
+from msta3d.apis.second_look import SecondLook
 from msta3d.datasets.transforms.geometry import CenterPoints
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
@@ -74,10 +75,12 @@ class MSTA3DInferencer(BaseInferencer):
         weights: The checkpoint. By default the starter, which the package holds.
         device: By default a CUDA device if there is one.
         show_progress: Whether to show a progress bar.
+        thorough: Whether an image segmenter also looks at pictures of each scan.
+        segmenter: That SAM 2 model, by name or folder.
     """
 
     preprocess_kwargs = {"columns", "unit", "up"}
-    forward_kwargs = {"score_thr", "masks"}
+    forward_kwargs = {"score_thr", "masks", "photos"}
     visualize_kwargs = {"out_dir", *OPTIONAL}
 
     def __init__(
@@ -86,11 +89,17 @@ class MSTA3DInferencer(BaseInferencer):
         weights: str | os.PathLike | None = None,
         device: str | None = None,
         show_progress: bool = False,
+        thorough: bool = False,
+        segmenter: str | os.PathLike | None = None,
     ) -> None:
         # The base class would unpickle the checkpoint and execute the config text in it.
         if weights is None and model is not None:
             raise InputError("a config needs its checkpoint: give weights=... or --checkpoint")
+        if segmenter and not thorough:
+            raise InputError("--segmenter goes with --thorough")
         self.model = load_model(weights, model, device)
+        chosen = self.model.data_preprocessor.device
+        self.second_look = SecondLook(segmenter, chosen) if thorough else None
         self.pipeline, self.collate_fn = self._init_pipeline(None), pseudo_collate
         self.classes = self.model.dataset_meta["classes"]
         self.scope, self.show_progress = "mmdet3d", show_progress
@@ -117,6 +126,7 @@ class MSTA3DInferencer(BaseInferencer):
         """
         reading, finding, writing, _ = self._dispatch_kwargs(**kwargs)
         inputs = list_inputs(inputs)
+        check_photos(finding.get("photos"), bool(self.second_look), len(inputs))
         if folder := result_folder(writing.pop("out_dir", None), writing):
             folder.spare(given for given in inputs if isinstance(given, Path))
         finding["masks"] = finding.get("masks", False) or return_datasamples
@@ -155,7 +165,11 @@ class MSTA3DInferencer(BaseInferencer):
 
     @torch.no_grad()
     def forward(
-        self, item: Item, score_thr: float | None = None, masks: bool = False
+        self,
+        item: Item,
+        score_thr: float | None = None,
+        masks: bool = False,
+        photos: str | os.PathLike | None = None,
     ) -> Segmentation:
         """Run the model, and carry its objects back to the scan's own points.
 
@@ -163,6 +177,7 @@ class MSTA3DInferencer(BaseInferencer):
             item: What `preprocess` yields.
             score_thr: Objects that score less are left out. By default 0.3.
             masks: Whether to keep the overlapping masks too.
+            photos: Posed photos of the scan, for `thorough`.
         """
         check_score(score_thr)
         (sample,) = self.model.test_step(self.collate_fn([item.packed]))
@@ -170,7 +185,10 @@ class MSTA3DInferencer(BaseInferencer):
         structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
         del sample  # The rest of it holds arrays as long as the scan.
         least = SCORE_THR if score_thr is None else score_thr
-        return item.result(objects, self.classes, least, masks, structure)
+        if not self.second_look:
+            return item.result(objects, self.classes, least, masks, structure)
+        result = item.result(objects, self.classes, min(least, SCORE_THR), masks, structure)
+        return self.second_look(item.points, result, photos, least)
 
     def visualize(
         self,
@@ -224,6 +242,13 @@ def result_folder(out_dir: OutDir, options: dict, tag: str = "") -> ResultFolder
 def check_score(score_thr: float | None) -> None:
     if score_thr is not None and not 0 <= score_thr <= 1:
         raise InputError(f"--score-thr {score_thr}: give a score from 0 to 1")
+
+
+def check_photos(photos: str | os.PathLike | None, thorough: bool, scans: int) -> None:
+    if photos and not thorough:
+        raise InputError("--photos goes with --thorough")
+    if photos and scans > 1:
+        raise InputError(f"--photos show one scan, and {scans} are given")
 
 
 def _data_sample(result: Segmentation) -> Det3DDataSample:

@@ -121,10 +121,7 @@ class ObjectNamer:
     def _look(
         self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
     ) -> Naming:
-        rgb, count = points.rgb, len(objects)
-        # Scanners without a camera may write black or white. An intensity need not match a photo.
-        if not (source := points.scan.colour_from) or (views and source != "colour"):
-            rgb = None
+        rgb, count = points.shown_colours(bool(views)), len(objects)
         if rgb is None and not views:
             message = "it has no colours, so objects are named by shape alone, and less well"
             warnings.warn(f"{points.name}: {message}", stacklevel=1)

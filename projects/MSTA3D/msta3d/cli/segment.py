@@ -14,6 +14,11 @@ from msta3d.structures.errors import InputError, one_line, printable
 @shared.out_dir
 @shared.reading
 @shared.model("the starter", "0.3")
+@click.option(
+    "--thorough", is_flag=True, help="Also look at pictures of the scan: about a minute a room."
+)
+@shared.option("--photos", metavar="DIR|FILE", help="Posed photos, for --thorough.")
+@shared.option("--segmenter", metavar="NAME|DIR", help="Its SAM 2 model. Default: SAM 2.1 tiny.")
 @shared.outputs()
 def command(
     scans: tuple[str, ...],
@@ -21,13 +26,15 @@ def command(
     checkpoint: str | None,
     config: str | None,
     device: str | None,
+    thorough: bool,
+    segmenter: str | None,
     **options: Any,
 ) -> None:
     """Find the objects in each SCAN, a file or a folder, and write them with a viewer."""
     with QuickImports():
         from rich.text import Text
 
-        from msta3d.apis.inferencer import MSTA3DInferencer
+        from msta3d.apis.inferencer import MSTA3DInferencer, check_photos
         from msta3d.apis.scans import list_inputs
         from msta3d.cli.tables import console, print_objects, say, summary
         from msta3d.export.result_folder import ResultFolder
@@ -40,8 +47,11 @@ def command(
             say(f"Error: {one_line(error)}", stderr=True)
             failed = True
     paths = list({os.path.realpath(path): path for path in found}.values())
+    check_photos(options["photos"], thorough, len(paths))
     folder = ResultFolder(out, [*paths, Path(checkpoint)] if checkpoint else paths)
-    inferencer = MSTA3DInferencer(config, checkpoint, device)
+    inferencer = MSTA3DInferencer(
+        config, checkpoint, device, thorough=thorough, segmenter=segmenter
+    )
     for number, path in enumerate(paths, 1):
         try:
             with console(stderr=True).status(Text(printable(f"{number}/{len(paths)} {path}"))):

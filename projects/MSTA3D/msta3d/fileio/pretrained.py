@@ -6,15 +6,17 @@ from typing import Any
 
 from msta3d.structures.errors import InputError
 
-INSTALL = 'run pip install ".[language]" in your clone of msta3d'
-# Heads are trained on the exact outputs of these models, which no checkpoint holds.
+# Heads are trained, and thresholds set, on the exact outputs of these models.
 REVISIONS = {
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 
 
-def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **options: Any) -> Any:
+def load_pretrained(
+    name: str | os.PathLike, loader: str = "AutoModel", extra: str = "language", **options: Any
+) -> Any:
     """Load a model, a tokenizer or another part, and run no code that comes with it.
 
     A model that has been downloaded once loads without the network. One of `REVISIONS` comes
@@ -23,18 +25,20 @@ def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **option
     Args:
         name: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         loader: The class of `transformers` whose `from_pretrained` is called.
-        **options: For that call.
+        extra: The extra of msta3d that installs what it needs.
+        **options: For `from_pretrained`.
 
     Raises:
         InputError: The extra is not installed, or the model cannot be fetched or read.
     """
     name = os.path.expanduser(name)
+    install = f'run pip install ".[{extra}]" in your clone of msta3d'
     try:
         import transformers
 
         load = getattr(transformers, loader).from_pretrained
     except ImportError as error:
-        raise InputError(f"this needs the language extra: {INSTALL}") from error
+        raise InputError(f"this needs the {extra} extra: {install}") from error
     transformers.logging.set_verbosity_error()
     options["trust_remote_code"] = False
     options.setdefault("revision", REVISIONS.get(name, "main"))
@@ -46,7 +50,7 @@ def load_pretrained(name: str | os.PathLike, loader: str = "AutoModel", **option
                 raise
             return _whole(load(name, **options))
     except ImportError as error:
-        raise InputError(f"{name}: a package is missing ({_cause(error)}); {INSTALL}") from error
+        raise InputError(f"{name}: a package is missing ({_cause(error)}); {install}") from error
     except Exception as error:
         if os.path.exists(name):
             raise InputError(f"{name}: no model can be read from it ({_cause(error)})") from error

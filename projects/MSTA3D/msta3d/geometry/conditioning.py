@@ -70,6 +70,12 @@ class Conditioned:
         values[:, 3:] = GREY if self.rgb is None else self.rgb
         return values, self.frame.shifted(-shift)
 
+    def shown_colours(self, beside_photos: bool) -> np.ndarray | None:
+        """Return `rgb` if pictures can use it."""
+        # Scanners without a camera may write black or white. An intensity need not match a photo.
+        source = self.scan.colour_from
+        return self.rgb if source == "colour" or (source and not beside_photos) else None
+
     def to_file(self, ids: np.ndarray) -> np.ndarray:
         """Carry whole numbers, (M, ...), to the scan's points, (N, ...) int32; -1 if unused."""
         padded = np.full((len(ids) + 1, *ids.shape[1:]), -1, np.int32)

@@ -52,6 +52,11 @@ def usable_device(device: str | torch.device | None) -> str | torch.device:
     return device
 
 
+def cpu_has_bfloat16() -> bool:
+    """Tell whether torch multiplies bfloat16 natively here. Elsewhere it is slower than float32."""
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
 def keep_torch_from_triton() -> None:
     """Have torch use its built-in kernels where it would compile one, as for outer products."""
     with suppress(ModuleNotFoundError):  # An earlier torch compiles none.

@@ -37,7 +37,7 @@ def photo_shots(surfels: Surfels, views: Sequence[View], count: int, size: int) 
     """
     views = check_poses(surfels, views)
     totals = np.bincount(surfels.instance + 1)[1:]
-    views = _evenly(views, max(MOST_VIEWS, VIEWS_PER_OBJECT * len(totals)))
+    views = evenly(views, max(MOST_VIEWS, VIEWS_PER_OBJECT * len(totals)))
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         seen = list(pool.map(lambda view: _seen(surfels, view), views))
         owners = (surfels.instance[rows] + 1 for rows in seen)
@@ -76,10 +76,16 @@ def check_poses(surfels: Surfels, views: Sequence[View]) -> Sequence[View]:
     return views
 
 
+def quarter_turns(camera: Camera) -> int:
+    """Return the `np.rot90` that stands a photo upright. Phones store them as the sensor lay."""
+    right, down = camera.pose[2, :2]
+    return round(np.arctan2(right, -down) / (np.pi / 2)) % 4 if np.hypot(right, down) > 0.2 else 0
+
+
 def _agreements(surfels: Surfels, views: Sequence[View]) -> list[float]:
     """Compare some photos with renderings from their poses, by depth or else by brightness."""
     coloured = np.ptp(surfels.rgb, axis=0).any()
-    scores = (_agreement(surfels, view, coloured) for view in _evenly(views, 8 * CHECKED_VIEWS))
+    scores = (_agreement(surfels, view, coloured) for view in evenly(views, 8 * CHECKED_VIEWS))
     return list(islice((score for score in scores if score is not None), CHECKED_VIEWS))
 
 
@@ -133,10 +139,7 @@ def _crops(
     pixels, owners = project(surfels.xyz.take(rows, 0), camera)[1], surfels.instance[rows]
     windows = [_window(pixels[owners == instance], whole) for instance in objects]
     image = Image.fromarray(view.image(min(size / min(sides.min() for _, sides in windows), 1)))
-    # Phones store photos as the sensor lay, which may be on its side.
-    right, down = camera.pose[2, :2]
-    turns = round(np.arctan2(right, -down) / (np.pi / 2)) % 4 if np.hypot(right, down) > 0.2 else 0
-    shots = []
+    turns, shots = quarter_turns(camera), []
     for instance, (start, sides) in zip(objects, windows, strict=True):
         box = tuple((np.array([start, start + sides]) * image.size / whole).ravel())
         crop = np.array(image.resize((size, size), Image.Resampling.BICUBIC, box))
@@ -163,7 +166,7 @@ def _shrunk(camera: Camera, width: int) -> Camera:
     return camera.resized((width, max(round(width * camera.size[1] / camera.size[0]), 1)))
 
 
-def _evenly(views: Sequence[View], most: int) -> list[View]:
+def evenly(views: Sequence[View], most: int) -> list[View]:
     """Return up to `most`, in an order of which any start is spread over the whole sequence."""
     order = np.argsort(np.arange(len(views)) * (5**0.5 - 1) / 2 % 1)
     return [views[index] for index in order[:most]]

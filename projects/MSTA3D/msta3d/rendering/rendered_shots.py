@@ -90,23 +90,29 @@ def _picture(
     """
     colour, rgb = shown.rgb[:own].mean(0), shown.rgb
     rgb[:own] += style.clay * (colour - rgb[:own])
-    rgb[:] = 255 * (rgb / 255) ** _gamma(colour.mean() / 255)
+    rgb[:] = 255 * (rgb / 255) ** exposure(colour.mean() / 255)
     if style.clay:  # A lamp above and to the right of the camera.
         right, _, ahead, eye = camera.pose[:3].T.astype(np.float32)
         lamp = 0.35 * right - 0.5 * ahead + np.array((0, 0, 0.75), np.float32)
         side = np.sign(shown.normals @ eye - np.einsum("ij,ij->i", shown.normals, shown.xyz))
         rgb *= (0.7 + 0.55 * side * (shown.normals @ lamp))[:, None]
     depth, layer, front = render(shown, camera)
-    image, covered = with_holes_filled(layer), np.isfinite(depth)
+    image = with_holes_filled(layer)
     mask = ((front >= 0) & (front < own)).astype(np.float32)
-    if style.clay:  # What lies behind its neighbours is darker.
-        far = np.minimum(depth, depth.max(initial=0, where=covered))
-        behind = far - cv2.GaussianBlur(far, (0, 0), len(far) / 28)
-        image *= (1 - 0.4 * (behind / 0.15).clip(0, 1) * covered)[..., None]
+    if style.clay:
+        image = darken_recesses(image, depth)
     opacity = style.context + (1 - style.context) * cv2.GaussianBlur(mask, (0, 0), 1)[..., None]
     return (255 + (image - 255) * opacity).clip(0, 255).astype(np.uint8), mask, depth
 
 
-def _gamma(brightness: float) -> float:
+def darken_recesses(image: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Return colours, (H, W, 3), that are darker where the depth, (H, W), is more than around."""
+    covered = np.isfinite(depth)
+    far = np.minimum(depth, depth.max(initial=0, where=covered))
+    behind = far - cv2.GaussianBlur(far, (0, 0), len(far) / 28)
+    return image * (1 - 0.4 * (behind / 0.15).clip(0, 1) * covered)[..., None]
+
+
+def exposure(brightness: float) -> float:
     """Return the exponent that brings a brightness from 0 to 1 toward `BRIGHTNESS`."""
     return float(np.clip(np.log(BRIGHTNESS) / np.log(np.clip(brightness, 0.05, 0.95)), 0.5, 1.5))

@@ -28,11 +28,7 @@ def aim(
         elevation: How far the camera looks down, in radians.
         least_side: The least that their extent counts as, in metres.
     """
-    cos, sin, flat, steep = np.cos(azimuth), np.sin(azimuth), np.cos(elevation), np.sin(elevation)
-    pose = np.eye(4)
-    axes = np.array(
-        [(-sin, cos, 0), (steep * cos, steep * sin, -flat), (-flat * cos, -flat * sin, -steep)]
-    )
+    pose, axes = np.eye(4), axes_toward(azimuth, elevation)
     local = axes @ xyz.T
     centre = (local.min(1) + local.max(1)) / 2
     local -= centre[:, None]
@@ -40,6 +36,14 @@ def aim(
     centre[2] -= (2 * FOCAL * margin * side - local[2]).max()
     pose[:3, :3], pose[:3, 3] = axes.T, centre @ axes
     return Camera(np.array([FOCAL, FOCAL, 0.5, 0.5]) * size, pose, (size, size))
+
+
+def axes_toward(azimuth: float, elevation: float) -> np.ndarray:
+    """Return the x, y and z, as rows (3, 3), of an upright camera. The angles are as for `aim`."""
+    cos, sin, flat, steep = np.cos(azimuth), np.sin(azimuth), np.cos(elevation), np.sin(elevation)
+    return np.array(
+        [(-sin, cos, 0), (steep * cos, steep * sin, -flat), (-flat * cos, -flat * sin, -steep)]
+    )
 
 
 def best_azimuths(body: Surfels, others: Surfels, count: int) -> list[float]:

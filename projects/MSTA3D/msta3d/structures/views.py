@@ -92,3 +92,17 @@ class Shot(NamedTuple):
     mask: np.ndarray
     rows: np.ndarray
     pixels: np.ndarray
+
+
+class Picture(NamedTuple):
+    """A square, upright picture of part of a scan.
+
+    Attributes:
+        image: (H, H, 3) uint8.
+        superpoints: Which of them shows at each pixel, at any size, (h, h); -1 for none.
+        area: The square metres that each of those pixels spans at its depth, (h, h).
+    """
+
+    image: np.ndarray
+    superpoints: np.ndarray
+    area: np.ndarray

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from msta3d.fileio.pretrained import load_pretrained
 from msta3d.fileio.tensor_cache import cached_rows
+from msta3d.kernels.devices import cpu_has_bfloat16
 from msta3d.structures.errors import InputError
 from msta3d.structures.trust import trusted
 
@@ -216,7 +217,7 @@ class ImageTextEncoder(nn.Module):
 
     def _ready(self, tower: nn.Module) -> nn.Module:
         """Convert a tower only once it is needed: that takes longer than encoding a few names."""
-        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        native = cpu_has_bfloat16()
         return tower.bfloat16() if native and self.mean.is_cpu and not self.finetune else tower
 
     def _check(self, name: str, words: str, sentence: str) -> None:

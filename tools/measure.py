@@ -32,6 +32,7 @@ def new_parser() -> argparse.ArgumentParser:
     add("--unlabelled", nargs="+", default=[], **scans, help="only count and draw their objects")
     add("--checkpoint", default="starter")
     add("--no-colour", action="store_true")
+    add("--thorough", action="store_true", help="as for `msta3d segment`")
     add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
     add("--pictures", type=absolute, metavar="DIR", help="draw the rooms with the most misses")
     add(

@@ -9,6 +9,7 @@ from PIL import Image
 from fixtures.coloured_room import ColouredRoom, by_hue
 from msta3d import MSTA3DInferencer
 from msta3d.cli.main import main
+from msta3d.export.formats import OPTIONAL
 from msta3d.fileio.results import read_segmentation
 from msta3d.models.thorough.image_segmenter import ImageSegmenter
 from msta3d.models.thorough.lifting import lift
@@ -88,6 +89,15 @@ def test_the_command_finds_a_picture_and_looks_at_a_photo(run, room, shown, tmp_
     assert np.array_equal(
         result.masks.toarray(), result.instance == np.arange(len(result))[:, None]
     )
+
+
+def test_an_object_without_a_class_is_written_in_every_format(room, shown, tmp_path):
+    inferencer = MSTA3DInferencer(thorough=True)
+    inferencer.classes = tuple(f"class {number}" for number in range(len(inferencer.classes)))
+    options = dict(unit="m", up="z", score_thr=0.5, **dict.fromkeys(OPTIONAL, True))
+    inferencer(np.c_[room.xyz, room.rgb], out_dir=tmp_path, **options)
+    result = read_segmentation(next(tmp_path.glob("*.npz")))
+    assert (result.label == -1).any() and result.score.min() >= 0.5
 
 
 @pytest.mark.parametrize("count", [1, 30, 3000])

@@ -47,12 +47,13 @@ def main(
     unlabelled: list[Path],
     checkpoint: str,
     no_colour: bool,
+    thorough: bool,
     draws: int,
     pictures: Path | None,
     checks: list[str],
     search: bool,
 ) -> None:
-    inferencer = MSTA3DInferencer(weights=checkpoint)
+    inferencer = MSTA3DInferencer(weights=checkpoint, thorough=thorough)
 
     def segment(scan: Scan | Path) -> Segmentation:
         return inferencer(scan)["predictions"][0]

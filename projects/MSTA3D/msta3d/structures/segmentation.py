@@ -21,7 +21,7 @@ class Segmentation:
 
     Attributes:
         instance: Each point's object, (N,) int32; -1 for none.
-        label: Each object's index into `classes`, (I,) int64; -1 if naming found none.
+        label: Each object's index into `classes`, (I,) int64; -1 if no name was found.
         score: Each object's confidence, (I,) float32; descending unless they were named.
         box: The minimum and maximum corners of each object's points, (I, 6) float64.
         classes: The class names.

@@ -23,7 +23,7 @@ train_dataloader = dict(
     batch_size=1,
     num_workers=1,
     sampler=in_order,
-    dataset=dict(type="FreshRoomDataset", length=12_000, repeats=6, pipeline=train_pipeline),
+    dataset=dict(type="FreshRoomDataset", length=24_000, repeats=4, pipeline=train_pipeline),
 )
 auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader = test_dataloader = dict(
@@ -37,11 +37,11 @@ val_evaluator = test_evaluator = dict(type="OverlapInstanceSegMetric", class_agn
 tta_model = dict(type="InstanceTTAModel")
 tta_pipeline = [*load[:2], dict(type="TurnedViews", pipeline=_base_.add_geometry + pack)]
 
-optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=2e-3), accumulative_counts=2)
+optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=3e-3), accumulative_counts=4)
 custom_hooks = [dict(type="FreezeNormHook", begin=0.6)]
-train_cfg = dict(_delete_=True, by_epoch=False, max_iters=12_000, val_interval=3000)
+train_cfg = dict(_delete_=True, by_epoch=False, max_iters=24_000, val_interval=24_000)
 log_processor = dict(by_epoch=False)
 default_hooks = dict(
-    checkpoint=dict(by_epoch=False, interval=1000, save_best=None),
+    checkpoint=dict(by_epoch=False, interval=2000, max_keep_ckpts=-1, save_best=None),
     visualization=dict(num_scenes=0),  # It reads a scene's file, and these have none.
 )

@@ -7,19 +7,22 @@ from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
 from msta3d.ops.superpoints.segment import compute_superpoints
-from msta3d.structures.label_sets import label_set
+from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import GREY
+from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.varied.room import generate_varied_room
 
 LAG = 32  # New rooms between two visits to one room.
-KEPT = 17 * LAG  # Rooms in memory, of about 1.5 MB each: enough for 16 repeats.
+KEPT = 17 * LAG  # Rooms in memory, of about 1.8 MB each: enough for 16 repeats.
+COUNTED_AS = {Label.MONITOR: Label.TELEVISION, Label.BACKPACK: Label.BAG}
 
 
 @DATASETS.register_module()
 class FreshRoomDataset(Dataset):
     """Varied rooms that are generated as training asks for them, and never stored.
 
-    The classes are ScanNet's, but the last is "object" and takes every other kind of object.
+    The classes are the starter's. The last, "object", takes every kind that has no class. Walls,
+    floors and ceilings have the labels that a `SemanticHead` gives them.
     Read it in order and with at most one worker: each process keeps its own recent rooms.
 
     Args:
@@ -40,12 +43,14 @@ class FreshRoomDataset(Dataset):
     ) -> None:
         self.pipeline, self.length, self.repeats = Compose(pipeline), length, repeats
         self.seed, self.test_mode = seed, test_mode
-        labels = label_set("scannet")
-        self.metainfo = dict(classes=(*labels.classes[:-1], "object"))
+        labels = starter_labels()
+        self.metainfo = dict(classes=labels.classes)
         void, self.non_object_ids = len(labels.classes), labels.non_object_ids
-        self.labels = np.full(42, void - 1)
+        self.labels = np.full(max(Label) + 2, void - 1)
         self.labels[list(labels.class_ids)] = range(void)
-        self.labels[[*self.non_object_ids, -1]] = void
+        self.labels[list(COUNTED_AS)] = self.labels[list(COUNTED_AS.values())]
+        self.labels[[Label.UNANNOTATED, -1]] = void
+        self.labels[list(labels.structure_ids.values())] = void + np.arange(1, 4)
 
     def __len__(self) -> int:
         return self.length
@@ -77,11 +82,11 @@ class FreshRoomDataset(Dataset):
 
 @lru_cache(KEPT)
 def _room(seed: int, number: int) -> tuple[np.ndarray, ...]:
-    """Return points (N, 6), superpoints (N, 2), and semantic and instance ids (N,), compactly."""
+    """Return points (N, 6), superpoints (N, 2), and kinds and instance ids (N,), compactly."""
     scan = generate_varied_room([seed, 3, number])  # `msta3d generate` has 0 to 2 in the middle.
     rgb = np.full(scan.xyz.shape, GREY) if scan.rgb is None else scan.rgb
     return (
         np.c_[scan.xyz, rgb].astype(np.float32),
         compute_superpoints(scan.xyz, scan.rgb).astype(np.int32),
-        *(scan.fields[name].astype(np.int16) for name in ("semantic", "instance")),
+        *(scan.fields[name].astype(np.int16) for name in ("kind", "instance")),
     )

@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+
+
+class Borders(NamedTuple):
+    """E pairs of a batch's superpoints, (2, E), and logits for each being one thing, (E,)."""
+
+    pairs: Tensor
+    logits: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,11 +24,13 @@ class Padded:
         values: The rows, (B, S, C). Those past a scene's size mean nothing.
         sizes: The number of real rows in each scene.
         xyz: Where each row lies, in metres, (B, S, 3), or None.
+        borders: What a pooling's own `loss` takes, if it has one and is in training.
     """
 
     values: Tensor
     sizes: list[int]
     xyz: Tensor | None = None
+    borders: Borders | None = None
 
     @classmethod
     def pad(cls, scenes: list[Tensor], xyz: list[Tensor] | None = None) -> "Padded":

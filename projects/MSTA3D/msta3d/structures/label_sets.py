@@ -1,6 +1,6 @@
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from msta3d.structures.errors import InputError
@@ -52,6 +52,22 @@ def _scannet() -> LabelSet:
     nyu40_ids = (*range(3, 13), 14, 16, 24, 28, 33, 34, 36, 39)
     structure = dict(wall=1, floor=2, ceiling=22)
     return LabelSet(tuple(names.split(",")), nyu40_ids, (0, 1, 2, 22), structure_ids=structure)
+
+
+def starter_labels() -> LabelSet:
+    """Return the starter's classes: ScanNet's, further ones, and "object" for all else.
+
+    The ids are NYU40's, and above 40 the finer kinds of generated rooms.
+    """
+    scannet = _scannet()
+    further = dict(blinds=13, shelves=15, dresser=17, pillow=18, mirror=19, clothes=21, books=23)
+    further |= dict(screen=25, towel=27, box=29, whiteboard=30, nightstand=32, lamp=35, bag=37)
+    further |= dict(bin=41, plant=43, object=39)
+    return replace(
+        scannet,
+        classes=(*scannet.classes[:-1], *further),
+        class_ids=(*scannet.class_ids[:-1], *further.values()),
+    )
 
 
 def _scannet200() -> LabelSet:

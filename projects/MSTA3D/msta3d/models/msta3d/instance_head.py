@@ -1,6 +1,7 @@
 """All of MSTA3D that follows the backbone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 import torch
@@ -52,16 +53,27 @@ class InstanceHead(StrictModule):
         if not frozen and hasattr(self.decoder, "hold_untrained"):
             self.decoder.hold_untrained(inputs)
 
-    def pool(self, feats: Tensor, xyz: Tensor, samples: list[Det3DDataSample]) -> dict[str, Padded]:
-        """Pool the scenes' packed `feats` (N, C) at `xyz` (N, 3) to both scales, each (B, S, C)."""
-        pooled = {}
+    def pool(
+        self, feats: Tensor, points: Tensor, samples: list[Det3DDataSample]
+    ) -> dict[str, Padded]:
+        """Pool packed `feats` (N, C) of `points` (N, 3 or more) to both scales, each (B, S, C).
+
+        A pooling is called for each scale, unless it takes both at once with `pool_scales`.
+        """
+        ids, sizes, borders = {}, {}, None
         for scale in ("fine", "coarse"):
-            sizes = [sample.num_superpoints[scale] for sample in samples]
-            starts = zip(samples, accumulate(sizes, initial=0), strict=False)
-            ids = torch.cat([sample.superpoints[scale] + start for sample, start in starts])
-            values, places = self.pooling(feats, ids, sum(sizes)), mean_rows(xyz, ids, sum(sizes))
-            pooled[scale] = Padded.pad(list(values.split(sizes)), list(places.split(sizes)))
-        return pooled
+            sizes[scale] = [sample.num_superpoints[scale] for sample in samples]
+            starts = zip(samples, accumulate(sizes[scale], initial=0), strict=False)
+            ids[scale] = torch.cat([sample.superpoints[scale] + start for sample, start in starts])
+        if hasattr(self.pooling, "pool_scales"):
+            values, borders = self.pooling.pool_scales(feats, points, ids, sizes)
+        else:
+            values = {scale: self.pooling(feats, ids[scale], sum(sizes[scale])) for scale in ids}
+        xyz, pooled = points[:, :3].contiguous(), {}
+        for scale, counts in sizes.items():
+            places = mean_rows(xyz, ids[scale], sum(counts))
+            pooled[scale] = Padded.pad(*(list(t.split(counts)) for t in (values[scale], places)))
+        return pooled | dict(fine=replace(pooled["fine"], borders=borders))
 
     def loss_by_feat(
         self, outputs: list[DecoderOutput], samples: list[Det3DDataSample]

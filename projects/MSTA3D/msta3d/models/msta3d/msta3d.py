@@ -138,7 +138,7 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             feats = self.backbone(batch)
         except SceneError as error:
             raise InputError(f"{_name(samples[error.index])}: {error}") from None
-        return self.pool(feats, batch.xyz, samples)
+        return self.pool(feats, torch.cat(points) if points[1:] else points[0], samples)
 
     def _forward(self, inputs: dict, samples: list[Det3DDataSample]) -> list[DecoderOutput]:
         """Return every prediction of the decoder."""
@@ -154,6 +154,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         pooled, losses = self.extract_feat(inputs, samples), {}
         if not any(head.trains_decoder for head in self.heads.values()):
             losses = self.loss_by_feat(self.decoder(pooled), samples)
+        if borders := pooled["fine"].borders:
+            losses["loss_border"] = self.pooling.loss(borders, samples)
         for head in self.heads.values():
             for name, term in head.loss(inputs["points"], samples, pooled).items():
                 losses[name] = losses.get(name, 0) + term

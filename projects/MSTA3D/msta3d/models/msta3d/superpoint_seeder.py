@@ -28,6 +28,7 @@ class SuperpointSeeder(nn.Module):
         min_queries: The fewest queries, if the scene has as many superpoints.
         max_queries: The most queries.
         with_heads: Off, nothing is predicted, and the seeds spread evenly over the scene.
+        max_train_queries: The most in training, if fewer. Each costs time, and few teach enough.
     """
 
     def __init__(
@@ -39,9 +40,11 @@ class SuperpointSeeder(nn.Module):
         min_queries: int = 32,
         max_queries: int = 1024,
         with_heads: bool = True,
+        max_train_queries: int | None = None,
     ) -> None:
         super().__init__()
         self.ratio, self.min_queries, self.max_queries = ratio, min_queries, max_queries
+        self.max_train_queries = min(max_train_queries or max_queries, max_queries)
         self.embed = mlp(in_channels, embed_dims, embed_dims)
         self.cls_head = mlp(in_channels, embed_dims, num_classes + 1) if with_heads else None
         self.center_head = mlp(in_channels, embed_dims, 3) if with_heads else None
@@ -67,4 +70,5 @@ class SuperpointSeeder(nn.Module):
         return self.embed(seeds.pick(fine.values)), seeds
 
     def _count(self, size: int) -> int:
-        return min(max(math.ceil(self.ratio * size), self.min_queries), self.max_queries, size)
+        most = self.max_train_queries if self.training else self.max_queries
+        return min(max(math.ceil(self.ratio * size), self.min_queries), most, size)

@@ -21,6 +21,7 @@ model = dict(
     pooling=dict(type="GraphPooling", channels=128, edge_channels=48, num_layers=4),
     decoder=dict(num_classes=34, num_layers=2, seeder=dict(ratio=0.5, max_train_queries=160)),
     criterion=dict(no_object_weight=0.5),
-    heads=_base_.semantic_head,
-    post_processor=dict(topk=300),
+    heads=dict(semantic=dict(type="SemanticHead", structure_thr=0.4)),
+    post_processor=dict(topk=300, nms_iou=0.3, agreement=True),
+    test_cfg=dict(passes=6),
 )

@@ -19,6 +19,7 @@ from rich.progress import track
 from scipy.sparse import csr_matrix
 
 from msta3d.apis.load_model import load_model
+from msta3d.apis.passes import check_passes, on_superpoints, turned_copies
 from msta3d.apis.scans import blaming, list_inputs, open_scan
 from msta3d.apis.second_look import SecondLook
 from msta3d.datasets.transforms.geometry import CenterPoints
@@ -26,6 +27,7 @@ from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.models.msta3d.instance_tta_model import InstanceTTAModel
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.objects import SCORE_THR, superpoint_structure, to_segmentation
 from msta3d.structures.errors import InputError
@@ -80,7 +82,7 @@ class MSTA3DInferencer(BaseInferencer):
     """
 
     preprocess_kwargs = {"columns", "unit", "up"}
-    forward_kwargs = {"score_thr", "masks", "photos"}
+    forward_kwargs = {"score_thr", "masks", "photos", "passes"}
     visualize_kwargs = {"out_dir", *OPTIONAL}
 
     def __init__(
@@ -170,6 +172,7 @@ class MSTA3DInferencer(BaseInferencer):
         score_thr: float | None = None,
         masks: bool = False,
         photos: str | os.PathLike | None = None,
+        passes: int | None = None,
     ) -> Segmentation:
         """Run the model, and carry its objects back to the scan's own points.
 
@@ -178,17 +181,23 @@ class MSTA3DInferencer(BaseInferencer):
             score_thr: Objects that score less are left out. By default 0.3.
             masks: Whether to keep the overlapping masks too.
             photos: Posed photos of the scan, for `thorough`.
+            passes: How many turned and scaled copies to merge; with 1, the scan as it lies. By
+                default what the model says: 6 for the starter.
         """
         check_score(score_thr)
-        (sample,) = self.model.test_step(self.collate_fn([item.packed]))
-        objects = sample.pred_instances_3d
+        check_passes(passes := self.model.passes if passes is None else passes)
+        least, own = SCORE_THR if score_thr is None else score_thr, item.superpoints
+        if passes == 1:
+            sample = self._predict(item.packed)
+        else:
+            sample = self._merge_passes(item.points, passes)
+            pieces = item.points.to_file(sample.superpoints.fine.cpu().numpy())
+            item = replace(item, superpoints=np.c_[pieces, own[:, 1]])
         structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
-        del sample  # The rest of it holds arrays as long as the scan.
-        least = SCORE_THR if score_thr is None else score_thr
-        if not self.second_look:
-            return item.result(objects, self.classes, least, masks, structure)
-        result = item.result(objects, self.classes, min(least, SCORE_THR), masks, structure)
-        return self.second_look(item.points, result, photos, least)
+        first = min(least, SCORE_THR) if self.second_look else least
+        result = item.result(sample.pred_instances_3d, self.classes, first, masks, structure)
+        result = result if passes == 1 else on_superpoints(result, own)
+        return self.second_look(item.points, result, photos, least) if self.second_look else result
 
     def visualize(
         self,
@@ -214,20 +223,37 @@ class MSTA3DInferencer(BaseInferencer):
     def _init_pipeline(self, cfg: Any) -> Callable:
         return self.model.pipeline
 
+    def _predict(self, packed: dict) -> Det3DDataSample:
+        """Run one pass, and keep of the arrays that are as long as the scan only one."""
+        (sample,) = self.model.test_step(self.collate_fn([packed]))
+        sample.superpoints = PointData(fine=sample.superpoints.fine)
+        del sample.pred_pts_seg
+        return sample
+
+    def _merge_passes(self, points: Conditioned, count: int) -> Det3DDataSample:
+        with blaming(points.name):
+            merger = InstanceTTAModel(self.model)
+            copies = turned_copies(points, count)
+            views = [self._predict(self._run_pipeline(*copy)[0]) for copy in copies]
+        return merger.merge_preds([views])[0]
+
     def _pack(self, points: Conditioned) -> Item:
+        packed, frame = self._run_pipeline(points, points.superpoints())
+        sample = packed["data_samples"]
+        ids = points.to_file(np.c_[sample.superpoints.fine, sample.superpoints.coarse])
+        return Item(points, packed, ids, frame.shifted(sample.get("center", 0)))
+
+    def _run_pipeline(self, points: Conditioned, superpoints: np.ndarray) -> tuple[dict, Frame]:
         # A pipeline that centres the points anyway gets them centred, which rounds them least.
         steps = self.model.pipeline.transforms
-        superpoints = points.superpoints()
         values, frame = points.for_pipeline(any(isinstance(s, CenterPoints) for s in steps))
         loader = next((step for step in steps if isinstance(step, LoadPointsFromDict)), None)
         if loader and list(loader.use_dim) != [*range(6)]:
             values = values[:, loader.use_dim]  # Unlike the loader of files, it takes them all.
         packed = self.pipeline(dict(points=values, superpoints=superpoints, lidar_path=points.name))
-        sample = packed["data_samples"]
-        if len(used := sample.superpoints) != len(values):
+        if len(packed["data_samples"].superpoints) != len(values):
             raise InputError("the test pipeline must keep every point")
-        ids = points.to_file(np.c_[used.fine, used.coarse])
-        return Item(points, packed, ids, frame.shifted(sample.get("center", 0)))
+        return packed, frame
 
 
 def result_folder(out_dir: OutDir, options: dict, tag: str = "") -> ResultFolder | None:

@@ -19,6 +19,11 @@ from msta3d.structures.errors import InputError, one_line, printable
 )
 @shared.option("--photos", metavar="DIR|FILE", help="Posed photos, for --thorough.")
 @shared.option("--segmenter", metavar="NAME|DIR", help="Its SAM 2 model. Default: SAM 2.1 tiny.")
+@shared.option(
+    "--passes",
+    type=click.IntRange(1),
+    help="Turned copies to merge; 1 is quickest. Default: the model's, 6 for the starter.",
+)
 @shared.outputs()
 def command(
     scans: tuple[str, ...],

@@ -61,12 +61,13 @@ class Head:
         """
 
     def merge(self, sample: Det3DDataSample, views: list[Det3DDataSample]) -> None:
-        """Under `--tta`, merge what `predict` added to the samples of a scene's turned `views`.
+        """Merge what `predict` added to the samples of a scene's turned `views`.
 
         Args:
             sample: A copy of the first view's, with the merged objects. Each of those has the
                 fields of one of its best masks.
-            views: The samples after `predict`.
+            views: The samples after `predict`. Their `parents` say which
+                of their own fine superpoints holds each of the sample's, (S,).
         """
 
     def adapt_weights(

@@ -3,12 +3,13 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet3d.registry import MODELS
-from mmdet3d.structures import Det3DDataSample
+from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.model import BaseTTAModel
 from mmengine.structures import InstanceData
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
+from torch import Tensor
 
-from msta3d.models.msta3d.mask_voting import vote_on_masks
+from msta3d.models.msta3d.mask_voting import common_pieces, vote_on_masks
 from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
 from msta3d.structures.errors import InputError
@@ -19,7 +20,8 @@ from msta3d.structures.sparse_masks import SparseMasks
 class InstanceTTAModel(BaseTTAModel):
     """Runs an `MSTA3D` on each of a scene's `TurnedViews`, and merges the results.
 
-    Masks that agree vote on their superpoints. An object scores the mean over the views of its
+    Masks that agree vote on their superpoints or, if the views have superpoints of their own, on
+    the pieces that those cut each other into. An object scores the mean over the views of its
     masks' IoU times score, so one that few views found scores little. Each head then merges what
     it added. Boxes are in the frame of the first view.
 
@@ -32,10 +34,8 @@ class InstanceTTAModel(BaseTTAModel):
 
     def __init__(self, module: Any, **kwargs: Any) -> None:
         super().__init__(module, **kwargs)
-        if not isinstance(self.module, MSTA3D) or any(
-            head.open_vocabulary or head.trains_decoder for head in self.module.heads.values()
-        ):
-            raise InputError("--tta serves only an MSTA3D without prompts or naming")
+        if not takes_passes(self.module):
+            raise InputError("several passes serve only an MSTA3D without prompts or naming")
 
     def test_step(self, data: dict) -> list[Det3DDataSample]:
         """Return each scene's sample, as `MSTA3D.predict` does."""
@@ -52,16 +52,22 @@ class InstanceTTAModel(BaseTTAModel):
         merged = []
         for views in data_samples_list:
             sample = views[0].clone()
-            sample.pred_instances_3d = self._merge([view.pred_instances_3d for view in views])
+            fine, parents = common_pieces([view.superpoints.fine for view in views])
+            coarse = {k: v for k, v in sample.superpoints.items() if k != "fine"}
+            sample.superpoints = PointData(fine=fine, **coarse)
+            for view, rows in zip(views, parents, strict=True):
+                view.parents = rows
+            sample.pred_instances_3d = self._merge(views, fine)
             for head in self.module.heads.values():
                 head.merge(sample, views)
             self.module.add_point_masks(sample)
             merged.append(sample)
         return merged
 
-    def _merge(self, found: list[InstanceData]) -> InstanceData:
-        fine = found[0].masks.superpoints
-        table = SparseMasks.cat([SparseMasks.of(objects.masks) for objects in found]).table
+    def _merge(self, views: list[Det3DDataSample], fine: Tensor) -> InstanceData:
+        found = [view.pred_instances_3d for view in views]
+        tables = (SparseMasks.of(objects.masks).table for objects in found)
+        table = vstack([t[:, v.parents.cpu().numpy()] for t, v in zip(tables, views, strict=True)])
         names = set.intersection(*({k for k, v in o.items() if torch.is_tensor(v)} for o in found))
         fields = {name: torch.cat([o[name] for o in found]) for name in sorted(names - {"queries"})}
         labels, scores = fields["labels_3d"].cpu().numpy(), fields["scores_3d"].float().cpu()
@@ -69,7 +75,7 @@ class InstanceTTAModel(BaseTTAModel):
         # give a mask once for each of its likely labels.
         one_label = isinstance(self.module.post_processor, ObjectPostProcessor)
         members, masks, merits = vote_on_masks(
-            table,
+            table.tocsr(),
             np.bincount(fine.cpu().numpy(), minlength=table.shape[1]),
             np.zeros_like(labels) if one_label else labels,
             scores.numpy(),
@@ -81,6 +87,13 @@ class InstanceTTAModel(BaseTTAModel):
         objects.masks = SparseMasks(masks[order], fine)
         objects.scores_3d = scores.new_tensor(merits[order] / len(found)).to(fine.device)
         return objects
+
+
+def takes_passes(model: Any) -> bool:
+    """Tell whether the results of several passes of a model can be merged."""
+    return isinstance(model, MSTA3D) and not any(
+        head.open_vocabulary or head.trains_decoder for head in model.heads.values()
+    )
 
 
 def _speaker(members: csr_matrix, labels: np.ndarray) -> int:

@@ -1,9 +1,26 @@
 """Merging the objects that several passes found in one scene."""
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix
+from torch import Tensor
 
 MIN_IOU = 0.5  # Of two masks that are one object.
+
+
+def common_pieces(superpoints: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    """Cut N points wherever the superpoints of any pass, each (N,) from 0, part them.
+
+    Returns:
+        Each point's piece, (N,), and for each pass the superpoint of each of the P pieces, (P,).
+        If all passes have the same superpoints, the pieces are those.
+    """
+    pieces = superpoints[0].cpu().numpy()
+    for ids in superpoints[1:]:
+        pieces = pd.factorize(pieces * (int(ids.max()) + 1) + ids.cpu().numpy(), sort=True)[0]
+    rows = np.empty(pieces.max() + 1, np.int64)
+    rows[pieces] = np.arange(len(pieces))
+    return superpoints[0].new_tensor(pieces), [ids[rows] for ids in superpoints]
 
 
 def vote_on_masks(

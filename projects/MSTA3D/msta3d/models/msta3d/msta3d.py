@@ -43,7 +43,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         criterion: Turns predictions into losses; None for a model that only predicts.
         post_processor: Turns the last prediction into objects.
         train_cfg: Unused; mmdet3d's `init_model` sets it.
-        test_cfg: The fields of a `Tiling`: how much of a scene `predict` takes in one pass.
+        test_cfg: The fields of a `Tiling`: how much of a scene `predict` takes in one pass. And
+            `passes`: how many turned copies of a scan the inferencer merges by default.
         data_preprocessor: As in mmengine.
         init_cfg: As in mmengine.
         loss_regularization: As in `EncoderDecoder3D`: a loss, or a list of them, that is called
@@ -81,7 +82,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         self.loss_regularization = nn.ModuleList(
             map(MODELS.build, [penalties] if isinstance(penalties, dict) else penalties)
         )
-        self.tiling = Tiling(**test_cfg or {})
+        limits = dict(test_cfg or {})
+        self.passes, self.tiling = limits.pop("passes", 1), Tiling(**limits)
         if feature_cache and not {"backbone", "pooling"} <= set(frozen):
             raise ValueError("feature_cache needs 'backbone' and 'pooling' among the frozen parts")
         self.feature_cache, self._settings = feature_cache, str([backbone, pooling])

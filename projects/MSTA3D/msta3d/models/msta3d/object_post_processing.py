@@ -21,16 +21,17 @@ class ObjectPostProcessor(TopKPostProcessor):
 
     Args:
         named: The labels that may be given at all.
-        name_thr: The least share of the classes' probability at which one is given.
+        name_thr: The least share of the classes' probability at which one is given, for all of
+            them or for each.
         background_thr: A superpoint that the seeder takes for no object with a greater
-            probability joins no mask. This keeps masks off walls and floors.
+            probability joins no mask. Prompts use this; unprompted, a `SemanticHead` does better.
         **kwargs: As for `TopKPostProcessor`.
     """
 
     def __init__(
         self,
         named: Sequence[int] = (),
-        name_thr: float = 0.9,
+        name_thr: float | Sequence[float] = 0.9,
         background_thr: float = 1.0,
         **kwargs: Any,
     ) -> None:
@@ -47,8 +48,9 @@ class ObjectPostProcessor(TopKPostProcessor):
     def name(self, cls_logits: Tensor) -> Tensor:
         """Return each query's class, (Q,), where it is sure and may be given; else the last."""
         shares, labels = cls_logits[:, :-1].softmax(1).max(1)
-        sure = (shares >= self.name_thr) & torch.isin(labels, labels.new_tensor(self.named))
-        return labels.where(sure, cls_logits.shape[1] - 2)
+        least = shares.new_full(cls_logits.shape[1:], torch.inf)
+        least[self.named] = shares.new_tensor(self.name_thr)
+        return labels.where(shares >= least[labels], cls_logits.shape[1] - 2)
 
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
         """As `TopKPostProcessor`, with at most one object for each query."""

@@ -17,6 +17,23 @@ def below_one(scores: Tensor) -> Tensor:
     return scores.where(scores <= KNEE, 1 - room**2 / (scores - KNEE + room))
 
 
+def seed_agreement(scene: DecoderOutput, superpoints: Tensor) -> Tensor:
+    """Return each mask's mean IoU with the masks of the queries that start inside it, (Q,).
+
+    On scans unlike those of training, that says more than the scores that the model predicts.
+    A superpoint counts by the root of its points, of which `superpoints` (N,) tells.
+    """
+    if scene.seeds is None:
+        raise ValueError("agreement needs seeded queries: set decoder.seeder")
+    members = (scene.mask_logits > 0).float()
+    weighted = members * torch.bincount(superpoints, minlength=members.shape[1]).sqrt()
+    with torch.autocast("cuda" if members.is_cuda else "cpu", enabled=False):
+        shared = weighted @ members.T
+    areas, voters = shared.diagonal(), weighted[:, scene.seeds.superpoints]
+    iou = shared / (areas + areas[:, None] - shared + 1e-6)
+    return (iou * voters).sum(1) / (voters.sum(1) + 1e-6)
+
+
 @TASK_UTILS.register_module()
 @trusted()
 class TopKPostProcessor:
@@ -28,6 +45,8 @@ class TopKPostProcessor:
         min_points: A mask has to have more points than this.
         nms_iou: First drop each query whose mask has a greater IoU with a better query's. None,
             as released, keeps them all.
+        agreement: With seeded queries, whether to take the geometric mean of the predicted score
+            and `seed_agreement`.
     """
 
     def __init__(
@@ -36,9 +55,10 @@ class TopKPostProcessor:
         score_thr: float = 0.0,
         min_points: int = 100,
         nms_iou: float | None = None,
+        agreement: bool = False,
     ) -> None:
         self.topk, self.score_thr, self.min_points = topk, score_thr, min_points
-        self.nms_iou = nms_iou
+        self.nms_iou, self.agreement = nms_iou, agreement
 
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:
         """Turn one scene's prediction into objects.
@@ -54,6 +74,8 @@ class TopKPostProcessor:
         if scene.box_scores is not None:
             quality = quality * scene.box_scores
         table = scene.cls_logits.softmax(-1)[:, :-1] * quality[:, None]
+        if self.agreement:
+            table = (table.clamp(min=0) * seed_agreement(scene, superpoints)[:, None]).sqrt()
         return self.select(scene, superpoints, table)
 
     def trimmed(self, scene: DecoderOutput) -> DecoderOutput:

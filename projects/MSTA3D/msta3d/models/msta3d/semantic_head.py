@@ -13,9 +13,11 @@ from msta3d.ops.objects import SCORE_THR, claim_superpoints
 from msta3d.structures.class_weights import carry_rows
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.label_sets import STRUCTURE, semantic_classes
+from msta3d.structures.sparse_masks import SparseMasks
 from msta3d.structures.trust import trusted
 
 LOSS = dict(type="mmdet.CrossEntropyLoss", loss_weight=0.5)
+DOUBT = 2
 
 
 @MODELS.register_module()
@@ -40,6 +42,9 @@ class SemanticHead(Head):
         score_thr: Objects that score less label no point.
         detach: Whether the loss trains this head alone, and not the features under it.
         loss_semantic: A softmax loss. By default the cross entropy, with a weight of 0.5.
+        structure_thr: Under 1, this keeps masks off walls, floors and ceilings. A superpoint that
+            is one of them with a greater probability leaves every mask, and an object's score is
+            multiplied by the probability that a point of the rest is none, to the power `DOUBT`.
     """
 
     def __init__(
@@ -49,8 +54,10 @@ class SemanticHead(Head):
         score_thr: float = SCORE_THR,
         detach: bool = False,
         loss_semantic: dict | None = None,
+        structure_thr: float = 1.0,
     ) -> None:
         self.void, self.score_thr, self.detach = model.decoder.num_classes, score_thr, detach
+        self.structure_thr = structure_thr
         count = self.void + 1 + len(STRUCTURE)
         with torch.random.fork_rng([]):  # What is drawn later is the same without this head.
             self.layers: Any = mlp(model.pooling.out_channels, channels, count)
@@ -77,6 +84,9 @@ class SemanticHead(Head):
     def predict(self, points: Tensor, sample: Det3DDataSample, feats: Tensor) -> None:
         """Add the semantic and the panoptic result, if the head has been trained."""
         if (probs := self.probs(feats)) is not None:
+            if self.structure_thr < 1:
+                self._clear_structure(sample, probs, DOUBT)
+                self.model.add_boxes(sample.pred_instances_3d, points, sample)
             self._label_points(sample, probs)
 
     def probs(self, feats: Tensor) -> Tensor | None:
@@ -88,7 +98,29 @@ class SemanticHead(Head):
     def merge(self, sample: Det3DDataSample, views: list[Det3DDataSample]) -> None:
         """Average the views' probabilities."""
         if "superpoint_probs" in views[0]:
-            self._label_points(sample, torch.stack([v.superpoint_probs for v in views]).mean(0))
+            first, *others = views
+            probs = first.superpoint_probs[first.parents]
+            for view in others:
+                probs += view.superpoint_probs[view.parents]
+            probs /= len(views)
+            if self.structure_thr < 1:
+                self._clear_structure(sample, probs, 0)  # Each view has lowered its scores.
+            self._label_points(sample, probs)
+
+    def _clear_structure(self, sample: Det3DDataSample, probs: Tensor, power: float) -> None:
+        objects, fine = sample.pred_instances_3d, sample.superpoints.fine
+        structure = probs[:, self.void + 1 :].sum(1).cpu().numpy()
+        sizes = np.bincount(fine.cpu().numpy(), minlength=len(probs))
+        table = SparseMasks.of(objects.masks).table.copy()
+        table.data &= structure[table.indices] <= self.structure_thr
+        table.eliminate_zeros()
+        points, scores = table @ sizes, objects.scores_3d
+        clear = (table @ (sizes * (1 - structure)) / points.clip(1)).clip(0, 1)
+        objects.masks = SparseMasks(table, fine)
+        objects.scores_3d = scores = scores * scores.new_tensor(clear**power)
+        order = scores.argsort(descending=True, stable=True)
+        order = order[torch.from_numpy(points > 0).to(order.device)[order]]
+        sample.pred_instances_3d = objects[order] if len(order) else objects[:0]
 
     def _label_points(self, sample: Det3DDataSample, probs: Tensor) -> None:
         fine, labels = sample.superpoints.fine, probs.argmax(1)

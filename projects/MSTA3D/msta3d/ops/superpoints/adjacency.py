@@ -131,7 +131,9 @@ def _orient(patches: np.ndarray, means: np.ndarray, normals: np.ndarray, top: fl
     for row in range(len(patches)):
         x, y = int(np.floor(patches[row, 0] / step)), int(np.floor(patches[row, 1] / step))
         solid[_slot(x, y, int(np.floor(patches[row, 2] / step)))] = True
-        ground[x & SIDE - 1, y & SIDE - 1] = min(ground[x & SIDE - 1, y & SIDE - 1], patches[row, 2])
+        ground[x & SIDE - 1, y & SIDE - 1] = min(
+            ground[x & SIDE - 1, y & SIDE - 1], patches[row, 2]
+        )
     free = np.zeros((len(means), 2))
     for s in range(len(means)):
         nx, ny, nz = normals[s, 0], normals[s, 1], normals[s, 2]

@@ -14,20 +14,22 @@ model = dict(
     prompt_dims=96,
     fusion=dict(type="PromptFusion", inner_dims=64, num_heads=2, dropout=0.0),
     embedding_head=dict(type="EmbeddingHead", embed_dims=128),
-    post_processor=dict(  # The starter's.
-        type="ObjectPostProcessor", named=(0, 1, 2, 3, 4, 14, 15), name_thr=0.9, background_thr=0.2
+    decoder=dict(seeder=dict(ratio=0.3)),  # It runs for each prompt, and more seeds add little.
+    post_processor=_base_.starter_names,
+    prompt_post_processor=dict(
+        type="ObjectPostProcessor", topk=300, nms_iou=0.2, background_thr=0.2
     ),
+    test_cfg=dict(passes=1),  # Those of a model with prompt heads cannot be merged.
     # Chosen on the validation rooms, and checked on real scans.
     score_thr=dict(all=0.5, names=0.45, text=0.4, click=0.3, box=0.3, mask=0.0, like=0.45),
     tracker=dict(min_cosine=0.35),
-    frozen=("backbone", "pooling", "decoder"),
+    frozen=("backbone", "pooling", "decoder", "semantic"),
     feature_cache="work_dirs/prompt_features",
 )
 
 # Nothing is random, so each scan passes the backbone once. Its rescan is its augmentation.
 pipeline = _base_.load + _base_.add_geometry + _base_.normalize
-pipeline[-1:-1] = _base_.add_shape
-dataset = dict(data_root="data/rescans", all_objects=True, pipeline=pipeline)
+dataset = dict(data_root="data/rescans", label_set="starter", all_objects=True, pipeline=pipeline)
 train_dataloader = dict(
     batch_size=1,
     num_workers=1,

@@ -5,9 +5,7 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-# Chosen on real scans. The names are cabinet, bed, chair, sofa, table, toilet and sink.
-named = (0, 1, 2, 3, 4, 14, 15)
-model = dict(post_processor=dict(type="ObjectPostProcessor", named=named, name_thr=0.9))
+model = dict(post_processor=_base_.starter_names)
 
 load = [
     dict(type="LoadPointsFromDict", coord_type="DEPTH", use_color=True, load_dim=6, use_dim=6),

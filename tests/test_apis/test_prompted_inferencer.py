@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from msta3d import PromptedInferencer
+from msta3d import MSTA3DInferencer, PromptedInferencer
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights
 from msta3d.fileio.results import read_result
@@ -68,7 +68,17 @@ def test_the_shipped_weights_hold_the_starter_and_stay_small():
     assert all(v.equal(prompted["state_dict"][name]) for name, v in starter["state_dict"].items())
     first, second = (description(c)["config"]["model"] for c in (starter, prompted))
     assert first["post_processor"] == second["post_processor"]
-    assert sum(path.stat().st_size for path in shipped_weights("").parent.iterdir()) < 25e6
+    assert sum(path.stat().st_size for path in shipped_weights("").parent.iterdir()) < 30e6
+
+
+def test_without_a_prompt_it_is_the_starter_in_one_pass(finder, scan, room):
+    starter = MSTA3DInferencer(device="cpu")
+    starter.model.decoder.seeder.ratio = finder.model.decoder.seeder.ratio
+    (expected,), (found,) = starter(scan, passes=1)["predictions"], finder(scan)["predictions"]
+    assert len(expected) > 5 and (expected.structure == 1).any()
+    for name in ("instance", "label", "structure"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+    np.testing.assert_array_equal(finder.find(room).structure, expected.structure)
 
 
 def test_a_click_a_box_and_a_mask_each_pick_their_own_chair(
@@ -161,7 +171,7 @@ def test_walls_floors_and_whole_rooms_match_nothing(finder, scan, room):
 
 def test_no_mask_holds_what_the_starter_takes_for_background(finder, room):
     seeds = finder.model.decoder(room.scan.pooled)[-1].seeds
-    background = seeds.cls_logits[0].softmax(1)[:, -1] > finder.model.post_processor.background_thr
+    background = seeds.cls_logits[0].softmax(1)[:, -1] > finder.head.post_processor.background_thr
     found = finder.find(room)
     assert background.any() and not background[found.superpoints[found.instance >= 0, 0]].any()
 

@@ -30,6 +30,14 @@ def test_a_name_picks_out_just_the_objects_of_its_class(prompted_config, rescans
     assert hits
 
 
+def test_each_class_of_the_starter_is_among_the_words_for_its_objects(prompted_config):
+    rooms = dataset(prompted_config())
+    *classes, last = rooms.metainfo["classes"]
+    assert last == "object" and len(classes) == 33
+    words = {rooms.scenes.seg_label_mapping[raw]: names for raw, names in rooms.names.items()}
+    assert all(name in words[label] for label, name in enumerate(classes))
+
+
 def test_an_example_from_the_other_scan_picks_out_the_same_object(prompted_config, rescans):
     first, second = (s["data_samples"] for s in dataset(prompted_config(), tasks=dict(like=1))[0])
     assert first.lidar_path != second.lidar_path and first.prompt.targets.any()

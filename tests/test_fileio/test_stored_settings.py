@@ -45,7 +45,7 @@ def test_each_change_is_named():
     pipeline.remove(dict(type="SymmetricColor"))
     *settings, steps = setting_changes(read_checkpoint("prompted"), cfg)
     assert settings == [
-        "model.backbone.voxel_size=0.06 (here 0.02)",
+        "model.backbone.voxel_size=0.08 (here 0.02)",
         "model.decoder.coarse_radius=1.5 (here None)",
         "model.fusion.num_heads=2 (here 4)",
     ]
@@ -54,7 +54,7 @@ def test_each_change_is_named():
 
 def test_load_model_refuses_a_change_unless_it_is_meant():
     cfg = config(STARTER, **{"model.backbone.voxel_size": 0.12})
-    message = r"^\S+: it was trained with \S+voxel_size=0.06 \(here 0.12\).*allow_other_settings"
+    message = r"^\S+: it was trained with \S+voxel_size=0.08 \(here 0.12\).*allow_other_settings"
     with pytest.raises(InputError, match=message):
         load_model("starter", cfg)
     cfg.allow_other_settings = True

@@ -8,6 +8,9 @@ starter_pack = [
     dict(type="CenterPoints"),
     dict(type="PackSuperpointInputs"),
 ]
+# What the post-processor adds for the starter's own classes, also under the prompt heads.
+# Chosen on real scans. The names are cabinet, bed, chair, sofa, table, toilet and sink.
+starter_names = dict(type="ObjectPostProcessor", named=(0, 1, 2, 3, 4, 14, 15), name_thr=0.9)
 model = dict(
     backbone=dict(
         _delete_=True,

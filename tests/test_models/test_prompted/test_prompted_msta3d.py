@@ -56,6 +56,7 @@ def test_the_kinds_of_prompt_together_train_every_new_weight(prompted_config, le
         plain = Config.fromfile(config_path("msta3d_unet_1xb1-quick_synthetic")).model
         cfg.model.update(decoder=plain.decoder, criterion=plain.criterion, frozen=())
         cfg.model.decoder.update(seeder=None, coarse_radius=None, box_query=True, num_layers=1)
+        cfg.model.decoder.num_classes = 34
     model, rooms = build(cfg)
     torch.nn.init.normal_(model.fusion.block.attn.out_v_proj.weight)
     for kind in KINDS:
@@ -83,6 +84,7 @@ def test_three_stages_train_and_all_ten_tasks_are_scored(prompted_config, tmp_pa
     monkeypatch.setattr(Config, "pretty_text", "")
     first = prompted_config().model
     own = {*HEADS, "type", "prompt_dims", "frozen", "feature_cache", "score_thr", "tracker"}
+    own.add("prompt_post_processor")
     plain = MODELS.build({key: first[key] for key in first.keys() - own} | dict(type="MSTA3D"))
     last = tmp_path / "stage1.pth"
     torch.save(dict(state_dict=plain.state_dict()), last)

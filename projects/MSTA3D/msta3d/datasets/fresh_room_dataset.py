@@ -9,12 +9,11 @@ from torch.utils.data import Dataset
 from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import GREY
-from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.core.furniture import COUNTED_AS, Label
 from msta3d.synthetic.varied.room import generate_varied_room
 
 LAG = 32  # New rooms between two visits to one room.
 KEPT = 17 * LAG  # Rooms in memory, of about 1.8 MB each: enough for 16 repeats.
-COUNTED_AS = {Label.MONITOR: Label.TELEVISION, Label.BACKPACK: Label.BAG}
 
 
 @DATASETS.register_module()

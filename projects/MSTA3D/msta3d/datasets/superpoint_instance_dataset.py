@@ -25,7 +25,7 @@ class SuperpointInstanceDataset(ScanNetInstanceSegDataset):
     Args:
         data_root: The folder that `msta3d prepare` or `msta3d generate` wrote.
         ann_file: An info file in it, or several, such as S3DIS's areas.
-        label_set: "scannet", "scannet200" or "s3dis"; None if `metainfo` gives the classes.
+        label_set: "scannet", "scannet200", "s3dis" or "starter"; None if `metainfo` gives them.
         metainfo: With a `label_set`, `classes` picks and orders some of its classes. Without
             one, it holds the fields of a `LabelSet`; by default those in the first info file.
         data_prefix: Subfolders that differ from the usual ones.

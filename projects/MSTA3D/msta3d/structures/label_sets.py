@@ -92,8 +92,13 @@ def _s3dis() -> LabelSet:
 
 
 def label_set(name: str) -> LabelSet:
-    """Return the classes of the benchmark "scannet", "scannet200" or "s3dis"."""
-    known = {"scannet": _scannet, "scannet200": _scannet200, "s3dis": _s3dis}
+    """Return the classes of the benchmark "scannet", "scannet200" or "s3dis", or "starter"."""
+    known = {
+        "scannet": _scannet,
+        "scannet200": _scannet200,
+        "s3dis": _s3dis,
+        "starter": starter_labels,
+    }
     if name not in known:
         raise InputError(f"unknown label set '{name}'; there are {', '.join(known)}")
     return known[name]()

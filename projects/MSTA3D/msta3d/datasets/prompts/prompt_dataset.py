@@ -48,8 +48,8 @@ class PromptDataset(Dataset):
         rescans: A file as `read_rescans` takes it, from `data_root`. Other scans are rooms of one.
         tasks: How often training draws each kind of prompt.
         pairs: Whether training takes two scans of a room. A room of one is augmented twice.
-        all_objects: For ScanNet's classes, whether the last becomes "object" and takes every
-            other kind of object, as in the starter. Prompts then use NYU40's finer names.
+        all_objects: For the starter's or ScanNet's classes, whether the last is "object" and takes
+            every other kind of object. Prompts then use NYU40's finer names too.
         test_mode: As in mmdet3d.
         **kwargs: As for `SuperpointInstanceDataset`.
     """
@@ -70,8 +70,8 @@ class PromptDataset(Dataset):
             raise InputError(
                 f"tasks may name {', '.join(KINDS)}, and the last only with pairs=True"
             )
-        if all_objects and kwargs.get("label_set", "scannet") != "scannet":
-            raise InputError("all_objects=True goes only with label_set='scannet'")
+        if all_objects and kwargs.get("label_set", "scannet") not in ("starter", "scannet"):
+            raise InputError("all_objects=True goes only with label_set='starter' or 'scannet'")
         kind = _EveryObject if all_objects else SuperpointInstanceDataset
         self.scenes = kind(data_root, test_mode=test_mode, **kwargs)
         self.metainfo, labels = self.scenes.metainfo, self.scenes.labels
@@ -79,7 +79,9 @@ class PromptDataset(Dataset):
             raw: (name,) for raw, name in zip(labels.class_ids, labels.classes, strict=True)
         }
         if all_objects:
-            self.names, self.metainfo["classes"] = NAMES, (*labels.classes[:-1], "object")
+            told_apart = len(self.scenes.seg_label_mapping) - 1
+            self.names = {raw: words for raw, words in NAMES.items() if raw < told_apart}
+            self.metainfo["classes"] = (*labels.classes[:-1], "object")
 
         self.infos = [self.scenes.get_data_info(index) for index in range(len(self.scenes))]
         by_name = {Path(info["lidar_path"]).stem: info for info in self.infos}
@@ -140,7 +142,7 @@ class PromptDataset(Dataset):
 
 
 class _EveryObject(SuperpointInstanceDataset):
-    """ScanNet's classes, of which the last takes all objects of NYU40's other classes."""
+    """Classes of which the last takes all objects of NYU40's other classes."""
 
     def get_seg_label_mapping(self, metainfo: dict | None = None) -> np.ndarray:
         table, void = super().get_seg_label_mapping(metainfo), len(self.labels.classes)

@@ -44,8 +44,8 @@ def _answer_scan(head: PromptHead, scan: EncodedScan, sample: dict) -> dict:
     model, tasks = head.model, sample["tasks"]
     last = model.decoder(scan.pooled, last_only=True)[-1].scene(0, len(scan.sizes))
     # The baseline gives every class, even where the model's own post-processor withholds names.
-    last = model.post_processor.trimmed(last)
-    plain = TopKPostProcessor.__call__(model.post_processor, last, scan.superpoints)
+    last = head.post_processor.trimmed(last)
+    plain = TopKPostProcessor.__call__(head.post_processor, last, scan.superpoints)
     sentences = (head.answer(scan, Prompt("text", (text,))) for text in tasks["sentences"])
     return dict(
         plain=model.add_boxes(plain, scan.xyz, sample),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 from mmdet.models.task_modules import FocalLossCost
-from mmdet3d.registry import MODELS
+from mmdet3d.registry import MODELS, TASK_UTILS
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
@@ -69,6 +69,8 @@ class PromptHead(Head):
         prompt_dims: The width of the prompt tokens.
         score_thr: For each kind of prompt, the score below which an object is no answer.
         tracker: The arguments of `RescanTracker`.
+        prompt_post_processor: Trims and selects the answers to prompts. By default the model's
+            post-processor, which labels them in any case.
     """
 
     trains_decoder = True
@@ -84,6 +86,7 @@ class PromptHead(Head):
         prompt_dims: int = 256,
         score_thr: dict[str, float] | None = None,
         tracker: dict | None = None,
+        prompt_post_processor: dict | None = None,
     ) -> None:
         dims, channels = model.decoder.out_norm.normalized_shape[0], model.pooling.out_channels
 
@@ -102,6 +105,12 @@ class PromptHead(Head):
         )
         self.score_thr = dict.fromkeys(KINDS, 0.3) | dict(score_thr or {})
         self.tracker = dict(tracker or {})
+        self._post_processor = prompt_post_processor and TASK_UTILS.build(prompt_post_processor)
+
+    @property
+    def post_processor(self) -> Any:
+        """What trims and selects the answers to prompts."""
+        return self._post_processor or self.model.post_processor
 
     def adapt_weights(
         self, weights: dict[str, Tensor], saved: list[str], classes: list[str]
@@ -200,7 +209,7 @@ class PromptHead(Head):
             objects = answer_by_storey(partial(self.answer, one=one), scan, prompt)
             return objects[:1] if one and not prompt.many else objects
         decoded = self.decode(scan, prompt)
-        scene, post_processor = decoded.scene, self.model.post_processor
+        scene, post_processor = decoded.scene, self.post_processor
         if not prompt.marks_scan:  # Marks say better what is no background.
             scene = post_processor.trimmed(scene)
         table = (decoded.logits.sigmoid() * scene.mask_scores.clamp(1e-3, 1)[:, None]).sqrt()
@@ -211,7 +220,7 @@ class PromptHead(Head):
             objects = post_processor.select(scene, scan.superpoints, table)
         queries = objects.queries
         if prompt.kind != "names":
-            objects.labels_3d = post_processor.name(scene.cls_logits[queries])
+            objects.labels_3d = self.model.post_processor.name(scene.cls_logits[queries])
         objects.embeddings = self.model.embedding_head(scene.queries, decoded.traits)[queries]
         return objects
 

@@ -9,8 +9,10 @@ from msta3d.preparation.plan import Job, Plan, Scene, stamp
 from msta3d.preparation.sources.generated import plan_rooms
 from msta3d.preparation.sources.scannet import generated_plan
 from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.core.dice import Dice
+from msta3d.synthetic.core.furniture import COUNTED_AS, NYU40_OF, Label
 from msta3d.synthetic.language.sentences import describe_scan
 from msta3d.synthetic.varied import rescans
 
@@ -39,6 +41,7 @@ def plan_rescans(
 
 def _load(room: str, split: str, seeds: list[int], visit: int) -> Scene:
     scan, rescan = rescans.generate_rescan(seeds, visit)
+    scan.fields["semantic"] = _raw_ids()[scan.fields["kind"]]
     dice = Dice(np.random.PCG64([*seeds, visit, 1]))
     extra = dict(
         axis_align_matrix=np.eye(4).tolist(),
@@ -46,3 +49,11 @@ def _load(room: str, split: str, seeds: list[int], visit: int) -> Scene:
         sentences=describe_scan(dice, scan, SENTENCES[split], with_new=split != "train"),
     )
     return Scene(Scan(scan.xyz, scan.rgb), scan.fields["semantic"], scan.fields["instance"], extra)
+
+
+def _raw_ids() -> np.ndarray:
+    """Return each kind's raw id: that of its class in the starter, or else NYU40's."""
+    ids, own = np.arange(max(Label) + 1), starter_labels().class_ids
+    merged = {kind: raw for kind, raw in (NYU40_OF | COUNTED_AS).items() if kind not in own}
+    ids[list(merged)] = list(merged.values())
+    return ids

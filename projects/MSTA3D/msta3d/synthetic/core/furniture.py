@@ -96,6 +96,8 @@ NYU40_OF: dict[int, int] = {
     Label.DISHWASHER: Label.OTHER_STRUCTURE,
     Label.BASKET: Label.OTHER_PROP,
 }
+# The finer kinds that the starter counts as another class than NYU40 does.
+COUNTED_AS = {Label.MONITOR: Label.TELEVISION, Label.BACKPACK: Label.BAG}
 SIDES = (-1, 1)
 UPRIGHT_CYLINDER = (9.0, 9.0, 0.01)
 

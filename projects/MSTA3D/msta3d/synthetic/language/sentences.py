@@ -71,7 +71,7 @@ def describe_scan(dice: Dice, scan: Scan, count: int, with_new: bool) -> list[di
 
     Args:
         dice: The source of randomness.
-        scan: With the fields `semantic` (NYU40) and `instance`, and z up.
+        scan: With the fields `semantic` (the ids of `NAMES`) and `instance`, and z up.
         count: The most sentences. A fact may be told in several ways.
         with_new: Whether to use the templates and colour-class pairs that training must not see.
     """

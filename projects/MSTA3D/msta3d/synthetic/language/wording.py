@@ -1,6 +1,6 @@
 """The words that generated prompts are made of."""
 
-# By NYU40 id, the usual name first. Its three "other" classes have no name.
+# By the starter's raw ids, the usual name first. NYU40's three "other" classes have no name.
 NAMES: dict[int, tuple[str, ...]] = {
     3: ("cabinet", "cupboard", "kitchen cabinet", "wardrobe"),
     4: ("bed",),
@@ -12,28 +12,30 @@ NAMES: dict[int, tuple[str, ...]] = {
     10: ("bookshelf", "bookcase"),
     11: ("picture", "painting", "poster"),
     12: ("counter", "countertop", "kitchen counter"),
-    13: ("blind", "window blind"),
+    13: ("blind", "blinds", "window blind"),
     14: ("desk",),
-    15: ("shelf", "rack"),
+    15: ("shelf", "shelves", "rack"),
     16: ("curtain", "drape"),
     17: ("dresser", "chest of drawers"),
     18: ("pillow", "cushion"),
     19: ("mirror",),
     20: ("mat", "rug"),
-    21: ("clothing", "jacket"),
-    23: ("book", "stack of books"),
+    21: ("clothing", "clothes", "jacket"),
+    23: ("book", "books", "stack of books"),
     24: ("refrigerator", "fridge"),
-    25: ("television", "tv"),
+    25: ("screen", "television", "tv", "monitor"),
     27: ("towel",),
     28: ("shower curtain",),
     29: ("box", "carton"),
     30: ("whiteboard",),
-    32: ("nightstand", "bedside table"),
+    32: ("nightstand", "night stand", "bedside table"),
     33: ("toilet",),
     34: ("sink", "washbasin"),
     35: ("lamp",),
     36: ("bathtub", "tub"),
-    37: ("bag",),
+    37: ("bag", "backpack"),
+    41: ("bin", "trash can", "wastebasket", "garbage bin"),
+    43: ("plant", "potted plant"),
 }
 # What no room holds.
 _ABSENT = (

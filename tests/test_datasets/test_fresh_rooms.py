@@ -10,6 +10,8 @@ from msta3d.datasets.fresh_room_dataset import KEPT, FreshRoomDataset
 from msta3d.datasets.transforms.recolouring import RandomRecolouring
 from msta3d.datasets.transforms.surface import AddSurfaceShape
 from msta3d.datasets.transforms.weighing import WeighSuperpoints
+from msta3d.structures.label_sets import semantic_classes
+from msta3d.synthetic.core.furniture import Label
 
 
 @pytest.mark.parametrize("repeats", [1, 2, 6, 16])
@@ -28,9 +30,14 @@ def test_every_object_has_a_class_and_a_visit_leaves_the_room_as_it_was(plugin):
     dataset = FreshRoomDataset([dict(type="InstanceClassMapping")], 1)
     raw = FreshRoomDataset([], 1)[0]["pts_semantic_mask"]
     first = dataset[0]
-    classes = np.array([*dataset.metainfo["classes"], "void"])[first["pts_semantic_mask"]]
-    assert ((classes == "void") == np.isin(raw, (0, 1, 2, 22))).all()
-    assert set(classes[np.isin(raw, (18, 29, 35, 39, 40))]) == {"object"}
+    names = np.array(semantic_classes(dataset.metainfo["classes"]))
+    np.testing.assert_array_equal(first["pts_semantic_mask"], dataset.labels[raw])
+    given = {kind.name: names[dataset.labels[kind]] for kind in Label}
+    others = dict(UNANNOTATED="void", OTHER_FURNITURE="object", STOVE="object", BACKPACK="bag")
+    others |= dict(TELEVISION="screen", MONITOR="screen")
+    assert others.items() < given.items() and set(given.values()) == set(names)
+    for kind, name in given.items():
+        assert kind in others or name.replace(" ", "") in ("object", kind.lower().replace("_", ""))
     first["points"][:] = 0
     assert dataset[0]["points"].any()
     assert len(FreshRoomDataset([], 1, seed=1)[0]["points"]) != len(first["points"])

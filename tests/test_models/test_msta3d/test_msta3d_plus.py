@@ -9,6 +9,7 @@ from mmdet3d.structures import DepthPoints
 from mmengine.structures import InstanceData
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from msta3d.models.msta3d.superpoint_seeder import SuperpointSeeder
 from msta3d.ops.selection import mask_nms, weighted_farthest_points
 from msta3d.structures.decoder_io import DecoderOutput, Padded, Seeds
 
@@ -132,3 +133,10 @@ def test_fine_tuning_moves_the_rows_of_both_class_layers(tiny_config):
     )
     for layer in ("cls_head.2.weight", "seeder.cls_head.2.weight", "seeder.cls_head.2.bias"):
         assert new.get_parameter(layer).equal(old.get_parameter(layer)[[1, 3]])
+
+
+@pytest.mark.parametrize(("most", "counts"), [(None, [50, 4]), (10, [10, 4]), (80, [50, 4])])
+def test_training_may_take_fewer_queries(most, counts):
+    limits = dict(ratio=0.5, min_queries=1, max_queries=50, max_train_queries=most)
+    seeder, fine = SuperpointSeeder(5, 8, 3, **limits), superpoints(200, 8)
+    assert seeder(fine)[1].counts == counts and seeder.eval()(fine)[1].counts == [50, 4]

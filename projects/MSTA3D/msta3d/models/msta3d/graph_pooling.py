@@ -95,7 +95,7 @@ class GraphPooling(nn.Module):
     def pool_scales(
         self, feats: Tensor, points: Tensor, ids: dict[str, Tensor], sizes: dict[str, list[int]]
     ) -> tuple[dict[str, Tensor], Borders | None]:
-        """Return all scenes' "fine" and "coarse" features, each (S, channels), and what `loss` needs.
+        """Return the "fine" and "coarse" features, each (S, channels), and what `loss` needs.
 
         Args:
             feats: The scenes' packed point features, (N, C).
@@ -106,7 +106,9 @@ class GraphPooling(nn.Module):
         if points.shape[1] < 7:
             raise ValueError("GraphPooling needs colours, and AddHeightAndSlope in the pipeline")
         size, coarse_size = sum(sizes["fine"]), sum(sizes["coarse"])
-        values, fine, coarse = (t.cpu().numpy() for t in (points, ids["fine"], ids["coarse"]))
+        # On a GPU the host waits here for the backbone. What it sends back does not wait.
+        wanted = points[:, :6], ids["fine"], ids["coarse"]
+        values, fine, coarse = (tensor.detach().cpu().numpy() for tensor in wanted)
         overlaps = np.array(np.divmod(pd.unique(fine * coarse_size + coarse), coarse_size))
         nodes, pairs, edges, (parts, wholes) = (
             to_device(torch.from_numpy(array), feats.device)
@@ -145,11 +147,10 @@ def _joined_graphs(
     The second half of the pairs mirrors the first.
     """
     starts = list(accumulate(sizes, initial=0))
-    ends = np.searchsorted(np.maximum.accumulate(ids), starts)
-    graphs = [
-        superpoint_graph(points[a:b], ids[a:b] - start, size)
-        for a, b, start, size in zip(ends, ends[1:], starts, sizes, strict=False)
-    ]
-    graphs = [g._replace(pairs=g.pairs + start) for g, start in zip(graphs, starts, strict=False)]
+    rows, graphs = np.searchsorted(np.maximum.accumulate(ids), starts), []
+    for scene, size in enumerate(sizes):
+        own, start = slice(rows[scene], rows[scene + 1]), starts[scene]
+        graph = superpoint_graph(points[own], ids[own] - start, size)
+        graphs.append(graph._replace(pairs=graph.pairs + start))
     nodes, pairs, edges = (np.concatenate(parts, -2) for parts in zip(*graphs, strict=True))
     return nodes, pairs.reshape(-1, 2).T.copy(), edges.reshape(-1, EDGE_VALUES)

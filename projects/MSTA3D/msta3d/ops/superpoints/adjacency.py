@@ -1,6 +1,7 @@
 """Which superpoints touch, and how each looks beside its neighbours.
 
-No value changes with a turn about z or a mirroring, but for the rounding to cells.
+The points of one superpoint in one cell count as one patch, so that density matters little. No
+value changes with a turn about z or a mirroring, but for the rounding to cells and rays.
 """
 
 from typing import NamedTuple
@@ -9,10 +10,13 @@ import numpy as np
 
 from msta3d.kernels.jit import kernel
 
-CELL = 0.07  # Metres. Superpoints touch if they have points in neighbouring cells.
-SIDE = 256  # Cells along each axis, after which a grid repeats.
+CELL = 0.07  # Metres.
+REACH = 1.7 * CELL  # Superpoints touch if patches in neighbouring cells are closer than this.
+SIDE = 256  # Cells along x and y after which a table repeats. Along z, a quarter as many.
+MOST_PAIRS = 32  # For each superpoint, on average. Surfaces have about 4; noise loses the rest.
 NODE_VALUES, EDGE_VALUES = 18, 29
-RAYS, RAY_STEPS, HEAD_ROOM = 32, 16, 2.2
+RAYS, RAY_STEPS = 32, 16
+STEP, HEAD_ROOM = 0.1, 2.2  # Metres: along a ray, and the height that a scanner reaches.
 _turns, _rises = np.arange(RAYS) * np.pi * (3 - 5**0.5), (2 * np.arange(RAYS) + 1) / RAYS - 1
 DIRECTIONS = np.c_[np.c_[np.cos(_turns), np.sin(_turns)] * np.sqrt(1 - _rises**2)[:, None], _rises]
 
@@ -39,16 +43,19 @@ def superpoint_graph(points: np.ndarray, ids: np.ndarray, size: int) -> Superpoi
         ids: Each point's superpoint, (N,), with all of [0, size) in use.
         size: S.
     """
-    patches, owner, cells, earlier, latest = _gather(points, ids)
+    values = np.ascontiguousarray(points[:, :6])  # Each layout would be compiled anew.
+    patches, owner, cells, earlier, latest = _gather(values, ids)
     means, spread, bounds, counts = _moments(patches, owner, size)
     variances, axes = np.linalg.eigh(spread + np.diag([0, 0, 1e-6]))
     normals = np.ascontiguousarray(axes[..., 0])
     free = _orient(patches, means, normals, np.quantile(patches[:, 2], 0.02) + HEAD_ROOM)
     pairs, borders = _borders(patches, owner, cells, earlier, latest, size)
-    extents = np.log(np.sqrt(variances.clip(0)) + (0.002, 0.01, 0.01)) + (4.5, 2.7, 2.1)
+    # The constants here and in `_describe_pairs` bring usual values near 0, with a spread near 1.
+    extents = np.log(np.sqrt(variances.clip(0)) + np.array([0.002, 0.01, 0.01]))
+    extents += 4.5, 2.7, 2.1
     around = np.bincount(pairs[:, 0], borders[:, 0], size) + 1
     nodes = np.column_stack([
-        means[:, 3:6] + (1, 0, 0), np.sqrt(means[:, 6:8]) * 4, extents, np.log(counts) - 2.5,
+        means[:, 3] + 1, means[:, 4:6], np.sqrt(means[:, 6:8]) * 4, extents, np.log(counts) - 2.5,
         np.log(around / np.sqrt(counts)) - 3, normals[:, 2], abs(normals[:, 2]), abs(axes[:, 2, 2]),
         4 * (bounds - means[:, 2:3]), free, free[:, 0] - free[:, 1],
     ])  # fmt: skip
@@ -64,11 +71,12 @@ def _slot(x: int, y: int, z: int) -> int:
 
 @kernel(error_model="numpy")
 def _gather(points: np.ndarray, ids: np.ndarray) -> tuple:
-    """Average the points of each superpoint in each cell to M patches, so that density matters less.
+    """Average the points of each superpoint in each cell to M patches.
 
     Returns:
-        Their positions, log brightness and two hues, (M, 6); superpoints, (M,); cells, (M, 3); and
-        a list of patches for each slot: each patch's predecessor + 1, (M,), and each slot's last + 1.
+        Their positions, log brightness and two hues, (M, 6); their superpoints, (M,); and their
+        cells, in the first M rows of (N, 3). Then the chain of the patches in each `_slot`, counted
+        from 1 with 0 for none: the one before each patch, and the last of each slot.
     """
     latest, earlier = np.zeros(SIDE**3 // 4, np.int32), np.empty(len(ids), np.int32)
     sums, owner = np.zeros((len(ids), 7), np.float32), np.empty(len(ids), np.int64)
@@ -78,7 +86,9 @@ def _gather(points: np.ndarray, ids: np.ndarray) -> tuple:
         z = int(np.floor(points[i, 2] / CELL))
         slot = _slot(x, y, z)
         row = latest[slot] - 1
-        while row >= 0 and owner[row] != own:
+        while row >= 0:
+            if owner[row] == own and (cells[row, 0], cells[row, 1], cells[row, 2]) == (x, y, z):
+                break
             row = earlier[row] - 1
         if row < 0:
             row, count = count, count + 1
@@ -98,9 +108,12 @@ def _gather(points: np.ndarray, ids: np.ndarray) -> tuple:
 
 @kernel(error_model="numpy")
 def _moments(patches: np.ndarray, owner: np.ndarray, size: int) -> tuple:
-    """Return each superpoint's mean patch and its variances of brightness and hue, (S, 8); the
-    covariance of its positions, (S, 3, 3); its least and greatest z, (S, 2); and its patches, (S,).
-    """  # noqa: D205
+    """Sum up the patches, (M, 6), of each of S superpoints.
+
+    Returns:
+        Their mean and their variances of brightness and hue, (S, 8); the covariance of their
+        positions, (S, 3, 3); their least and greatest z, (S, 2); and their number, (S,).
+    """
     means, spread, counts = np.zeros((size, 8)), np.zeros((size, 3, 3)), np.zeros(size)
     bounds = np.empty((size, 2))
     bounds[:, 0], bounds[:, 1] = np.inf, -np.inf
@@ -122,18 +135,21 @@ def _moments(patches: np.ndarray, owner: np.ndarray, size: int) -> tuple:
 
 @kernel(error_model="numpy")
 def _orient(patches: np.ndarray, means: np.ndarray, normals: np.ndarray, top: float) -> np.ndarray:
-    """Turn the normals, (S, 3), to the side on which a scanner had more room. Return both, (S, 2).
+    """Turn the normals, (S, 3), to the side on which a scanner had more room.
 
     Room is the length of rays that pass above scanned surface and below the height `top`.
+
+    Returns:
+        The room in front of each superpoint and behind it, (S, 2).
     """
-    step = 0.1
     solid, ground = np.zeros(SIDE**3 // 4, np.bool_), np.full((SIDE, SIDE), np.inf, np.float32)
     for row in range(len(patches)):
-        x, y = int(np.floor(patches[row, 0] / step)), int(np.floor(patches[row, 1] / step))
-        solid[_slot(x, y, int(np.floor(patches[row, 2] / step)))] = True
-        ground[x & SIDE - 1, y & SIDE - 1] = min(
-            ground[x & SIDE - 1, y & SIDE - 1], patches[row, 2]
-        )
+        x, y = int(np.floor(patches[row, 0] / STEP)), int(np.floor(patches[row, 1] / STEP))
+        x, y, z = x & SIDE - 1, y & SIDE - 1, patches[row, 2]
+        ground[x, y] = min(ground[x, y], z)
+        # No ray that counts comes from higher up, where a hall's roof would repeat in the room.
+        if z < top + (RAY_STEPS + 2) * STEP:
+            solid[_slot(x, y, int(np.floor(z / STEP)))] = True
     free = np.zeros((len(means), 2))
     for s in range(len(means)):
         nx, ny, nz = normals[s, 0], normals[s, 1], normals[s, 2]
@@ -141,12 +157,12 @@ def _orient(patches: np.ndarray, means: np.ndarray, normals: np.ndarray, top: fl
             facing = dx * nx + dy * ny + dz * nz
             lift = 0.7 * np.sign(facing)  # In steps, to clear the cells of its own surface.
             for k in range(1, RAY_STEPS + 1):
-                x = int(np.floor(means[s, 0] / step + lift * nx + k * dx))
-                y = int(np.floor(means[s, 1] / step + lift * ny + k * dy))
-                z = means[s, 2] / step + lift * nz + k * dz
+                x = int(np.floor(means[s, 0] / STEP + lift * nx + k * dx))
+                y = int(np.floor(means[s, 1] / STEP + lift * ny + k * dy))
+                z = means[s, 2] / STEP + lift * nz + k * dz
                 if k > 1 and solid[_slot(x, y, int(np.floor(z)))]:
                     break
-                if ground[x & SIDE - 1, y & SIDE - 1] < z * step < top:
+                if ground[x & SIDE - 1, y & SIDE - 1] < z * STEP < top:
                     free[s, int(facing < 0)] += abs(facing) * 8 / (RAYS * RAY_STEPS)
         if free[s, 1] > free[s, 0]:
             free[s, 0], free[s, 1] = free[s, 1], free[s, 0]
@@ -163,10 +179,13 @@ def _borders(
     latest: np.ndarray,
     size: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs, (E, 2), and their borders, (E, 8): a length, the first one's mean patch
-    along it, and the least gap.
-    """  # noqa: D205
-    pairs, sums = np.empty((32 * size, 2), np.int64), np.zeros((32 * size, 2, 8))
+    """Find the E pairs of superpoints that touch, from what `_gather` gives.
+
+    Returns:
+        The pairs and then the same reversed, (2 E, 2); and their borders, (2 E, 8): a length, the
+        first one's mean patch along it, and the least gap.
+    """
+    pairs, sums = np.empty((MOST_PAIRS * size, 2), np.int64), np.zeros((MOST_PAIRS * size, 2, 8))
     known, count = np.full(size, -1), 0
     for a in np.argsort(owner, kind="mergesort"):
         for near in range(27):
@@ -177,7 +196,7 @@ def _borders(
                     gap = 0.0
                     for axis in range(3):
                         gap += (patches[a, axis] - patches[b, axis]) ** 2
-                    edge, weight = known[owner[b]], 1 - gap / (1.7 * CELL) ** 2
+                    edge, weight = known[owner[b]], 1 - gap / REACH**2
                     new = edge < 0 or pairs[edge, 0] != owner[a]
                     if weight > 0 and not (new and count == len(pairs)):
                         if new:
@@ -203,7 +222,11 @@ def _describe_pairs(
     normals: np.ndarray,
     around: np.ndarray,
 ) -> np.ndarray:
-    """Return the values of each pair, (E, EDGE_VALUES), as its first superpoint sees them."""
+    """Return the values of what `_borders` gives, (2 E, EDGE_VALUES).
+
+    A row has 13 values of the pair, 8 as its first superpoint sees the second, and 8 the other
+    way. `rise` is how far the other lies in front: over 0 at a concave edge, under 0 at a convex.
+    """
     edges, half = np.empty((len(pairs), EDGE_VALUES), np.float32), len(pairs) // 2
     for e in range(len(pairs)):
         a, b, back = pairs[e, 0], pairs[e, 1], (e + half) % len(pairs)
@@ -226,9 +249,9 @@ def _describe_pairs(
             _soft((borders[back, 4] - borders[e, 4]) / 0.1),
         )  # fmt: skip
         own = (
-            3 * np.sqrt(length / around[a]), rise / distance, _soft(rise / 0.02), _soft(step / 0.01),
-            _soft(abs(rise) / 0.02), _soft((borders[e, 3] - means[a, 2]) / 0.05),
-            _soft(np.sqrt(reach) / 0.1), normals[a, 2],
+            3 * np.sqrt(length / around[a]), rise / distance, _soft(rise / 0.02),
+            _soft(step / 0.01), _soft(abs(rise) / 0.02),
+            _soft((borders[e, 3] - means[a, 2]) / 0.05), _soft(np.sqrt(reach) / 0.1), normals[a, 2],
         )  # fmt: skip
         for k, value in enumerate(shared):
             edges[e, k] = value

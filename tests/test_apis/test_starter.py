@@ -63,9 +63,9 @@ def test_the_command_needs_no_checkpoint_and_a_file_of_that_name_is_not_taken(
     monkeypatch.chdir(tmp_path)
     Path("starter").write_text("no weights")
     np.savez("room.npz", xyz=unseen[0].xyz, rgb=unseen[0].rgb)
-    outcome = CliRunner().invoke(main, ["segment", "room.npz", "--out", "results"])
+    outcome = CliRunner().invoke(main, ["segment", "room.npz", "--out", "results", "--passes", "1"])
     assert outcome.exit_code == 0, outcome.output
-    (expected,) = starter(unseen[0])["predictions"]
+    (expected,) = starter(unseen[0], passes=1)["predictions"]
     with np.load("results/room.npz") as saved:
         assert np.array_equal(saved["instance"], expected.instance)
     assert len(expected) > 5

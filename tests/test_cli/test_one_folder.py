@@ -20,7 +20,9 @@ STEPS = (0.5, 0.25, 0.12, 0.08, 0.05)
 
 @pytest.fixture(scope="module")
 def models():
-    return {name: inferencer.load_model(name, device="cpu") for name in ("starter", "prompted")}
+    models = {name: inferencer.load_model(name, device="cpu") for name in ("starter", "prompted")}
+    models["starter"].passes = 1
+    return models
 
 
 @pytest.fixture

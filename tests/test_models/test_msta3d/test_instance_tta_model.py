@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import DATASETS, MODELS, TRANSFORMS
-from mmdet3d.structures import DepthPoints, Det3DDataSample
+from mmdet3d.structures import DepthPoints, Det3DDataSample, PointData
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import RUNNERS
@@ -10,7 +10,9 @@ from mmengine.structures import InstanceData
 
 from msta3d import load_model
 from msta3d.apis.configs import config_path
+from msta3d.models.msta3d.mask_voting import common_pieces
 from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.masks import SuperpointMasks
 
 
@@ -21,12 +23,13 @@ def with_tta(cfg):
     return cfg
 
 
-def view(*objects):
-    """A sample from rows of mask, label and score, on six superpoints of two points each."""
+def view(*objects, fine=None):
+    """A sample from rows of mask, label and score, on six superpoints: by default of two points."""
+    fine = torch.arange(12) // 2 if fine is None else torch.tensor(fine)
     members = torch.tensor([[digit == "1" for digit in row[0]] for row in objects]).view(-1, 6)
-    sample = Det3DDataSample()
+    sample = Det3DDataSample(superpoints=PointData(fine=fine))
     sample.pred_instances_3d = InstanceData(
-        masks=SuperpointMasks(members.bool(), torch.arange(12) // 2),
+        masks=SuperpointMasks(members.bool(), fine),
         labels_3d=torch.tensor([row[1] for row in objects]).long(),
         scores_3d=torch.tensor([row[2] for row in objects]),
         marks=torch.tensor([row[2] for row in objects]),
@@ -58,6 +61,27 @@ def test_views_vote_on_the_one_label_of_an_object(tiny_config):
     cfg = tiny_config(**{"model.post_processor.type": "ObjectPostProcessor"})
     views = [view(("110000", label, score)) for label, score in ((17, 0.9), (2, 0.6), (2, 0.6))]
     assert merged(cfg, *views)[:3] == (["110000"], [2], pytest.approx([0.7]))
+
+
+def test_pieces_end_wherever_any_superpoint_does():
+    passes = torch.tensor([[0, 0, 0, 1, 1, 1], [1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 1, 0]])
+    pieces, parents = common_pieces(list(passes))
+    assert pieces.tolist() == [1, 1, 0, 2, 4, 3]
+    assert torch.equal(torch.stack(parents)[:, pieces], passes)
+    assert torch.equal(common_pieces([passes[1], passes[1]])[0], passes[1])
+
+
+def test_views_with_superpoints_of_their_own_vote_on_each_point(tiny_config):
+    views = [
+        view(("110000", 3, 0.9)),  # The points 0 to 3,
+        view(("000011", 3, 0.6), fine=[5, 5, 5, 4, 4, 3, 3, 2, 2, 1, 1, 0]),  # 0 to 4,
+        view(("010000", 3, 0.6), fine=[0, 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5]),  # and 1 to 4.
+    ]
+    (sample,) = MODELS.build(with_tta(tiny_config()).model).merge_preds([views])
+    objects = sample.pred_instances_3d
+    assert objects.masks.dense().tolist() == [[True] * 5 + [False] * 7]
+    assert objects.scores_3d.item() == pytest.approx((0.9 * 4 / 5 + 0.6 + 0.6 * 4 / 5) / 3)
+    assert sample.pred_pts_seg.pts_instance_mask.tolist() == [0] * 5 + [-1] * 7
 
 
 def test_views_without_objects_give_none(tiny_config):
@@ -94,18 +118,16 @@ def test_probabilities_are_averaged_and_boxes_lie_in_the_scenes_frame(fitted):
 
 def test_the_runner_loads_and_checks_the_weights(plugin, rooms, quick_start, tmp_path):
     cfg = Config.fromfile(config_path("msta3d-plus_pyramid_1xb1-finetune_custom"))
+    labels = starter_labels()
+    cfg.model.decoder.num_classes = len(labels.classes)
     cfg.test_dataloader.dataset.update(
         data_root=str(rooms),
         label_set=None,
-        metainfo=dict(
-            classes=load_model(device="cpu").dataset_meta["classes"],
-            class_ids=(*range(3, 13), 14, 16, 24, 28, 33, 34, 36, 39),
-            non_object_ids=(0, 1, 2, 22),
-        ),
+        metainfo={key: getattr(labels, key) for key in ("classes", "class_ids", "non_object_ids")},
     )
     cfg.update(work_dir=str(tmp_path), load_from="starter", log_level="ERROR")
     scores = RUNNERS.build(with_tta(cfg)).test()
-    assert scores["agnostic_AP50"] > 0.5 and "mIoU" not in scores
+    assert scores["agnostic_AP50"] > 0.5 and "mIoU" in scores
 
     cfg.model.module.backbone.voxel_size = 0.1
     del cfg.test_dataloader.dataset.pipeline[-1].pipeline[1]

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
+from msta3d.models.msta3d.post_processing import TopKPostProcessor, seed_agreement
 from msta3d.structures.decoder_io import DecoderOutput, Seeds
 
 
@@ -29,3 +30,27 @@ def test_a_superpoint_that_looks_like_a_wall_joins_no_mask(limit, members):
     found = ObjectPostProcessor(background_thr=limit, min_points=0)(scene, torch.arange(3))
     assert found.masks.members.tolist() == [members]
     assert found.scores_3d.tolist() == pytest.approx([0.9])
+
+
+def test_each_name_has_its_own_threshold():
+    shares = torch.tensor([[0.7, 0.1, 0.1, 0.1], [0.1, 0.7, 0.1, 0.1], [0.1, 0.1, 0.7, 0.1]])
+    logits = torch.cat([shares.log(), torch.zeros(3, 1)], 1)
+    assert ObjectPostProcessor((2, 0), (0.6, 0.8)).name(logits).tolist() == [3, 3, 2]
+    assert ObjectPostProcessor((2, 0), (0.8, 0.6)).name(logits).tolist() == [0, 3, 3]
+    with pytest.raises(ValueError, match="1 values for 2 named labels"):
+        ObjectPostProcessor((2, 0), [0.6])
+
+
+def test_a_mask_scores_by_how_far_its_seeds_agree_with_it():
+    members = torch.tensor([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
+    fine = torch.repeat_interleave(torch.tensor([1, 4, 9, 16]))  # They weigh 1, 2, 3 and 4.
+    seeds = Seeds(torch.tensor([0, 1, 2, 2]), [4], torch.zeros(4, 3), None)
+    logits = torch.tensor([[0.64, 0.36]] * 4).log()
+    scene = DecoderOutput(logits, 40.0 * members - 20, torch.ones(4), seeds=seeds)
+    # The first two have an IoU of 1/3. No query starts in the third, and the last is empty.
+    expected = [(1 + 2 / 3) / (1 + 2), 2 / (2 + 3 + 3), 0, 0]
+    assert seed_agreement(scene, fine).tolist() == pytest.approx(expected, abs=1e-5)
+    found = TopKPostProcessor(min_points=0, agreement=True)(scene, fine)
+    assert found.scores_3d.tolist() == pytest.approx([0.8 * expected[0] ** 0.5, 0.4], abs=1e-5)
+    with pytest.raises(ValueError, match="needs seeded queries"):
+        seed_agreement(DecoderOutput(logits, members, torch.ones(4)), fine)

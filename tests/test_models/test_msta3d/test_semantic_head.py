@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import DATASETS, MODELS
+from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import RUNNERS
+from mmengine.structures import InstanceData
 
 from msta3d import load_model
 from msta3d.fileio.checkpoint import description, read_checkpoint
+from msta3d.models.msta3d.semantic_head import DOUBT
 from msta3d.ops.objects import claim_superpoints
 from msta3d.structures.errors import InputError
+from msta3d.structures.masks import SuperpointMasks
 
 QUICK = "msta3d-plus_unet_1xb1-quick_synthetic"
 NO_HEAD = {"model.heads.semantic": None}
@@ -69,6 +73,34 @@ def test_the_panoptic_result_has_the_objects_of_segment(fitted, inferencer):
     likeliest = sample.superpoint_probs.argmax(1)[sample.superpoints.fine]
     np.testing.assert_array_equal(points.pts_semantic_mask[free], likeliest[free])
     assert not sample.superpoint_probs[:, [18, 21]].any()  # It never saw void, or a ceiling.
+
+
+def test_walls_leave_the_masks_and_doubt_lowers_the_scores(tiny_config, monkeypatch):
+    cfg = tiny_config(QUICK, **{"model.heads.semantic.structure_thr": 0.4})
+    head, fine = MODELS.build(cfg.model).heads["semantic"], torch.tensor([0, 1, 1, 1, 2, 3])
+    probs = torch.zeros(4, 22)
+    probs[:, [2, 19, 20]] = torch.tensor([[8, 1, 1], [7, 3, 0], [5, 2, 3], [10, 0, 0]]) / 10
+    monkeypatch.setattr(head, "probs", lambda _: probs)
+    sample = Det3DDataSample(superpoints=PointData(fine=fine))
+    sample.pred_instances_3d = InstanceData(
+        masks=SuperpointMasks(torch.tensor([[0, 0, 1, 0], [1, 1, 1, 0], [0, 0, 0, 1]]) > 0, fine),
+        labels_3d=torch.arange(3),
+        scores_3d=torch.tensor([0.9, 0.8, 0.79]),
+    )
+    head.predict(torch.arange(6.0)[:, None].repeat(1, 3), sample, None)
+    objects = sample.pred_instances_3d
+    assert objects.masks.members.tolist() == [[0, 0, 0, 1], [1, 1, 0, 0]]
+    assert objects.labels_3d.tolist() == [2, 1] and objects.bboxes_3d.dims[:, 0].tolist() == [0, 3]
+    scores = [0.79, 0.8 * ((0.8 + 3 * 0.7) / 4) ** DOUBT]
+    assert objects.scores_3d.tolist() == pytest.approx(scores)
+
+    # A second view takes the first superpoint for a wall. The scores have been lowered already.
+    other = Det3DDataSample(superpoint_probs=torch.eye(22)[[2, 19]])
+    sample.parents, other.parents = torch.arange(4), torch.tensor([1, 0, 0, 0])
+    head.merge(sample, [sample.clone(), other])
+    assert sample.pred_instances_3d.masks.members.tolist() == [[0, 0, 0, 1], [0, 1, 0, 0]]
+    assert sample.pred_instances_3d.scores_3d.tolist() == pytest.approx(scores)
+    assert sample.superpoint_probs[:, 19].tolist() == pytest.approx([0.55, 0.15, 0.1, 0])
 
 
 def test_a_tiled_scene_is_classed_whole(fitted):

@@ -19,7 +19,7 @@ from rich.progress import track
 from scipy.sparse import csr_matrix
 
 from msta3d.apis.load_model import load_model
-from msta3d.apis.passes import check_passes, on_superpoints, turned_copies
+from msta3d.apis.passes import each_warning_once, on_superpoints, turned_copies
 from msta3d.apis.scans import blaming, list_inputs, open_scan
 from msta3d.apis.second_look import SecondLook
 from msta3d.datasets.transforms.geometry import CenterPoints
@@ -27,11 +27,13 @@ from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
 from msta3d.geometry.conditioning import Conditioned
-from msta3d.models.msta3d.instance_tta_model import InstanceTTAModel
+from msta3d.models.msta3d.instance_tta_model import merge_views
+from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.objects import SCORE_THR, superpoint_structure, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
+from msta3d.structures.limits import check_passes
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -185,7 +187,7 @@ class MSTA3DInferencer(BaseInferencer):
                 default what the model says: 6 for the starter.
         """
         check_score(score_thr)
-        check_passes(passes := self.model.passes if passes is None else passes)
+        check_passes(passes := getattr(self.model, "passes", 1) if passes is None else passes)
         least, own = SCORE_THR if score_thr is None else score_thr, item.superpoints
         if passes == 1:
             sample = self._predict(item.packed)
@@ -227,15 +229,19 @@ class MSTA3DInferencer(BaseInferencer):
         """Run one pass, and keep of the arrays that are as long as the scan only one."""
         (sample,) = self.model.test_step(self.collate_fn([packed]))
         sample.superpoints = PointData(fine=sample.superpoints.fine)
-        del sample.pred_pts_seg
+        sample.pred_pts_seg = PointData()
         return sample
 
     def _merge_passes(self, points: Conditioned, count: int) -> Det3DDataSample:
-        with blaming(points.name):
-            merger = InstanceTTAModel(self.model)
-            copies = turned_copies(points, count)
-            views = [self._predict(self._run_pipeline(*copy)[0]) for copy in copies]
-        return merger.merge_preds([views])[0]
+        if not isinstance(self.model, MSTA3D):
+            raise InputError(f"--passes {count}: only an MSTA3D can merge passes")
+        views = []
+        with blaming(points.name), each_warning_once():
+            for copy, superpoints, scale in turned_copies(points, count):
+                packed, _ = self._run_pipeline(copy, superpoints)
+                packed["data_samples"].set_metainfo(dict(copy_scale=scale))
+                views.append(self._predict(packed))
+            return merge_views(self.model, views)
 
     def _pack(self, points: Conditioned) -> Item:
         packed, frame = self._run_pipeline(points, points.superpoints())

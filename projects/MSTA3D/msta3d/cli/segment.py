@@ -7,6 +7,7 @@ import click
 from msta3d.cli import options as shared
 from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError, one_line, printable
+from msta3d.structures.limits import MAX_PASSES
 
 
 @click.command()
@@ -21,7 +22,8 @@ from msta3d.structures.errors import InputError, one_line, printable
 @shared.option("--segmenter", metavar="NAME|DIR", help="Its SAM 2 model. Default: SAM 2.1 tiny.")
 @shared.option(
     "--passes",
-    type=click.IntRange(1),
+    type=click.IntRange(1, MAX_PASSES),
+    metavar="N",
     help="Turned copies to merge; 1 is quickest. Default: the model's, 6 for the starter.",
 )
 @shared.outputs()

@@ -1,5 +1,7 @@
 """From a model's overlapping masks to objects that each own their points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from mmengine.structures import InstanceData
@@ -19,6 +21,14 @@ _NO_FIELDS = {"masks", "labels_3d", "scores_3d", "bboxes_3d", "queries", "embedd
 def scoring(objects: InstanceData, least: float) -> InstanceData:
     """Return the first of `objects`, which come by descending score, down to the score `least`."""
     return objects[: int((objects.scores_3d >= least).sum())]
+
+
+def take_objects(objects: InstanceData, rows: np.ndarray) -> InstanceData:
+    """Return `objects[rows]`. mmengine would cut masks and boxes into rows, and join them again."""
+    taken = InstanceData(metainfo=objects.metainfo)
+    for name, values in objects.items():
+        taken[name] = [values[i] for i in rows] if isinstance(values, Sequence) else values[rows]
+    return taken
 
 
 def claim_superpoints(
@@ -47,7 +57,7 @@ def claim_superpoints(
         if present[free].any() and sizes[free].sum() >= MIN_SHARE * sizes[mask].sum():
             owner[free] = len(kept)
             kept.append(row)
-    return objects[torch.tensor(kept)] if kept else objects[:0], owner[fine]
+    return take_objects(objects, np.array(kept, np.int64)), owner[fine]
 
 
 def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -> np.ndarray | None:

@@ -1,4 +1,6 @@
-"""Checks that come before a header's figures are trusted with memory."""
+"""Checks that come before a file's figures are trusted with memory or time."""
+
+from numbers import Integral
 
 import psutil
 
@@ -6,6 +8,7 @@ from msta3d.structures.errors import InputError
 
 MAX_POINTS = 500_000_000
 MAX_BYTES = 32 * 10**9
+MAX_PASSES = 32
 _SURPLUS = "the file holds more than its header counts"
 
 
@@ -20,6 +23,11 @@ def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{size:,} bytes are over the limit of {MAX_BYTES:,}; split the scan")
     _check_memory(size)
+
+
+def check_passes(passes: int, name: str = "--passes") -> None:
+    if not isinstance(passes, Integral) or not 1 <= passes <= MAX_PASSES:
+        raise InputError(f"{name} {passes!r:.80}: give a whole number from 1 to {MAX_PASSES}")
 
 
 def _check_memory(size: int) -> None:

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
@@ -60,4 +61,6 @@ class SparsePyramidUNet(SparseResUNet):
                 own = self.level_out[len(above)](x)
                 total = own if total is None else own + take_rows(total, parents)
         assert total is not None
-        return take_rows(total, point_to_voxel) + self.point_out(batch.feats)
+        own = self.point_out(batch.feats)
+        # In place, since a new array as long as the scan costs more than any convolution.
+        return take_rows(total.to(torch.result_type(total, own)), point_to_voxel).add_(own)

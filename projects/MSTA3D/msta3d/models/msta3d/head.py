@@ -66,8 +66,8 @@ class Head:
         Args:
             sample: A copy of the first view's, with the merged objects. Each of those has the
                 fields of one of its best masks.
-            views: The samples after `predict`. Their `parents` say which
-                of their own fine superpoints holds each of the sample's, (S,).
+            views: The samples after `predict`. Their `parents`, (S,), say which of their own fine
+                superpoints holds each of the sample's.
         """
 
     def adapt_weights(

@@ -34,8 +34,10 @@ class InstanceTTAModel(BaseTTAModel):
 
     def __init__(self, module: Any, **kwargs: Any) -> None:
         super().__init__(module, **kwargs)
-        if not takes_passes(self.module):
-            raise InputError("several passes serve only an MSTA3D without prompts or naming")
+        if not isinstance(self.module, MSTA3D) or any(
+            head.open_vocabulary or head.trains_decoder for head in self.module.heads.values()
+        ):
+            raise InputError("--tta serves only an MSTA3D without prompts or naming")
 
     def test_step(self, data: dict) -> list[Det3DDataSample]:
         """Return each scene's sample, as `MSTA3D.predict` does."""
@@ -49,51 +51,46 @@ class InstanceTTAModel(BaseTTAModel):
 
     def merge_preds(self, data_samples_list: Any) -> list[Det3DDataSample]:
         """Merge the views of each scene into a copy of its first view's sample, without boxes."""
-        merged = []
-        for views in data_samples_list:
-            sample = views[0].clone()
-            fine, parents = common_pieces([view.superpoints.fine for view in views])
-            coarse = {k: v for k, v in sample.superpoints.items() if k != "fine"}
-            sample.superpoints = PointData(fine=fine, **coarse)
-            for view, rows in zip(views, parents, strict=True):
-                view.parents = rows
-            sample.pred_instances_3d = self._merge(views, fine)
-            for head in self.module.heads.values():
-                head.merge(sample, views)
-            self.module.add_point_masks(sample)
-            merged.append(sample)
-        return merged
-
-    def _merge(self, views: list[Det3DDataSample], fine: Tensor) -> InstanceData:
-        found = [view.pred_instances_3d for view in views]
-        tables = (SparseMasks.of(objects.masks).table for objects in found)
-        table = vstack([t[:, v.parents.cpu().numpy()] for t, v in zip(tables, views, strict=True)])
-        names = set.intersection(*({k for k, v in o.items() if torch.is_tensor(v)} for o in found))
-        fields = {name: torch.cat([o[name] for o in found]) for name in sorted(names - {"queries"})}
-        labels, scores = fields["labels_3d"].cpu().numpy(), fields["scores_3d"].float().cpu()
-        # That post-processor gives each mask one label, on which the views may differ. The others
-        # give a mask once for each of its likely labels.
-        one_label = isinstance(self.module.post_processor, ObjectPostProcessor)
-        members, masks, merits = vote_on_masks(
-            table.tocsr(),
-            np.bincount(fine.cpu().numpy(), minlength=table.shape[1]),
-            np.zeros_like(labels) if one_label else labels,
-            scores.numpy(),
-            np.repeat(np.arange(len(found)), [len(objects) for objects in found]),
-        )
-        order = np.argsort(-merits, kind="stable")
-        rows = fine.new_tensor([_speaker(members[group], labels) for group in order])
-        objects = InstanceData(**{name: values[rows] for name, values in fields.items()})
-        objects.masks = SparseMasks(masks[order], fine)
-        objects.scores_3d = scores.new_tensor(merits[order] / len(found)).to(fine.device)
-        return objects
+        return [merge_views(self.module, views) for views in data_samples_list]
 
 
-def takes_passes(model: Any) -> bool:
-    """Tell whether the results of several passes of a model can be merged."""
-    return isinstance(model, MSTA3D) and not any(
-        head.open_vocabulary or head.trains_decoder for head in model.heads.values()
+def merge_views(model: MSTA3D, views: list[Det3DDataSample]) -> Det3DDataSample:
+    """Merge a model's samples for views of the same points, as `InstanceTTAModel` describes."""
+    sample = views[0].clone()
+    fine, parents = common_pieces([view.superpoints.fine for view in views])
+    sample.superpoints = PointData(**dict(sample.superpoints.items(), fine=fine))
+    for view, rows in zip(views, parents, strict=True):
+        view.parents = rows
+    # That post-processor gives each mask one label, on which the views may differ. The others
+    # give a mask once for each of its likely labels.
+    one_label = isinstance(model.post_processor, ObjectPostProcessor)
+    sample.pred_instances_3d = _merge_objects(views, fine, one_label)
+    for head in model.heads.values():
+        head.merge(sample, views)
+    model.add_point_masks(sample)
+    return sample
+
+
+def _merge_objects(views: list[Det3DDataSample], fine: Tensor, one_label: bool) -> InstanceData:
+    found = [view.pred_instances_3d for view in views]
+    tables = (SparseMasks.of(objects.masks).table for objects in found)
+    table = vstack([t[:, v.parents.cpu().numpy()] for t, v in zip(tables, views, strict=True)])
+    names = set.intersection(*({k for k, v in o.items() if torch.is_tensor(v)} for o in found))
+    fields = {name: torch.cat([o[name] for o in found]) for name in sorted(names - {"queries"})}
+    labels, scores = fields["labels_3d"].cpu().numpy(), fields["scores_3d"].float().cpu()
+    members, masks, merits = vote_on_masks(
+        table.tocsr(),
+        np.bincount(fine.cpu().numpy(), minlength=table.shape[1]),
+        np.zeros_like(labels) if one_label else labels,
+        scores.numpy(),
+        np.repeat(np.arange(len(found)), [len(objects) for objects in found]),
     )
+    order = np.argsort(-merits, kind="stable")
+    rows = fine.new_tensor([_speaker(members[group], labels) for group in order])
+    objects = InstanceData(**{name: values[rows] for name, values in fields.items()})
+    objects.masks = SparseMasks(masks[order], fine)
+    objects.scores_3d = scores.new_tensor(merits[order] / len(found)).to(fine.device)
+    return objects
 
 
 def _speaker(members: csr_matrix, labels: np.ndarray) -> int:

@@ -23,6 +23,7 @@ from msta3d.models.msta3d.tiles import Tiling
 from msta3d.structures.class_weights import Adaptable
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
+from msta3d.structures.limits import check_passes
 from msta3d.structures.point_batch import PointBatch
 from msta3d.structures.sparse_masks import SparseMasks
 from msta3d.structures.trust import trusted
@@ -84,6 +85,7 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         )
         limits = dict(test_cfg or {})
         self.passes, self.tiling = limits.pop("passes", 1), Tiling(**limits)
+        check_passes(self.passes, "test_cfg.passes")
         if feature_cache and not {"backbone", "pooling"} <= set(frozen):
             raise ValueError("feature_cache needs 'backbone' and 'pooling' among the frozen parts")
         self.feature_cache, self._settings = feature_cache, str([backbone, pooling])
@@ -175,9 +177,9 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         points, in the frame that they had before `CenterPoints`. The masks of a scene that was
         cut into storeys or tiles are `SparseMasks`.
         """
-        scenes, tiling = list(zip(inputs["points"], samples, strict=True)), self.tiling
-        storeys = [tiling.storeys(points) for points, _ in scenes]
-        if any(storeys) or any(len(p) > tiling.max_points or tiling.too_wide(p) for p, _ in scenes):
+        scenes = list(zip(inputs["points"], map(self._tiling, samples), strict=True))
+        storeys = [tiling.storeys(points) for points, tiling in scenes]
+        if any(storeys) or any(len(p) > own.max_points or own.too_wide(p) for p, own in scenes):
             parts = map(self._predict_large, inputs["points"], samples, storeys)
             found, feats = zip(*parts, strict=True)
             results = list(map(self.add_boxes, found, inputs["points"], samples))
@@ -193,17 +195,22 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             self.add_point_masks(sample)
         return samples
 
+    def _tiling(self, sample: Det3DDataSample) -> Tiling:
+        """Return a sample's limits. A turned copy of a scene says its `copy_scale`."""
+        return self.tiling.for_copy(sample.copy_scale) if "copy_scale" in sample else self.tiling
+
     def _predict_large(
         self, points: Tensor, sample: Det3DDataSample, storeys: list[np.ndarray]
     ) -> tuple[InstanceData, Tensor]:
         """Return the objects of one scene of any size, without boxes, and its features, (S, C)."""
         _check_ids(points, sample)
         ids = [sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")]
-        if not (storeys or self.tiling.too_wide(points)):
+        tiling = self._tiling(sample)
+        if not (storeys or tiling.too_wide(points)):
             return self._predict_part(points, ids[0], ids[1], sample)
         tiles, seen, size = [], np.zeros(len(points), bool), sample.num_superpoints["fine"]
         sums, totals = points.new_zeros(size, self.pooling.out_channels), points.new_zeros(size, 1)
-        for tile in self.tiling.cut(points[:, :2].cpu().numpy(), storeys):
+        for tile in tiling.cut(points[:, :2].cpu().numpy(), storeys):
             part, _ = self.part(points, tile.rows, sample)
             fine, used = pd.factorize(ids[0][tile.rows], sort=True)
             found, feats = self._predict_part(part, fine, ids[1][tile.rows], sample)

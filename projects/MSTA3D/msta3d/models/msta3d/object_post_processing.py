@@ -36,6 +36,8 @@ class ObjectPostProcessor(TopKPostProcessor):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if isinstance(name_thr, Sequence) and len(name_thr) != len(named):
+            raise ValueError(f"name_thr has {len(name_thr)} values for {len(named)} named labels")
         self.named, self.name_thr, self.background_thr = list(named), name_thr, background_thr
 
     def trimmed(self, scene: DecoderOutput) -> DecoderOutput:

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from msta3d.models.msta3d.head import Head
 from msta3d.models.msta3d.layers import mlp
-from msta3d.ops.objects import SCORE_THR, claim_superpoints
+from msta3d.ops.objects import SCORE_THR, claim_superpoints, take_objects
 from msta3d.structures.class_weights import carry_rows
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.label_sets import STRUCTURE, semantic_classes
@@ -109,7 +109,7 @@ class SemanticHead(Head):
 
     def _clear_structure(self, sample: Det3DDataSample, probs: Tensor, power: float) -> None:
         objects, fine = sample.pred_instances_3d, sample.superpoints.fine
-        structure = probs[:, self.void + 1 :].sum(1).cpu().numpy()
+        structure = probs[:, self.void + 1 :].sum(1).detach().cpu().numpy()
         sizes = np.bincount(fine.cpu().numpy(), minlength=len(probs))
         table = SparseMasks.of(objects.masks).table.copy()
         table.data &= structure[table.indices] <= self.structure_thr
@@ -118,9 +118,8 @@ class SemanticHead(Head):
         clear = (table @ (sizes * (1 - structure)) / points.clip(1)).clip(0, 1)
         objects.masks = SparseMasks(table, fine)
         objects.scores_3d = scores = scores * scores.new_tensor(clear**power)
-        order = scores.argsort(descending=True, stable=True)
-        order = order[torch.from_numpy(points > 0).to(order.device)[order]]
-        sample.pred_instances_3d = objects[order] if len(order) else objects[:0]
+        order = scores.argsort(descending=True, stable=True).cpu().numpy()
+        sample.pred_instances_3d = take_objects(objects, order[points[order] > 0])
 
     def _label_points(self, sample: Det3DDataSample, probs: Tensor) -> None:
         fine, labels = sample.superpoints.fine, probs.argmax(1)

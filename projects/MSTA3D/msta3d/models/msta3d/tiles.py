@@ -1,7 +1,7 @@
 """Cutting a scene that is too large for one pass into storeys and overlapping tiles."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -48,6 +48,12 @@ class Tiling:
     def __post_init__(self) -> None:
         if not (0 < 3 * self.overlap <= self.tile_size <= self.max_extent and self.max_points > 0):
             raise ValueError(f"{self} needs 0 < 3 overlap <= tile_size <= max_extent, and points")
+
+    def for_copy(self, scale: float) -> "Tiling":
+        """Return the limits for a scaled and turned copy, which is whole if its scene can be."""
+        scale = max(scale, 1)
+        diagonal = self.max_extent * 2**0.5
+        return replace(self, max_extent=scale * diagonal, tile_size=scale * self.tile_size)
 
     def too_wide(self, points: Tensor | np.ndarray) -> bool:
         """Tell whether finite points, (N, 3 + C), have to be cut."""

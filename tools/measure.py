@@ -33,6 +33,7 @@ def new_parser() -> argparse.ArgumentParser:
     add("--checkpoint", default="starter")
     add("--no-colour", action="store_true")
     add("--thorough", action="store_true", help="as for `msta3d segment`")
+    add("--passes", type=positive, help="likewise; by default the model's")
     add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
     add("--pictures", type=absolute, metavar="DIR", help="draw the rooms with the most misses")
     add(
@@ -44,7 +45,7 @@ def new_parser() -> argparse.ArgumentParser:
     add("--search", action="store_true", help="try 27 settings of the baseline on these scans")
 
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
-    add("--checkpoint", required=True, help="of a model with ScanNet's classes")
+    add("--checkpoint", required=True, help="of a model that has ScanNet's class names")
     add("--rooms", type=positive, default=49)
 
     add = command("superpoints", "the best IoU that superpoints allow, ours and the usual ones")

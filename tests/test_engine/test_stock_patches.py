@@ -122,6 +122,7 @@ def test_the_stock_metric_equals_ours_on_masks_that_do_not_overlap(scans, reques
         with torch.no_grad():
             (sample,) = model.test_step(pseudo_collate([scene]))
         found = sample.pred_instances_3d
+        found.labels_3d.clamp_(max=17)  # The starter's further classes are other furniture.
         found.masks = make_disjoint(found.masks, found.scores_3d)
         evaluator.process([sample])
     scores = evaluator.evaluate(len(dataset))

@@ -8,8 +8,9 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from measures import mask_checks, mask_tables
-from measures.mask_scores import TAKEN, measures, nyu40_id, spread, tally, unnamed
+from measures.mask_scores import TAKEN, measures, nyu40_ids, spread, tally, unnamed
 from msta3d.fileio.scans import read_scan
+from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import Scan
 
 WALL, FLOOR, BED, CHAIR, TABLE, PILLOW, CEILING, OTHER_FURNITURE = 1, 2, 4, 5, 7, 18, 22, 39
@@ -61,7 +62,18 @@ def test_a_name_is_right_by_its_nyu40_class_where_points_are_annotated():
     ]
     assert bins["Share"] == 1 and "Share" not in rest
     names = "shower curtain", "otherfurniture", "night stand", "monitor", "giraffe"
-    assert list(map(nyu40_id, names)) == [28, 39, 32, 40, -1]
+    assert list(map(nyu40_ids, names)) == [(28,), (39,), (32,), (40,), ()]
+
+
+def test_every_name_of_the_starter_is_judged_and_two_cover_two_classes():
+    assert [name for name in starter_labels().classes if not nyu40_ids(name)] == ["object"]
+    scan = scan_of(25, 40, 37, 37, 40, 25)  # Televisions, other props and bags.
+    result = found(range(6), names=["screen"] * 3 + ["bag"] * 3)
+    rows = mask_tables.name_rows({Path("a"): tally(scan, result)})
+    assert [(row["NYU40"], row["Right"], row["Else mostly"]) for row in rows] == [
+        ("bag or other prop", 2, "1 television"),
+        ("television or other prop", 2, "1 bag"),
+    ]
 
 
 def test_structure_is_scored_on_annotated_points_of_scans_that_have_the_class():

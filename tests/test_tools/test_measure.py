@@ -71,7 +71,7 @@ def test_a_superpoint_across_two_objects_goes_to_the_commoner(row_of_objects):
 
 def test_masks(measure, balls, tmp_path):
     np.save(bare := tmp_path / "bare.npy", np.load(balls)["xyz"])
-    checks = "--checks", "turned", "text", "floor", "seconds", "baseline"
+    checks = "--checks", "turned", "text", "floor", "seconds", "baseline", "--passes", 1
     rows = measure("masks", balls, "--unlabelled", bare, "--pictures", "drawn", *checks)
     clusters = rows["planes and clusters (0.04, 0.08, 0.08)"]
     assert (clusters["All objects, AP"], clusters[TAKEN]) == ("1.000", "0.000")

@@ -31,7 +31,7 @@ def test_exporting_keeps_the_model_and_refuses_a_config_of_other_settings(
     torch.save(saved, tmp_path / "finer.pth")
     with pytest.raises(SystemExit):
         export(tmp_path / "finer.pth")
-    assert "voxel_size=0.04 (here 0.06)" in capsys.readouterr().err
+    assert "voxel_size=0.04 (here 0.08)" in capsys.readouterr().err
     assert description(read_checkpoint(out)) == description(exported)
 
 

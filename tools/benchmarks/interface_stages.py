@@ -12,22 +12,28 @@ from benchmarks.comparison import Case, Comparison, Side, command
 from benchmarks.recipes import BACKENDS
 from benchmarks.scenes import PAPER
 from msta3d.apis.inferencer import MSTA3DInferencer
+from msta3d.apis.load_model import load_model
 
 SCENES = 4  # In an epoch of `mim train`, and in `mim test`.
 
 
 def _sides(setup: Callable, case: Case, training: bool = False, given: bool = False) -> list[Side]:
-    ours = recipes.RECIPES | ({"checkpoint": case.checkpoint} if given and case.checkpoint else {})
+    """Every side takes one pass, but for the last of a `given` checkpoint that merges several."""
+    ours = [Side(label, partial(setup, name)) for label, name in recipes.RECIPES.items()]
+    if given and case.checkpoint:
+        for passes in sorted({1, load_model(case.checkpoint, device="cpu").passes}):
+            label = f"checkpoint, {passes} {'passes' if passes > 1 else 'pass'}"
+            ours.append(Side(label, partial(setup, case.checkpoint, passes=passes)))
     backend = recipes.fastest_backend(case, training)
     plain = Side(f"SPFormer, {backend}", partial(setup, backend), baseline=True)
-    return [*(Side(label, partial(setup, name)) for label, name in ours.items()), plain]
+    return [*ours, plain]
 
 
-def _inferencer(name: str | Path, case: Case) -> Callable:
+def _inferencer(name: str | Path, case: Case, passes: int = 1) -> Callable:
     if name in BACKENDS:
         return partial(plain_segment, recipes.model(case, name), case.scene.ply)
     ours = MSTA3DInferencer(weights=recipes.checkpoint(case, name), device=case.device)
-    return partial(ours, case.scene.ply, **_threshold(name))
+    return partial(ours, case.scene.ply, passes=passes, **_threshold(name))
 
 
 def _threshold(name: str | Path) -> dict:
@@ -40,11 +46,13 @@ def inferencer(case: Case) -> Iterator[Comparison]:
     yield Comparison("Inferencer", _sides(_inferencer, case, given=True))
 
 
-def _segment(name: str | Path, case: Case) -> Callable:
+def _segment(name: str | Path, case: Case, passes: int = 1) -> Callable:
     scan, weights, out = case.scene.ply, recipes.checkpoint(case, name), case.scratch() / "out"
     if name in BACKENDS:
         return command(case, "baselines.segment", scan, weights, out, name, case.device)
-    options = dict(checkpoint=weights, out=out, device=case.device, **_threshold(name))
+    options = dict(
+        checkpoint=weights, out=out, device=case.device, passes=passes, **_threshold(name)
+    )
     flags = (f"--{key.replace('_', '-')}={value}" for key, value in options.items())
     return command(case, "msta3d", "segment", scan, *flags)
 

@@ -23,7 +23,8 @@ TAKEN = "Walls and floors taken"
 KINDS = FOUND, MERGED, BACKGROUND, SPLIT = "Found", "Merged", "Background", "Split"
 MIN_POINTS = 100
 _NAMED_CLASSES = 17  # ScanNet's last class, "otherfurniture", is no name.
-_NYU40 = {label.name.replace("_", ""): int(NYU40_OF.get(label, label)) for label in Label}
+_KINDS_OF: dict[str, list[Label]] = {label.name.replace("_", ""): [label] for label in Label}
+_KINDS_OF |= dict(SCREEN=[Label.TELEVISION, Label.MONITOR], BAG=[Label.BAG, Label.BACKPACK])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,8 @@ class Tally:
         shares: The numerator and denominator of each measure that counts points.
         objects: A row for each true object: its `id`, its NYU40 `truth`, the `size` of its box's
             diagonal, its `kind` among `KINDS`, and whether the superpoints `allow` finding it.
-        names: A row for each found object: its `name` and `score`, the NYU40 id that is `meant`
-            or -1, and the commonest `truth` among its points.
+        names: A row for each found object: its `name` and `score`, the NYU40 ids that are
+            `meant`, and the commonest `truth` among its points.
     """
 
     overlaps: dict[str, Overlaps]
@@ -50,9 +51,10 @@ def unnamed(instance: np.ndarray, scores: np.ndarray) -> Segmentation:
     return Segmentation(instance, np.full(len(scores), -1), scores, np.zeros((len(scores), 6)), ())
 
 
-def nyu40_id(name: str | None) -> int:
-    """Return the NYU40 class that a name such as "night stand" or "bin" means, or -1."""
-    return _NYU40.get("".join(filter(str.isalpha, name or "")).upper(), -1)
+def nyu40_ids(name: str | None) -> tuple[int, ...]:
+    """Return the NYU40 classes, if any, that a name such as "night stand" or "screen" means."""
+    kinds = _KINDS_OF.get("".join(filter(str.isalpha, name or "")).upper(), [])
+    return tuple(int(NYU40_OF.get(kind, kind)) for kind in kinds)
 
 
 def crossed(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -72,12 +74,13 @@ def tally(scan: Scan, result: Segmentation) -> Tally:
     semantic = scan.fields["semantic"].astype(int)
     given = [result.class_name(row) for row in range(len(result))]
     names = pd.DataFrame(dict(name=given, score=result.score))
-    names["meant"] = np.array([nyu40_id(name) for name in given], int)
+    names["meant"] = pd.Series(list(map(nyu40_ids, given)), dtype=object)
     names["truth"] = _commonest(semantic, result.instance, len(result))
 
     truth = true_objects(scan, 1)  # AP has its own rule for small ones.
     classes = pd.Index(SCANNET.class_ids)
-    true_labels, labels = classes.get_indexer(semantic), classes.get_indexer(names.meant)
+    first = np.array([(*ids, -1)[0] for ids in names.meant], int)
+    true_labels, labels = classes.get_indexer(semantic), classes.get_indexer(first)
     overlaps = {
         ALL: _overlaps(result, 0 * labels, 0 * semantic, truth),
         BENCHMARK: _overlaps(result, 0 * labels, true_labels.clip(max=0), truth),

@@ -92,9 +92,9 @@ def name_rows(tallies: Tallies) -> list[dict]:
     rows = []
     for name, given in _joined(tallies, "names").groupby("name"):
         row, truth = {"Name": name, "Given": len(given)}, given.truth[given.truth > 0]
-        if (meant := given.meant.iloc[0]) >= 0:
-            right = truth == meant
-            row |= {"NYU40": _class_name(meant), "Annotated": len(truth), "Right": right.sum()}
+        if meant := given.meant.iloc[0]:
+            right, classes = truth.isin(meant), " or ".join(map(_class_name, meant))
+            row |= {"NYU40": classes, "Annotated": len(truth), "Right": right.sum()}
             row["Share"], truth = right.mean(), truth[~right]
         others = truth.value_counts().head(3).items()
         rows.append(row | {"Else mostly": ", ".join(f"{n} {_class_name(k)}" for k, n in others)})

@@ -48,6 +48,7 @@ def main(
     checkpoint: str,
     no_colour: bool,
     thorough: bool,
+    passes: int | None,
     draws: int,
     pictures: Path | None,
     checks: list[str],
@@ -56,7 +57,7 @@ def main(
     inferencer = MSTA3DInferencer(weights=checkpoint, thorough=thorough)
 
     def segment(scan: Scan | Path) -> Segmentation:
-        return inferencer(scan)["predictions"][0]
+        return inferencer(scan, passes=passes)["predictions"][0]
 
     scans = {path: labelled_scan(path, optional=["instance"]) for path in paths}
     scans |= {path: labelled_scan(path, optional=LABELS) for path in unlabelled}

@@ -15,18 +15,22 @@ from msta3d.structures.scan import Scan
 
 
 def ap50(inferencer: MSTA3DInferencer, scans: list[Scan]) -> float:
-    """Score all of the model's masks, as `mim test` does."""
+    """Score all of the model's masks, as `mim test` does: in one pass."""
     metric = OverlapInstanceSegMetric()
     metric.dataset_meta = asdict(SCANNET)
     table = np.full(41, len(SCANNET.classes))
     table[list(SCANNET.class_ids)] = np.arange(len(SCANNET.classes))
+    last = len(SCANNET.classes) - 1  # "otherfurniture" takes every other name.
+    places = {name: place for place, name in enumerate(SCANNET.classes)}
+    labels = torch.tensor([places.get(name, last) for name in inferencer.classes])
     for index, item in enumerate(inferencer.preprocess(scans, unit="m", up="z")):
         with torch.no_grad():
             (sample,) = inferencer.model.test_step(inferencer.collate_fn([item.packed]))
         sample, truth, used = sample.to_dict(), item.points.scan.fields, item.superpoints[:, 0] >= 0
-        masks = sample["pred_instances_3d"]["masks"]
+        found = sample["pred_instances_3d"]
+        found["labels_3d"] = labels[found["labels_3d"].cpu()]
         superpoints = torch.from_numpy(item.superpoints[used, 0]).long()
-        sample["pred_instances_3d"]["masks"] = replace(masks, superpoints=superpoints)
+        found["masks"] = replace(found["masks"], superpoints=superpoints)
         sample["lidar_path"] = f"{index}.bin"
         sample["eval_ann_info"] = dict(
             pts_semantic_mask=table[truth["semantic"][used]],

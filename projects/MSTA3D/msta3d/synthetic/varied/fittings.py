@@ -174,7 +174,8 @@ def pier(dice: Dice) -> list[Item]:
         ((dice(1, 3), dice(0.1, 0.3), dice(0.4, 1.2)), 0.0),
     )
     top = size[2] if z + size[2] < 1.3 else None
-    return line_up([replace(masonry(size), surface=top)], z=z)
+    material = dice.pick(*[Look.PAINT] * 4, Look.WHITE) if z == 0 else Look.PAINT
+    return line_up([replace(masonry(size, material), surface=top)], z=z)
 
 
 def partition(dice: Dice) -> Item:
@@ -185,10 +186,13 @@ def partition(dice: Dice) -> Item:
 
 def railing(dice: Dice) -> Item:
     """Return a balustrade or a screen on feet."""
-    width, height = dice(1.2, 5.5), dice(0.9, 1.5)
+    width, height = dice(1.2, 7), dice(0.9, 1.5)
     parts = frame(width, height, 0, 0.05, 0.05)
-    if dice.chance(0.5):
+    if dice.chance(0.35):
         parts += [rod((x, 0, 0), (x, 0, height), 0.03) for x in spaced(int(width / 0.16), width)]
+    elif dice.chance(0.4):
+        bars = spaced(dice.count(3, 10), height)
+        parts += [Part((0, 0, z + height / 2), (width, 0.03, 0.04)) for z in bars]
     else:
         parts.append(Part((0, 0, 0.1), (width, 0.04, height - 0.15)))
         parts += [Part((i * width / 2, 0, 0), (0.05, 0.4, 0.04), 1) for i in SIDES]

@@ -126,7 +126,7 @@ def _run(dice: Dice, length: float, height: float, sink: bool, least: float = 0.
     depth, splash = dice(0.56, 0.64), dice.pick(0, dice(0.06, 0.14))
     low, rise, deep = height + dice(0.42, 0.6), dice(0.55, 1.05), dice(0.3, 0.38)
     hung, items, x, start = dice.chance(0.8), [], 0.0, 0.0
-    soffit = dice.pick(0, 0, deep + dice(0, 0.04), depth)
+    soffit = dice.pick(0, 0, deep, deep + dice(0, 0.04), depth)
 
     def hang(left: float, right: float, z: float) -> None:
         if hung and right - left > 0.3:

@@ -213,7 +213,7 @@ def ottoman(dice: Dice) -> Item:
 
 def bench(dice: Dice, width: float | None = None) -> Item:
     """Return a bench: bare, or boxed in and backed like a booth."""
-    width, depth, seat = width or dice(1, 2.4), dice(0.35, 0.6), dice(0.42, 0.5)
+    width, depth, seat = width or dice(1, dice.pick(2.4, 4)), dice(0.35, 0.6), dice(0.42, 0.5)
     pad = dice.pick(0.05, 0.1, seat)
     parts = [Part((0, 0, seat - pad), (width, depth, pad), 0, 0.03)]
     if pad < seat:

@@ -146,7 +146,7 @@ def _build(
         spans.append((left, right, z + item.size[2], height))
         start = right
     spans.append((start, wall.length + THICKNESS * 0.99, 0, height))
-    paint = Look.PAINT if dice.chance(0.88) else dice.count(4, 6)
+    paint = Look.PAINT if dice.chance(0.8) else dice.count(4, 6)
     for x0, x1, z0, z1 in spans:
         for low, high, proud, material in [(0.0, height, 0.0, paint), *bands]:
             low, high, thick = max(low, z0), min(high, z1), proud or THICKNESS

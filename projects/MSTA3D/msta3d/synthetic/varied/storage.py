@@ -20,6 +20,8 @@ def cupboard(dice: Dice, size: Vector, label: int = Label.CABINET, lift: float =
     # Some fronts have a raised panel, or a pane of glass.
     inlay, gaps = dice.pick(*[(None, 0.0)] * 5, (face, 0.0), (face, 0.0), (Look.BUSY, 0.3))
     parts = [Part((0, -0.01, lift), (width, depth - 0.02, body), 0, dice(0.005, 0.025))]
+    if dice.chance(0.3):  # Its seams are too fine for a scanner.
+        rows, columns, grip, inlay = 1, 1, False, None
     for x in spaced(columns, width):
         for z in spaced(rows, body):
             z, w, h = z + lift + body / 2, width / columns - seam, body / rows - seam

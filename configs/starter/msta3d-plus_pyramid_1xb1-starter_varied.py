@@ -14,17 +14,17 @@ load = [
 ]
 augment, pack = _base_.starter_augment, _base_.starter_pack
 train_pipeline, test_pipeline = [*load, *augment, *pack, dict(type="WeighSuperpoints")], load + pack
-in_order = dict(type="DefaultSampler", shuffle=False)
 train_dataloader = dict(
     batch_size=1,
     num_workers=1,
-    sampler=in_order,
-    dataset=dict(type="FreshRoomDataset", length=24_000, repeats=4, pipeline=train_pipeline),
+    persistent_workers=True,
+    sampler=dict(type="FreshRoomSampler", shuffle=False),
+    dataset=dict(type="FreshRoomDataset", length=1000, repeats=4, pipeline=train_pipeline),
 )
 auto_scale_lr = dict(enable=False, base_batch_size=1)
 val_dataloader = test_dataloader = dict(
     batch_size=1,
-    sampler=in_order,
+    sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(
         type="FreshRoomDataset", length=40, seed=1, pipeline=test_pipeline, test_mode=True
     ),
@@ -35,9 +35,8 @@ tta_pipeline = [*load[:2], dict(type="TurnedViews", pipeline=_base_.add_geometry
 
 optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=3e-3), accumulative_counts=4)
 custom_hooks = [dict(type="FreezeNormHook", begin=0.6)]
-train_cfg = dict(_delete_=True, by_epoch=False, max_iters=24_000, val_interval=24_000)
-log_processor = dict(by_epoch=False)
+train_cfg = dict(max_epochs=21, val_interval=21)
 default_hooks = dict(
-    checkpoint=dict(by_epoch=False, interval=2000, max_keep_ckpts=-1, save_best=None),
+    checkpoint=dict(max_keep_ckpts=8, save_best=None),
     visualization=dict(num_scenes=0),  # It reads a scene's file, and these have none.
 )

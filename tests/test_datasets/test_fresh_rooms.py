@@ -6,7 +6,7 @@ import torch
 from mmdet3d.structures import DepthPoints, Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 
-from msta3d.datasets.fresh_room_dataset import KEPT, FreshRoomDataset
+from msta3d.datasets.fresh_room_dataset import KEPT, FreshRoomDataset, FreshRoomSampler
 from msta3d.datasets.transforms.recolouring import RandomRecolouring
 from msta3d.datasets.transforms.surface import AddSurfaceShape
 from msta3d.datasets.transforms.weighing import WeighSuperpoints
@@ -81,3 +81,10 @@ def test_a_superpoint_counts_by_the_root_of_its_size():
     sample = Det3DDataSample(superpoints=PointData(fine=fine), gt_instances_3d=InstanceData())
     WeighSuperpoints()(dict(data_samples=sample))
     assert sample.gt_instances_3d.mask_columns.bincount().tolist() == [1, 1, 2, 5]
+
+
+def test_each_epoch_goes_on_where_the_last_one_ended():
+    sampler = FreshRoomSampler(FreshRoomDataset([], 3), shuffle=False)
+    assert list(sampler) == [0, 1, 2]
+    sampler.set_epoch(2)
+    assert list(sampler) == [6, 7, 8]

@@ -48,12 +48,13 @@ def test_the_starter_config_trains_freezes_its_norms_and_segments(
     monkeypatch.setattr("msta3d.engine.freeze_norm_hook.LEAST_BATCHES", least)
     cfg = Config.fromfile(config_path("msta3d-plus_pyramid_1xb1-starter_varied"))
     cfg.model.backbone.update(channels=(8, 24, 24), out_channels=16, voxel_size=0.2)
-    cfg.train_cfg.update(max_iters=4, val_interval=4)
-    cfg.train_dataloader.update(num_workers=0)
+    cfg.train_cfg.update(max_epochs=2, val_interval=2)
+    cfg.train_dataloader.dataset.update(length=2)
+    cfg.train_dataloader.update(num_workers=0, persistent_workers=False)
     cfg.val_dataloader.dataset.update(length=1)
     cfg.update(work_dir=str(tmp_path), log_level="ERROR")
     RUNNERS.build(cfg).train()
-    weights = read_checkpoint(tmp_path / "iter_4.pth")["state_dict"]
+    weights = read_checkpoint(tmp_path / "epoch_2.pth")["state_dict"]
     assert {int(v) for k, v in weights.items() if k.endswith("num_batches_tracked")} == {seen}
-    (result,) = MSTA3DInferencer(weights=tmp_path / "iter_4.pth")(known_room)["predictions"]
+    (result,) = MSTA3DInferencer(weights=tmp_path / "epoch_2.pth")(known_room)["predictions"]
     assert result.classes[-1] == "object" and np.shape(result.instance) == (len(known_room),)

@@ -1,9 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
-from mmdet3d.registry import DATASETS
-from mmengine.dataset import Compose
+from mmdet3d.registry import DATA_SAMPLERS, DATASETS
+from mmengine.dataset import Compose, DefaultSampler
 from torch.utils.data import Dataset
 
 from msta3d.ops.superpoints.segment import compute_superpoints
@@ -22,7 +22,8 @@ class FreshRoomDataset(Dataset):
 
     The classes are the starter's. The last, "object", takes every kind that has no class. Walls,
     floors and ceilings have the labels that a `SemanticHead` gives them.
-    Read it in order and with at most one worker: each process keeps its own recent rooms.
+    Read it in order and with at most one worker: each process keeps its own recent rooms. It goes
+    on past its length, where a `FreshRoomSampler` takes later epochs.
 
     Args:
         pipeline: Starts from the arrays `points` (N, 6), `superpoints` and the raw label masks.
@@ -54,14 +55,15 @@ class FreshRoomDataset(Dataset):
     def __len__(self) -> int:
         return self.length
 
+    def __iter__(self) -> Iterator[dict]:
+        return map(self.__getitem__, range(self.length))
+
     def room_number(self, index: int) -> int:
         """Return the room of a sample. Its visits lie far apart, but within what is kept."""
         newest, visit = divmod(index, self.repeats)
         return newest + LAG * (self.repeats - 1 - visit)
 
     def __getitem__(self, index: int) -> dict:
-        if not 0 <= index < self.length:
-            raise IndexError(index)
         number = self.room_number(index)
         points, superpoints, semantic, instance = _room(self.seed, number)
         masks = dict(pts_semantic_mask=semantic.astype(int), pts_instance_mask=instance.astype(int))
@@ -77,6 +79,17 @@ class FreshRoomDataset(Dataset):
         if self.test_mode:
             results["eval_ann_info"] = masks
         return self.pipeline(results)
+
+
+@DATA_SAMPLERS.register_module()
+class FreshRoomSampler(DefaultSampler):
+    """Gives each epoch the next samples of a `FreshRoomDataset`, so that a run resumes at once.
+
+    A loop that counts steps would first generate all the rooms that it has already seen.
+    """
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.epoch * len(self.dataset) + index for index in super().__iter__())
 
 
 @lru_cache(KEPT)

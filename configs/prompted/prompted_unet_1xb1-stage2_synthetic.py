@@ -19,7 +19,7 @@ model = dict(
     prompt_post_processor=dict(
         type="ObjectPostProcessor", topk=300, nms_iou=0.2, background_thr=0.2
     ),
-    test_cfg=dict(passes=1),  # Those of a model with prompt heads cannot be merged.
+    test_cfg=dict(passes=1),  # As in `find` and `track`.
     # Chosen on the validation rooms, and checked on real scans.
     score_thr=dict(all=0.5, names=0.45, text=0.4, click=0.3, box=0.3, mask=0.0, like=0.45),
     tracker=dict(min_cosine=0.35),

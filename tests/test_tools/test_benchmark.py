@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import torch
 from mmdet3d.registry import DATASETS
 
 from harness.scans import true_objects
+from msta3d.fileio.checkpoint import shipped_weights
 from msta3d.models.backbones.sparse_res_unet import SparseResUNet
 from msta3d.structures.point_batch import PointBatch
 
@@ -116,3 +118,11 @@ def test_the_command_adds_rows_to_its_file(tmp_path):
     assert sides["SPFormer, torch"]["facts"]["objects"] > 0
     assert 0.04 < sides["SPFormer, torch"]["peak_gb"] < 1  # Its weights alone are 0.07 GB.
     assert "14 GB" in sides["MSTA3D"]["skipped"] and sides["MSTA3D"]["skipped"] in table
+
+
+def test_a_checkpoint_is_timed_with_one_pass_and_with_its_own_number(case):
+    from benchmarks.interface_stages import inferencer
+
+    (comparison,) = inferencer(replace(case, checkpoint=shipped_weights("starter")))
+    sides = {side.name: side.setup.keywords.get("passes") for side in comparison.sides[2:-1]}
+    assert sides == {"checkpoint, 1 pass": 1, "checkpoint, 6 passes": 6}

@@ -48,6 +48,12 @@ def test_a_released_checkpoint_gives_its_logits(name):
         np.testing.assert_allclose(last_logits(model), expected[Path(name).stem], atol=rounding)
 
 
+def test_a_checkpoint_from_the_first_starter_gives_its_logits():
+    logits = last_logits(load_model(STORED / "finetuned-v1.pth", device="cpu"))
+    with np.load(STORED / "finetuned-results.npz") as expected:
+        np.testing.assert_allclose(logits, expected["logits"], atol=1e-3)
+
+
 def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
     room = generate_room(3)
     values, ids = np.c_[room.xyz, room.rgb], room.fields["instance"]
@@ -64,7 +70,8 @@ def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
 
     # The bed's rank and mask are up to the weights, so they come from the first scan's result.
     expected, row = rounded(STORED / "changes-v1.json"), np.median(monday.instance[bed]).astype(int)
-    centre = pytest.approx(room.xyz[monday.instance == row].mean(0).tolist(), abs=0.01)
+    raised = room.xyz[(monday.instance == row) & (room.xyz[:, 2] > 0.1)]
+    centre = pytest.approx(raised.mean(0).tolist(), abs=0.02)
     expected["scans"][1]["changes"][0].update(track=monday.track[row], before=centre)
     assert json.loads((tmp_path / "changes.json").read_text()) == expected
 

@@ -18,12 +18,16 @@ val_dataloader = test_dataloader = dict(dataset=dict(structure=True, pipeline=te
 tta_pipeline = [*_base_.load, dict(type="TurnedViews", pipeline=_base_.add_geometry + pack)]
 test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric")]
 
-# The starter has no such head, so it starts afresh, and leaves the starter's features alone.
-model = dict(heads=dict(semantic=dict(type="SemanticHead", detach=True)))
+model = _base_.model
+# Agreement tells that a mask is some object, and would raise those of no class over the threshold.
+model.post_processor.agreement = False
+model.test_cfg.passes = 1  # So `msta3d segment` gives what validation has scored.
+# A checkpoint of another network, such as an earlier starter's, brings its own in place of this.
+default_network = dict(model=model, pipeline=test_pipeline)
 
 optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]
 # A few rooms are overfitted early, so validation looks often for the best checkpoint.
 train_cfg = dict(max_epochs=64, val_interval=4)
-default_hooks = dict(checkpoint=dict(interval=8))
+default_hooks = dict(checkpoint=dict(interval=8), structure=dict(type="KeepStructureHook"))
 auto_scale_lr = dict(enable=False, base_batch_size=1)

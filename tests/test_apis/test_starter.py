@@ -89,7 +89,10 @@ def test_own_data_fine_tunes_from_it_and_new_classes_start_as_objects(unseen, tm
     tuned, saved = runner.train().state_dict(), read_checkpoint("starter")
     names, classes = description(saved)["classes"], cfg.metainfo.classes
     rows = [names.index(dict(valve="object").get(name, name)) for name in classes] + [-1]
+    labels = [*rows[:-1], names.index("object"), -3, -2, -1]  # Void starts as any other thing.
+    del saved["state_dict"]["semantic.seen"]
     for key, value in saved["state_dict"].items():
         expected = value[rows] if "cls_head.2." in key else value
+        expected = value[labels] if "semantic.2." in key else expected
         torch.testing.assert_close(tuned[key].cpu(), expected, atol=1e-3, rtol=0)
     assert any(not torch.equal(tuned[k], v) for k, v in saved["state_dict"].items() if "stem" in k)

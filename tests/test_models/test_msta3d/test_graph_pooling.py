@@ -63,8 +63,11 @@ def test_the_border_loss_by_hand(pooling):
     bare = sample([], [19, 19, 20])
     pairs = torch.tensor([[0, 1], [1, 2], [2, 3], [3, 4], [4, 5], [6, 7], [7, 8]]).T
     same, logits = torch.tensor([1, -1, -1, 1, -1, 1, -1]), torch.randn(7)
-    loss = pooling.loss(Borders(pairs, logits), [chairs, bare])
+    loss = pooling.loss(Borders(pairs, logits), [chairs, bare], void=18)
     torch.testing.assert_close(loss, 2 * softplus(-same * logits).mean())
+    # Were the walls unlabelled, nothing would be known of the borders among them.
+    loss = pooling.loss(Borders(pairs, logits), [chairs, bare], void=19)
+    torch.testing.assert_close(loss, 2 * softplus(-same * logits)[[0, 1, 2, 4, 6]].mean())
 
 
 @torch.no_grad()

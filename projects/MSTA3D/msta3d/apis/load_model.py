@@ -22,6 +22,7 @@ from msta3d.fileio.checkpoint import (
     shipped_weights,
 )
 from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
+from msta3d.fileio.stored_network import with_stored_network
 from msta3d.fileio.stored_settings import check_settings, model_settings
 from msta3d.kernels.devices import usable_device
 from msta3d.structures.errors import InputError, one_line
@@ -88,7 +89,7 @@ def load_model(
 
 def _load(path: Path, config: Any) -> nn.Module:
     saved = read_own_checkpoint(path)
-    stored = description(saved)
+    stored, config = description(saved), config and with_stored_network(config, path)
     if not (settings := config or stored.get("config")):
         raise InputError("it carries no config; pass one with --config")
     for candidate in (stored.get("config"), config):

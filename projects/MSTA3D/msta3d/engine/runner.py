@@ -22,6 +22,7 @@ from msta3d.engine.weights import WeightLoader, drop_later_head
 from msta3d.engine.work_dir import latest_checkpoint, own_work_dir, set_checkpoints_aside
 from msta3d.fileio.atomic import atomic_path
 from msta3d.fileio.checkpoint import read_own_checkpoint
+from msta3d.fileio.stored_network import with_stored_network
 from msta3d.structures.errors import InputError
 
 # The engine uses private names of mmengine's runner, hub and checkpoint hook. They are the same
@@ -40,7 +41,8 @@ class MSTA3DRunner(Runner):
     - `backbone_from` takes the backbone alone.
 
     A third, `allow_other_settings`, lets it test a checkpoint under settings that give its weights
-    another meaning. It serves any model.
+    another meaning. With a fourth, `default_network`, a checkpoint brings its own network. It
+    serves any model.
     """
 
     _load_from: str | None
@@ -52,7 +54,15 @@ class MSTA3DRunner(Runner):
     def from_cfg(cls, cfg: Any) -> Runner:
         cfg = cfg.copy()
         cfg["work_dir"] = own_work_dir(cfg["work_dir"], getattr(cfg, "filename", None))
-        return super().from_cfg(cfg)
+        whole = cfg.get("load_from") or (
+            cfg.get("resume") and latest_checkpoint(Path(cfg["work_dir"]))
+        )
+        path = whole or cfg.get("finetune_from")
+        fitted = with_stored_network(cfg, path, finetuning=not whole) if path else cfg
+        runner = super().from_cfg(fitted)
+        if fitted is not cfg:
+            runner.logger.info(f"The network is that of {path}, in place of the config's default")
+        return runner
 
     def setup_env(self, env_cfg: dict) -> None:
         if digit_version(mmengine.__version__)[:2] >= digit_version(UNTESTED_MMENGINE)[:2]:

@@ -31,8 +31,8 @@ def setting_changes(checkpoint: dict, config: dict | Config) -> list[str]:
     A setting that a config does not state counts with its class's default.
     """
     stored = description(checkpoint).get("config")
-    models = (_find(c, "model", "module") or _find(c, "model") for c in (stored, config))  # --tta
-    parts = ({part: _find(model, part) for part in PARTS} for model in models)
+    models = (find(c, "model", "module") or find(c, "model") for c in (stored, config))  # --tta
+    parts = ({part: find(model, part) for part in PARTS} for model in models)
     saved, own = ({name: part for name, part in found.items() if part} for found in parts)
     changes = list(_compare("model", saved, own))
     saved_steps, own_steps = _steps(stored), _steps(config)
@@ -54,7 +54,7 @@ def check_settings(checkpoint: dict, config: dict | Config, path: str | os.PathL
 
 def model_settings(config: Any) -> dict:
     """Return a config's `model`; an empty one if a checkpoint carries no such config."""
-    return model if isinstance(model := _find(config, "model"), dict) else {}
+    return model if isinstance(model := find(config, "model"), dict) else {}
 
 
 def _compare(name: str, saved: Any, own: Any) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _compare(name: str, saved: Any, own: Any) -> Iterator[str]:
         for key in saved:
             if key in own and key not in FREE and not str(key).startswith("loss"):
                 yield from _compare(f"{name}.{key}", saved[key], own[key])
-    elif _plain(saved) != _plain(own):
+    elif plain(saved) != plain(own):
         yield f"{name}={saved} (here {own})"
 
 
@@ -77,25 +77,35 @@ def _with_defaults(settings: dict) -> dict:
     return {**defaults, **settings}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Return a value without the spellings that mean nothing: tuples, lists of one, our scope."""
     if isinstance(value, list | tuple):
-        return _plain(value[0]) if len(value) == 1 else [_plain(item) for item in value]
+        return plain(value[0]) if len(value) == 1 else [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, type):
         return value.__name__
     return value.removeprefix("mmdet3d.") if isinstance(value, str) else value
 
 
 def _steps(config: Any) -> dict[str, dict] | None:
-    """Return the test pipeline's `STEPS` in order, by name; None if there is no pipeline."""
-    if not (pipeline := _find(config, "test_dataloader", "dataset", "pipeline")):
-        return None
-    pipeline = [inner for step in pipeline for inner in _find(step, "pipeline") or [step]]
-    named = ((str(_plain(_find(step, "type"))), step) for step in pipeline)
-    return {name: step for name, step in named if name in STEPS}
+    pipeline = find(config, "test_dataloader", "dataset", "pipeline")
+    return input_steps(pipeline) if pipeline else None
 
 
-def _find(config: Any, *keys: str) -> Any:
+def input_steps(pipeline: list) -> dict[str, dict]:
+    """Return a pipeline's `STEPS` in order, by name."""
+    pipeline = [inner for step in pipeline for inner in find(step, "pipeline") or [step]]
+    return {step_name(step): step for step in pipeline if step_name(step) in STEPS}
+
+
+def step_name(step: Any) -> str:
+    """Return the name of the class that a pipeline's step names."""
+    return str(plain(find(step, "type")))
+
+
+def find(config: Any, *keys: str) -> Any:
+    """Return what a config holds under a path of keys, or None."""
     for key in keys:
         config = config.get(key) if isinstance(config, dict | Config) else None
     return config

@@ -127,16 +127,20 @@ class GraphPooling(nn.Module):
             return pooled, None
         return pooled, Borders(pairs[:, :half], self.same(edges).view(2, half).sum(0))
 
-    def loss(self, borders: Borders, samples: list[Det3DDataSample]) -> Tensor:
-        """Return the loss on whether each pair lies on one object, or on none and has one label."""
+    def loss(self, borders: Borders, samples: list[Det3DDataSample], void: int) -> Tensor:
+        """Return the loss on whether each pair lies on one object, or on none and has one label.
+
+        Two superpoints with the label `void` may lie on anything, and do not count.
+        """
         owners = []
         for sample in samples:
             masks = sample.gt_instances_3d.superpoint_masks
             numbers = (masks * torch.arange(1, len(masks) + 1, device=masks.device)[:, None]).sum(0)
             owners.append(numbers.where(numbers > 0, -sample.superpoint_labels))
         first, second = torch.cat(owners)[borders.pairs]
-        same = (first == second).float()
-        return self.criterion(borders.logits.float(), same, avg_factor=max(len(same), 1))
+        same, known = (first == second).float(), ((first != -void) | (second != -void)).float()
+        count = known.sum().clamp(min=1)
+        return self.criterion(borders.logits.float(), same, known, avg_factor=count)
 
 
 def _joined_graphs(

@@ -159,7 +159,7 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         if not any(head.trains_decoder for head in self.heads.values()):
             losses = self.loss_by_feat(self.decoder(pooled), samples)
         if borders := pooled["fine"].borders:
-            losses["loss_border"] = self.pooling.loss(borders, samples)
+            losses["loss_border"] = self.pooling.loss(borders, samples, self.decoder.num_classes)
         for head in self.heads.values():
             for name, term in head.loss(inputs["points"], samples, pooled).items():
                 losses[name] = losses.get(name, 0) + term

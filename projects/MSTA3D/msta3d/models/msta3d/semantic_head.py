@@ -71,13 +71,19 @@ class SemanticHead(Head):
     def loss(
         self, points: list[Tensor], samples: list[Det3DDataSample], pooled: dict[str, Padded]
     ) -> dict[str, Tensor]:
-        """Return the mean loss over the superpoints that are not void."""
+        """Return the mean loss over the superpoints that are not void.
+
+        Where samples have `superpoint_guesses`, (S,), those stand in for void, and all count.
+        """
         feats = pooled["fine"].values
         logits = self.layers(feats.detach() if self.detach else feats).flatten(0, 1)
         labels = pad_sequence([s.superpoint_labels for s in samples], True, self.void).flatten()
         known = (labels != self.void).float()
+        if "superpoint_guesses" in samples[0]:
+            guesses = pad_sequence([s.superpoint_guesses for s in samples], True).flatten()
+            labels, known = labels.where(known > 0, guesses), pooled["fine"].valid.flatten().float()
         if self.layers.training:
-            self.layers.seen.scatter_(0, labels, known)
+            self.layers.seen.index_add_(0, labels, known).clamp_(max=1)
         loss = self.criterion(logits.float(), labels, known, avg_factor=known.sum().clamp(min=1))
         return dict(loss_semantic=loss)
 
@@ -134,14 +140,19 @@ class SemanticHead(Head):
     def adapt_weights(
         self, weights: dict[str, Tensor], saved: list[str], classes: list[str]
     ) -> dict[str, Tensor]:
-        """Keep the rows of labels with the same name. Other classes have to be shown anew."""
+        """Keep the rows of labels with the same name. All have to be shown anew.
+
+        Other classes and void start from the class "object", if there is one.
+        """
         if saved == classes or "semantic.seen" not in weights:
             return {}
         fitted = {"semantic.seen": torch.zeros_like(self.layers.seen)}
-        names = list(semantic_classes(saved)), list(semantic_classes(classes))
+        old, new = list(semantic_classes(saved)), list(semantic_classes(classes))
+        if "object" in saved:
+            new = [name if name in old and name != "void" else "object" for name in new]
         for key, own in self.layers[-1].state_dict(prefix="semantic.2.").items():
             if weights[key].shape[1:] == own.shape[1:]:
-                fitted[key] = carry_rows(own, weights[key], *names)
+                fitted[key] = carry_rows(own, weights[key], old, new)
         return fitted
 
 

@@ -79,7 +79,8 @@ def build_runner(
         for part in parts(list(cfg.values())):
             if part.get("sparseconv_backend") == "spconv":
                 pytest.importorskip("spconv")
-            shrink(part)
+            if cfg.get("finetune_from") != "starter" or part.get("type") != "GraphPooling":
+                shrink(part)
             use_tiny_encoder(part, request)
         # Weights that an earlier run would have written are not here.
         if str(cfg.get("finetune_from")).startswith("work_dirs/"):

@@ -13,8 +13,9 @@ augment, pack = _base_.starter_augment, _base_.starter_pack
 crop = [dict(type="SuperpointCrop", max_points=250_000)]
 weigh = [dict(type="WeighSuperpoints")]
 train_pipeline, test_pipeline = load + augment + crop + pack + weigh, load + pack
-train_dataloader = dict(dataset=dict(structure=True, pipeline=train_pipeline))
-val_dataloader = test_dataloader = dict(dataset=dict(structure=True, pipeline=test_pipeline))
+labels = dict(label_set="starter", structure=True)
+train_dataloader = dict(dataset=dict(labels, pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(labels, pipeline=test_pipeline))
 tta_pipeline = [*_base_.load, dict(type="TurnedViews", pipeline=_base_.add_geometry + pack)]
 test_evaluator = [*_base_.test_evaluator, dict(type="IndoorPanopticMetric")]
 

@@ -1,7 +1,11 @@
-"""Writes a checkpoint as float16 safetensors, with only what prediction needs of a config."""
+"""Writes a checkpoint as float16 safetensors, with only what prediction needs of a config.
+
+Of several checkpoints of one run, it writes the mean.
+"""
 
 import argparse
 
+import torch
 from mmengine import Config
 
 import msta3d.plugin  # noqa: F401
@@ -10,16 +14,21 @@ from msta3d.fileio.stored_settings import setting_changes
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("config", "checkpoint", "out"):
-        parser.add_argument(name)
+    parser.add_argument("config")
+    parser.add_argument("checkpoints", nargs="+")
+    parser.add_argument("out")
     args = parser.parse_args()
     cfg = Config.fromfile(args.config, import_custom_modules=False).to_dict()
-    checkpoint = read_own_checkpoint(args.checkpoint)
-    if changes := setting_changes(checkpoint, cfg):
-        parser.error(
-            f"{args.checkpoint} was trained with {', '.join(changes)}; "
-            "give the config that its work dir holds"
-        )
+    checkpoints = list(map(read_own_checkpoint, args.checkpoints))
+    for path, checkpoint in zip(args.checkpoints, checkpoints, strict=True):
+        if changes := setting_changes(checkpoint, cfg):
+            parser.error(
+                f"{path} was trained with {', '.join(changes)}; "
+                "give the config that its work dir holds"
+            )
+    for name, value in checkpoint["state_dict"].items():
+        if value.is_floating_point():
+            value.copy_(torch.stack([one["state_dict"][name] for one in checkpoints]).mean(0))
     pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
     config = dict(model=cfg["model"], test_dataloader=dict(dataset=dict(pipeline=pipeline)))
     write_safetensors(args.out, checkpoint, half=True, config=config)

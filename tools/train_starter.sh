@@ -13,5 +13,6 @@ config=$(msta3d config msta3d-plus_pyramid_1xb1-starter_varied)
 # The other core generates the rooms. Only the last --cfg-options counts, so the user's come last.
 OMP_NUM_THREADS=1 mim train mmdet3d "$config" --work-dir work_dirs/starter \
     --cfg-options model.backbone.bfloat16=True "$@"
-python tools/export_weights.py "$config" "$(cat work_dirs/starter/last_checkpoint)" \
+# The mean of the last epochs, which the config keeps, does better on real scans than the last one.
+python tools/export_weights.py "$config" work_dirs/starter/epoch_*.pth \
     projects/MSTA3D/msta3d/weights/starter.safetensors

@@ -37,6 +37,6 @@ optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=3e-3), accumulative_co
 custom_hooks = [dict(type="FreezeNormHook", begin=0.6)]
 train_cfg = dict(max_epochs=21, val_interval=21)
 default_hooks = dict(
-    checkpoint=dict(max_keep_ckpts=8, save_best=None),
+    checkpoint=dict(max_keep_ckpts=8, save_best=None),  # The shipped weights are their mean.
     visualization=dict(num_scenes=0),  # It reads a scene's file, and these have none.
 )

@@ -78,7 +78,9 @@ def test_without_a_prompt_it_is_the_starter_in_one_pass(finder, scan, room):
     assert len(expected) > 5 and (expected.structure == 1).any()
     for name in ("instance", "label", "structure"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
-    np.testing.assert_array_equal(finder.find(room).structure, expected.structure)
+    asked = finder.find(room)  # Its objects are a prompt's, and no object has a structure.
+    free = (asked.instance < 0) & (expected.instance < 0)
+    np.testing.assert_array_equal(asked.structure[free], expected.structure[free])
 
 
 def test_a_click_a_box_and_a_mask_each_pick_their_own_chair(

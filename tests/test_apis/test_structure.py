@@ -6,15 +6,15 @@ import torch
 
 from msta3d import PromptedInferencer
 from msta3d.fileio.results import read_segmentation
-from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.synthetic.room import generate_room
 
 
 @pytest.fixture(scope="module")
 def finder():
     finder = PromptedInferencer(device="cpu")
-    if "semantic" not in finder.model.heads:
-        finder.model.heads["semantic"] = SemanticHead(finder.model)
+    finder.model.heads[
+        "semantic"
+    ].structure_thr = 1  # Else a head that sees only floor leaves none.
     return finder
 
 

@@ -61,7 +61,9 @@ def take(scan: Scan, rows: np.ndarray) -> Scan:
 
 def true_objects(scan: Scan, min_points: int = 100) -> np.ndarray:
     """Return each point's instance, (N,); -1 if unannotated, wall, floor, ceiling or too small."""
-    ids = scan.fields["instance"] * ~np.isin(scan.fields["semantic"], SCANNET.non_object_ids)
+    ids = scan.fields["instance"].astype(int) * ~np.isin(
+        scan.fields["semantic"], SCANNET.non_object_ids
+    )
     return np.where((ids > 0) & (np.bincount(ids)[ids] >= min_points), ids, -1)
 
 

@@ -9,8 +9,13 @@ starter_pack = [
     dict(type="PackSuperpointInputs"),
 ]
 # What the post-processor adds for the starter's own classes, also under the prompt heads.
-# Chosen on real scans. The names are cabinet, bed, chair, sofa, table, toilet and sink.
-starter_names = dict(type="ObjectPostProcessor", named=(0, 1, 2, 3, 4, 14, 15), name_thr=0.9)
+# Each name has the least threshold at which it was right nine times in ten on real rooms.
+starter_names = dict(
+    type="ObjectPostProcessor",
+    # bed chair sofa table window bookshelf picture curtain toilet sink screen bag bin
+    named=(1, 2, 3, 4, 6, 7, 8, 11, 14, 15, 24, 30, 31),
+    name_thr=(0.5, 0.5, 0.5, 0.6, 0.95, 0.5, 0.6, 0.9, 0.5, 0.98, 0.5, 0.6, 0.98),
+)
 model = dict(
     backbone=dict(
         _delete_=True,
@@ -25,6 +30,6 @@ model = dict(
     decoder=dict(num_classes=34, num_layers=2, seeder=dict(ratio=0.5, max_train_queries=160)),
     criterion=dict(no_object_weight=0.5),
     heads=dict(semantic=dict(type="SemanticHead", structure_thr=0.4)),
-    post_processor=dict(topk=300, nms_iou=0.3, agreement=True),
+    post_processor=dict(topk=300, nms_iou=0.5, agreement=True),
     test_cfg=dict(passes=6),
 )

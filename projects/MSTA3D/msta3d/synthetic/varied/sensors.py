@@ -174,9 +174,9 @@ def _margin_to_top(dice: Dice, points: Points, plain: np.ndarray) -> np.ndarray:
     """Return the same for the ragged line where a scan with no ceiling ends."""
     top = np.full_like(points.edge, dice.pick(dice(1.4, 2), dice(1.9, 2.6), dice(2.1, 2.8)))
     if dice.chance(0.35):  # It only glanced at the walls, and left scraps of them.
-        sweep = noise(dice, points.xyz * np.float32([[1], [1], [0.3]]), dice(2, 5), 1)[0]
+        sweep = noise(dice, points.xyz * np.array([[1], [1], [0.3]], np.float32), dice(2, 5), 1)[0]
         top += dice(0.4, 1.1) * sweep - dice(0.2, 0.8)
-        top = np.maximum(top, np.float32([1.1, 0.3])[plain[points.part].astype(int)])
+        top = np.maximum(top, np.where(plain[points.part], np.float32(0.3), np.float32(1.1)))
     rows = np.flatnonzero(points.xyz[2] > top - 0.8)
     high = points.xyz.take(rows, 1)
     top[rows] += (dice(0.05, 0.25) * noise(dice, high, 2, 1) + 0.03 * noise(dice, high, 0.2, 1))[0]

@@ -102,11 +102,12 @@ def test_two_heads_cannot_share_a_part(tiny_config):
 def test_prompts_and_naming_combine(prompted_config, runner, encoders, text_cache, tmp_path):
     cfg = prompted_config(**{"model.post_processor.background_thr": 1.0})
     keys = ["text_encoder", "annotation_encoder", "fusion", "retrieval", "embedding_head"]
-    keys += ["prompt_dims", "score_thr", "tracker"]
+    keys += ["prompt_dims", "prompt_post_processor", "score_thr", "tracker"]
     short = MODELS.build(cfg.model)
     namer = dict(type="CropNamer", encoder=encoders["siglip"], views=1)
     heads = dict(
         prompts=dict({key: cfg.model.pop(key) for key in keys}, type="PromptHead"),
+        semantic=cfg.model.heads.semantic,
         toy=TOY,
         naming=dict(type="NamingHead", namer=namer, score_thr=0.0, true_masks=False),
     )
@@ -126,7 +127,7 @@ def test_prompts_and_naming_combine(prompted_config, runner, encoders, text_cach
     assert "embeddings" in asked.pred_instances_3d and "embeddings" not in named.pred_instances_3d
     objects = named.pred_instances_3d
     assert objects.masks.members.sum(0).max() == 1  # Naming leaves a point to one object.
-    assert objects.presence.shape == (len(objects), 18)
+    assert objects.presence.shape == (len(objects), model.decoder.num_classes)
 
 
 def test_cached_features_are_reused_and_follow_the_weights(tiny_config, tmp_path):

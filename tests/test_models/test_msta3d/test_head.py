@@ -107,7 +107,7 @@ def test_prompts_and_naming_combine(prompted_config, runner, encoders, text_cach
     namer = dict(type="CropNamer", encoder=encoders["siglip"], views=1)
     heads = dict(
         prompts=dict({key: cfg.model.pop(key) for key in keys}, type="PromptHead"),
-        semantic=cfg.model.heads.semantic,
+        semantic=cfg.model.pop("heads").semantic,
         toy=TOY,
         naming=dict(type="NamingHead", namer=namer, score_thr=0.0, true_masks=False),
     )

@@ -52,4 +52,4 @@ def test_a_head_that_was_not_taught_them_leaves_them_unknown(finder, room, label
     output = finder(room, out_dir=tmp_path)
     assert output["predictions"][0].structure is None and finder.find(room).structure is None
     with np.load(output["visualization"][0][0]) as arrays:
-        assert "structure" not in arrays and arrays["format_version"] == 1
+        assert "structure" not in arrays and arrays["format_version"] == 4

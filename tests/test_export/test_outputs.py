@@ -63,7 +63,8 @@ def test_arrays_and_list_hold_the_objects(tmp_path, result):
     assert set(paths) == set(contents(tmp_path / "new"))
 
     with np.load(paths[0], allow_pickle=False) as arrays:
-        assert set(arrays) == {"instance", "label", "score", "box", "classes", "format_version"}
+        first = {"instance", "label", "score", "box", "classes", "format_version"}
+        assert set(arrays) == first | {"size", "centre", "heading", "storey"}
         assert arrays["classes"].tolist() == ["chair", "table"]
     back = read_result(paths[0])
     assert back["classes"] == found.classes and back["masks"] is None
@@ -79,6 +80,7 @@ def test_arrays_and_list_hold_the_objects(tmp_path, result):
         "score": 0.3,
         "points": (found.instance == 3).sum(),
         "box": found.box[3].tolist(),
+        **{name: back[name][3].tolist() for name in ("size", "centre", "heading", "storey")},
     }
 
 
@@ -110,11 +112,11 @@ def test_a_result_of_the_first_release_opens():
 
 
 def test_other_files_are_not_taken_for_results(tmp_path):
-    np.savez(tmp_path / "newer.npz", format_version=4)
+    np.savez(tmp_path / "newer.npz", format_version=5)
     np.savez(tmp_path / "scan.npz", xyz=np.zeros((3, 3)))
     np.savez(tmp_path / "pickled.npz", format_version=1, instance=np.array([{}]))
     (tmp_path / "text.npz").write_text("1 2 3")
-    causes = dict(newer="version 4", scan="not a", pickled="pickle", text="not a", none="No such")
+    causes = dict(newer="version 5", scan="not a", pickled="pickle", text="not a", none="No such")
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"{name}\.npz: .*{cause}"):
             read_result(tmp_path / f"{name}.npz")
@@ -244,7 +246,7 @@ def test_every_file_shows_walls_floors_and_ceilings(tmp_path, result):
     paths = write_outputs(tmp_path, "a", scan, replace(found, structure=structure), **options)
     arrays, listing, cloud, _, picture, copy = paths
     with np.load(arrays) as stored:
-        assert stored["format_version"] == json.loads(listing.read_text())["format_version"] == 3
+        assert stored["format_version"] == json.loads(listing.read_text())["format_version"] == 4
         np.testing.assert_array_equal(stored["structure"], structure.astype("i1"), strict=True)
     assert (columns(cloud, "scalar_structure")[:, 0] == structure).all()
     assert (laspy.read(copy).msta3d_structure == structure).all()

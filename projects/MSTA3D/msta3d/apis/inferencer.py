@@ -27,6 +27,7 @@ from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.geometry.sizes import measure_objects
 from msta3d.models.msta3d.instance_tta_model import merge_views
 from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.ops.boxes import depth_boxes
@@ -68,6 +69,10 @@ class Item:
         xyz, ids = self.points.scan.xyz, self.superpoints
         result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure)
         return replace(result, frame=self.frame)
+
+    def measured(self, result: Segmentation) -> Segmentation:
+        """Give the final objects of this scan their sizes and storeys."""
+        return measure_objects(result, self.points.scan, self.frame)
 
 
 class MSTA3DInferencer(BaseInferencer):
@@ -199,7 +204,9 @@ class MSTA3DInferencer(BaseInferencer):
         first = min(least, SCORE_THR) if self.second_look else least
         result = item.result(sample.pred_instances_3d, self.classes, first, masks, structure)
         result = result if passes == 1 else on_superpoints(result, own)
-        return self.second_look(item.points, result, photos, least) if self.second_look else result
+        if self.second_look:
+            result = self.second_look(item.points, result, photos, least)
+        return item.measured(result)
 
     def visualize(
         self,

@@ -16,6 +16,7 @@ from msta3d.fileio.names import read_names
 from msta3d.fileio.posed_photos import read_views
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.given_objects import carry_objects, objects_from_ids
+from msta3d.geometry.sizes import measure_objects
 from msta3d.kernels.devices import usable_device
 from msta3d.models.naming.namers import CropNamer, DenseNamer
 from msta3d.structures.errors import InputError
@@ -96,7 +97,7 @@ class ObjectNamer:
         frame = objects.frame.options(given) if objects.frame else {}
         frame.update({k: value for k, value in dict(unit=unit, up=up).items() if value is not None})
         points = open_scan(scan, title, **frame)
-        objects = replace(objects, frame=points.frame)
+        objects = measure_objects(replace(objects, frame=points.frame), given, points.frame)
         key = self._key(points, objects, views)
         for naming in earlier:
             if naming.key == key and not self.dense:

@@ -102,10 +102,9 @@ class PromptedInferencer(MSTA3DInferencer):
         prompt = self._prompt(request, encoded, reading.get("columns"), folder)
         objects = self.head.answer(encoded.scan, prompt)
         least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
-        result = encoded.item.result(
-            objects, self._classes(prompt), least, masks, encoded.structure
-        )
-        self.visualize([encoded.item], [result], folder, **outputs)
+        item, classes = encoded.item, self._classes(prompt)
+        result = item.measured(item.result(objects, classes, least, masks, encoded.structure))
+        self.visualize([item], [result], folder, **outputs)
         return result
 
     def track(
@@ -187,7 +186,7 @@ class PromptedInferencer(MSTA3DInferencer):
             path = source.resolve().relative_to(top).as_posix() if source else None
             placed = None if visit.placement is None else visit.placement @ item.frame.matrix
             entry = describe_scan(result, path, first, placed, visit.overlap, changes)
-            yield item.points, result, entry
+            yield item.points, item.measured(result), entry
 
     def _split(self, options: dict, score_thr: float | None) -> tuple[Request, dict, dict]:
         """Check the options, and sort them into the request and those of reading and writing."""

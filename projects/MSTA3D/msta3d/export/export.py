@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from msta3d.geometry.sizes import measure_objects
+from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -16,7 +18,7 @@ class Export:
 
     Attributes:
         scan: The points.
-        result: Their objects.
+        result: Their objects, which are measured here if they come without sizes.
         source: The file that the scan came from, if any.
         options: Which of the optional formats are asked for.
         changes: After tracking, what the viewer lists as changed.
@@ -29,6 +31,12 @@ class Export:
     options: dict[str, bool] = field(default_factory=dict)
     changes: dict | None = None
     truth: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.result.instance) != len(self.scan):
+            raise InputError(f"{len(self.result.instance)} ids for {len(self.scan)} points")
+        if self.result.size is None:
+            object.__setattr__(self, "result", measure_objects(self.result, self.scan, self.frame))
 
     @property
     def frame(self) -> Frame:

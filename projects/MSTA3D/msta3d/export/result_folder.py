@@ -55,8 +55,6 @@ class ResultFolder:
             made_from: What the result depends on, if that is more than the scan.
         """
         scan, source, options = export.scan, export.source, export.options
-        if len(export.result.instance) != len(scan):
-            raise InputError(f"{len(export.result.instance)} ids for {len(scan)} points")
         for name in (name for name in options if options[name] and source):
             if name not in file_names("", source, options):
                 kinds = " and ".join(FORMATS[name].copies)

@@ -17,11 +17,11 @@ from msta3d.fileio.text import read_text
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
-from msta3d.structures.segmentation import Segmentation
+from msta3d.structures.segmentation import MEASURES, Segmentation
 
 # A result states the first version that holds all of it. An earlier reader would misread a named
-# result's label of -1, and would lose `structure` when it writes the result again.
-FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION = _VERSIONS = 1, 2, 3
+# result's label of -1, and would lose `structure` or the sizes when it writes the result again.
+FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION = _VERSIONS = 1, 2, 3, 4
 RUNNERS_UP = 3
 PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
@@ -51,6 +51,9 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
         arrays.update(unit=frame.unit, up=frame.up)
     if segmentation.structure is not None:
         arrays["structure"] = np.asarray(segmentation.structure, np.int8)
+    for name in MEASURES if segmentation.size is not None else ():
+        unused = np.int64(-1) if name == "storey" else np.float64(np.nan)
+        arrays[name] = by_id(getattr(segmentation, name), unused)
     if _has_ids(segmentation):
         arrays["ids"] = ids
     if naming:
@@ -71,6 +74,8 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
+    if segmentation.size is not None:
+        return SIZES_VERSION
     if segmentation.structure is not None:
         return STRUCTURE_VERSION
     return NAMED_VERSION if _has_ids(segmentation) else FORMAT_VERSION
@@ -119,6 +124,7 @@ def read_segmentation(path: str | os.PathLike) -> Segmentation:
     try:
         result = Segmentation(
             **{key: stored[key] for key in ("instance", "label", "score", "box", "classes")},
+            **{key: stored[key] for key in MEASURES if key in stored},
             frame=Frame(listed["unit"], listed["up"]) if "unit" in listed else None,
         )
         gaps = ids is not None and not np.array_equal(ids, range(count))
@@ -150,8 +156,8 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
         `naming` is a `Naming` or None. A named result also has the `ids` that have points, in
-        the order of the rows of `naming`. `unit`, `up`, `track`, `structure` and each
-        `field_NAME` are there if the file has them.
+        the order of the rows of `naming`. `unit`, `up`, `track`, `structure`, `size`, `centre`,
+        `heading`, `storey` and each `field_NAME` are there if the file has them.
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -169,7 +175,7 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
-    optional = "ids", "track", "structure"
+    optional = "ids", "track", "structure", *MEASURES
     result.update({k: arrays[k] for k in arrays if k in optional or k.startswith(_FIELD)})
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
     if "unit" in arrays:
@@ -186,7 +192,7 @@ def _unpack(arrays: NpzFile) -> dict[str, Any]:
 
 
 def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
-    """Give each object's id, label, class, score, number of points and box as plain values.
+    """Give each object's id, label, class, score, points, box and any sizes as plain values.
 
     Named objects also get `seen`, and `runners_up`: the next names, with their probabilities.
     """
@@ -205,6 +211,9 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
         | ({} if segmentation.track is None else {"track": int(segmentation.track[index])})
         for index, label in enumerate(segmentation.label)
     ]
+    for name in MEASURES if segmentation.size is not None else ():
+        for entry, value in zip(objects, getattr(segmentation, name).tolist(), strict=True):
+            entry[name] = value
     if naming := segmentation.naming:
         for entry, probs, seen in zip(objects, naming.probs, naming.seen.tolist(), strict=True):
             order = np.argsort(-probs, kind="stable")

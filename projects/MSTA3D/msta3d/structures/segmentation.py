@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from msta3d.structures.frame import Frame
 from msta3d.structures.label_sets import STRUCTURE
 from msta3d.structures.naming import Naming
 
-_PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track")
+MEASURES = ("size", "centre", "heading", "storey")
+_PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", *MEASURES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,12 @@ class Segmentation:
         fields: Any other values by name, each (I, ...), such as those that a head predicts.
         structure: What each point outside the objects is, (N,) int8: 0 wall, 1 floor, 2 ceiling,
             and -1 for any other point. None if unknown, as from a model that was not taught them.
+        size: The length, width and height of each object's upright box in metres, (I, 3), with
+            the length at least the width. None, like the next three, if it was never measured.
+        centre: The centre of that box in the file's coordinates, (I, 3).
+        heading: The angle from x to its length, anticlockwise from above once the scan stands
+            upright, (I,), in radians from -pi/2 to pi/2.
+        storey: The storey that has most of each object, (I,) int64, from 0 for the lowest.
     """
 
     instance: np.ndarray
@@ -50,15 +58,24 @@ class Segmentation:
     track: np.ndarray | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     structure: np.ndarray | None = None
+    size: np.ndarray | None = None
+    centre: np.ndarray | None = None
+    heading: np.ndarray | None = None
+    storey: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count, points = len(self), len(self.instance)
-        shapes: dict = dict.fromkeys(("label", "score", "ids", "track"), (count,))
+        shapes: dict = dict.fromkeys(
+            ("label", "score", "ids", "track", "heading", "storey"), (count,)
+        )
+        shapes.update(dict.fromkeys(("size", "centre"), (count, 3)))
         shapes.update(dict.fromkeys(("instance", "structure"), (points,)))
         shapes.update(box=(count, 6), superpoints=(points, 2), masks=(count, points))
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
                 raise InputError(f"{name} has the shape {value.shape}, and not {shape}")
+        if len({getattr(self, name) is None for name in MEASURES}) > 1:
+            raise InputError("size goes with centre, heading and storey: give all four or none")
         for name, values in (self.fields | dict(naming=(self.naming or self).label)).items():
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} rows for {count} objects")
@@ -93,6 +110,18 @@ class Segmentation:
     def class_name(self, index: int) -> str | None:
         """Return the name of an object's class, if it has one."""
         return self.classes[self.label[index]] if self.label[index] >= 0 else None
+
+    def corners(self, frame: Frame) -> np.ndarray:
+        """Return the upright boxes' corners in the model's coordinates of `frame`, (I, 8, 3).
+
+        The first four are the bottom's, anticlockwise from above, and the others lie over them.
+        """
+        assert self.size is not None and self.centre is not None and self.heading is not None
+        signs = [(*xy, z) for z, xy in product((-1, 1), [(-1, -1), (1, -1), (1, 1), (-1, 1)])]
+        along, across, up = np.moveaxis(self.size[:, None] / 2 * signs, 2, 0)
+        cos, sin = np.cos(self.heading)[:, None], np.sin(self.heading)[:, None]
+        offsets = np.stack([along * cos - across * sin, along * sin + across * cos, up], 2)
+        return frame.to_model(self.centre)[:, None] + offsets
 
     @property
     def shades(self) -> np.ndarray:

@@ -1,0 +1,74 @@
+"""A scan's surfaces where its file has them, upright and in metres, to take measures on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from msta3d.geometry import thinning
+from msta3d.geometry.conditioning import FARTHEST, LARGE_FACE
+from msta3d.geometry.floors import Floors, find_floors
+from msta3d.structures.frame import Frame
+from msta3d.structures.scan import Scan
+
+DENSITY, MOST_SAMPLES = 800, 5_000_000  # Points on large faces: to the square metre, and in all.
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """M points that cover a scan of N: P of its own, and then others on its large faces.
+
+    Attributes:
+        scan: The scan.
+        xyz: Positions in the model's coordinates, (M, 3).
+        rows: The scan's points that come first, (P,): those that are present.
+        faces: The scan's face on which each of the others lies, (M - P,).
+    """
+
+    scan: Scan
+    xyz: np.ndarray
+    rows: np.ndarray
+    faces: np.ndarray
+
+    @classmethod
+    def of(cls, scan: Scan, frame: Frame) -> "Surface":
+        with np.errstate(invalid="ignore", over="ignore"):
+            xyz = frame.to_model(scan.xyz)
+        x, y, z = (np.abs(axis) < FARTHEST for axis in xyz.T)
+        present = x & y & z & scan.present()
+        rows, faces = np.flatnonzero(present), np.zeros(0, np.int64)
+        own = xyz if present.all() else xyz[rows]
+        if scan.faces is not None:
+            xyz[~present] = np.nan
+            samples, faces = _on_large_faces(xyz, scan.faces)
+            own = np.r_[own, samples]
+        return cls(scan, own, rows, faces)
+
+    @cached_property
+    def floors(self) -> Floors:
+        """What the M points stand on."""
+        return find_floors(self.xyz) if len(self.xyz) else Floors(self.rows, np.zeros(0))
+
+    def storeys(self) -> np.ndarray:
+        """Return the storey of each of the scan's points, (N,); -1 if absent or under a floor."""
+        storey = np.full(len(self.scan), -1)
+        storey[self.rows] = self.floors.storey[: len(self.rows)]
+        return storey
+
+    def carry(self, ids: np.ndarray) -> np.ndarray:
+        """Carry whole numbers, (N,), to these points, (M,); -1 where a face's corners differ."""
+        if self.scan.faces is None:
+            return ids[self.rows]
+        a, b, c = ids[self.scan.faces[self.faces]].T
+        return np.r_[ids[self.rows], np.where((a == b) & (b == c), a, -1)]
+
+
+def _on_large_faces(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return points, (M, 3), on the large ones of triangles, (F, 3), and each one's face, (M,)."""
+    areas = thinning.face_areas(xyz, faces)
+    if not len(large := np.flatnonzero(areas > LARGE_FACE)):
+        return xyz[:0], large
+    corners = np.c_[xyz[faces[large].ravel()], large.repeat(3)]
+    density = min(DENSITY, MOST_SAMPLES / areas[large].sum())
+    samples = thinning.sample_faces(corners, np.arange(len(corners)).reshape(-1, 3), density)
+    return samples[:, :3], samples[:, 3].round().astype(np.int64)

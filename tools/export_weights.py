@@ -26,9 +26,10 @@ if __name__ == "__main__":
                 f"{path} was trained with {', '.join(changes)}; "
                 "give the config that its work dir holds"
             )
-    for name, value in checkpoint["state_dict"].items():
+    mean = checkpoints[-1]  # It keeps its counters and its description.
+    for name, value in mean["state_dict"].items():
         if value.is_floating_point():
             value.copy_(torch.stack([one["state_dict"][name] for one in checkpoints]).mean(0))
     pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
     config = dict(model=cfg["model"], test_dataloader=dict(dataset=dict(pipeline=pipeline)))
-    write_safetensors(args.out, checkpoint, half=True, config=config)
+    write_safetensors(args.out, mean, half=True, config=config)

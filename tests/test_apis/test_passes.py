@@ -1,7 +1,9 @@
 """Several passes, merged by the inferencer."""
 
 import warnings
+from cProfile import Profile
 from dataclasses import replace
+from pstats import Stats
 
 import numpy as np
 import pandas as pd
@@ -91,20 +93,20 @@ def test_superpoints_are_cut_where_an_object_or_the_structure_ends():
     assert fine.tolist() == [0, 0, 1, 3, 4, 2, 5, -1] and coarse.tolist() == own[:, 1].tolist()
 
 
-def test_merged_objects_are_the_true_ones_on_the_scans_own_superpoints(
-    merged, single, known_room, rooms
-):
+def test_merged_objects_are_the_true_ones_on_the_first_copys_superpoints(merged, known_room, rooms):
     truth = np.fromfile(rooms / "instance_mask/room_train_00000.bin", np.int64)
     assert len(merged) > 5 and best_ious(merged.instance, truth).median() > 0.7
     assert_constant_on_superpoints(merged)
     fine, coarse = merged.superpoints.T
-    assert (pd.Series(single.superpoints[:, 0]).groupby(fine).nunique() == 1).all()
-    np.testing.assert_array_equal(coarse, single.superpoints[:, 1])
+    points = open_scan(known_room, **AS_IT_LIES)
+    own = points.to_file(next(turned_copies(points, 1))[1])
+    assert (pd.Series(own[:, 0]).groupby(fine).nunique() == 1).all()
+    np.testing.assert_array_equal(coarse, own[:, 1])
     assert {0, 1} < set(merged.structure) and (merged.structure[merged.instance >= 0] == -1).all()
 
     masks = merged.masks.toarray()
     np.testing.assert_array_equal(merged.instance, np.where(masks.any(0), masks.argmax(0), -1))
-    assert (np.diff(merged.score) <= 0).all() and merged.frame == single.frame
+    assert (np.diff(merged.score) <= 0).all() and merged.frame == points.frame
     xyz = known_room[merged.instance == 0, :3]
     np.testing.assert_array_equal(merged.box[0], np.r_[xyz.min(0), xyz.max(0)])
 
@@ -134,6 +136,17 @@ def test_a_building_has_the_objects_of_its_rooms(starter, merged, known_room, sh
     first, second = np.split(result.instance, 2)
     assert set(first) & set(second) == {-1}
     assert min(best_ious(merged.instance, part).median() for part in (first, second)) > 0.7
+
+
+def test_merging_packs_only_the_copies_and_seeks_no_floor_in_them(starter, corner):
+    tower = np.r_[corner, corner + np.r_[0, 0, 3.1, 0, 0, 0]]
+    with Profile() as profile:
+        segment(starter, corner, 3)
+        segment(starter, tower, 3)
+    calls = Stats(profile).get_stats_profile().func_profiles
+    # For each scan: once on the conditioned points, and once on the file's to measure the objects.
+    assert (calls["find_floors"].ncalls, calls["superpoint_axes"].ncalls) == ("4", "6")
+    assert "add_boxes" not in calls
 
 
 def test_no_copy_of_a_scan_that_fits_is_cut_into_tiles(starter, corner, monkeypatch):
@@ -173,6 +186,7 @@ def test_a_model_with_prompts_merges_its_unprompted_objects(known_room):
 def test_a_warning_comes_once(starter):
     strays = np.random.default_rng(0).random((300, 3)) * (200, 200, 1)
     points = Conditioned(Scan(strays), "strays", strays, None, None, np.arange(300), Frame())
+    points.storey, points.height = np.zeros(300, int), strays[:, 2]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         segment(starter, points, 3)

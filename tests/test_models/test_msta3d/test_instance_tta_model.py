@@ -81,7 +81,7 @@ def test_views_with_superpoints_of_their_own_vote_on_each_point(tiny_config):
     objects = sample.pred_instances_3d
     assert objects.masks.dense().tolist() == [[True] * 5 + [False] * 7]
     assert objects.scores_3d.item() == pytest.approx((0.9 * 4 / 5 + 0.6 + 0.6 * 4 / 5) / 3)
-    assert sample.pred_pts_seg.pts_instance_mask.tolist() == [0] * 5 + [-1] * 7
+    assert objects.masks.flatten(objects.scores_3d).tolist() == [0] * 5 + [-1] * 7
 
 
 def test_views_without_objects_give_none(tiny_config):

@@ -77,6 +77,7 @@ def test_the_panoptic_result_has_the_objects_of_segment(fitted, inferencer):
 
 def test_walls_leave_the_masks_and_doubt_lowers_the_scores(tiny_config, monkeypatch):
     cfg = tiny_config(QUICK, **{"model.heads.semantic.structure_thr": 0.4})
+    cfg.model.post_processor.min_points = 0
     head, fine = MODELS.build(cfg.model).heads["semantic"], torch.tensor([0, 1, 1, 1, 2, 3])
     probs = torch.zeros(4, 22)
     probs[:, [2, 19, 20]] = torch.tensor([[8, 1, 1], [7, 3, 0], [5, 2, 3], [10, 0, 0]]) / 10
@@ -87,8 +88,8 @@ def test_walls_leave_the_masks_and_doubt_lowers_the_scores(tiny_config, monkeypa
         labels_3d=torch.arange(3),
         scores_3d=torch.tensor([0.9, 0.8, 0.79]),
     )
-    head.predict(torch.arange(6.0)[:, None].repeat(1, 3), sample, None)
-    objects = sample.pred_instances_3d
+    head.predict(points := torch.arange(6.0)[:, None].repeat(1, 3), sample, None)
+    objects = head.model.finish(points, sample).pred_instances_3d
     assert objects.masks.members.tolist() == [[0, 0, 0, 1], [1, 1, 0, 0]]
     assert objects.labels_3d.tolist() == [2, 1] and objects.bboxes_3d.dims[:, 0].tolist() == [0, 3]
     scores = [0.79, 0.8 * ((0.8 + 3 * 0.7) / 4) ** DOUBT]
@@ -101,6 +102,13 @@ def test_walls_leave_the_masks_and_doubt_lowers_the_scores(tiny_config, monkeypa
     assert sample.pred_instances_3d.masks.members.tolist() == [[0, 0, 0, 1], [0, 1, 0, 0]]
     assert sample.pred_instances_3d.scores_3d.tolist() == pytest.approx(scores)
     assert sample.superpoint_probs[:, 19].tolist() == pytest.approx([0.55, 0.15, 0.1, 0])
+
+    head.model.post_processor.min_points = 3  # The second mask had four points with its wall.
+    sample.pred_instances_3d.masks = SuperpointMasks(
+        torch.tensor([[0, 1, 0, 1], [1, 1, 0, 0]]) > 0, fine
+    )
+    head.merge(sample, [sample.clone(), other])
+    assert sample.pred_instances_3d.masks.members.tolist() == [[0, 1, 0, 1]]
 
 
 def test_a_tiled_scene_is_classed_whole(fitted):

@@ -2,13 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from mmdet3d.datasets.transforms import LoadPointsFromDict
 from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
@@ -18,61 +15,22 @@ from rich.console import Console
 from rich.progress import track
 from scipy.sparse import csr_matrix
 
+from msta3d.apis.item import Item
 from msta3d.apis.load_model import load_model
-from msta3d.apis.passes import each_warning_once, on_superpoints, turned_copies
-from msta3d.apis.scans import blaming, list_inputs, open_scan
+from msta3d.apis.passes import merge_passes, merged_result
+from msta3d.apis.scans import list_inputs, open_scan
 from msta3d.apis.second_look import SecondLook
-from msta3d.datasets.transforms.geometry import CenterPoints
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder
-from msta3d.geometry.conditioning import Conditioned
-from msta3d.geometry.sizes import measure_objects
-from msta3d.models.msta3d.instance_tta_model import merge_views
-from msta3d.models.msta3d.msta3d import MSTA3D
 from msta3d.ops.boxes import depth_boxes
-from msta3d.ops.objects import SCORE_THR, superpoint_structure, to_segmentation
+from msta3d.ops.objects import SCORE_THR, superpoint_structure
 from msta3d.structures.errors import InputError
-from msta3d.structures.frame import Frame
 from msta3d.structures.limits import check_passes
 from msta3d.structures.segmentation import Segmentation
 from msta3d.structures.sparse_masks import SparseMasks
 
 OutDir = str | os.PathLike | ResultFolder | None
-
-
-@dataclass(frozen=True, eq=False)
-class Item:
-    """One scan of N points on its way through the inferencer.
-
-    Attributes:
-        points: The scan, conditioned.
-        packed: What the test pipeline made of that.
-        superpoints: The superpoints of its N points as `packed` numbers them, (N, 2); -1 for none.
-        frame: The way from its file's coordinates to those in `packed`.
-    """
-
-    points: Conditioned
-    packed: dict
-    superpoints: np.ndarray
-    frame: Frame
-
-    def result(
-        self,
-        objects: InstanceData,
-        classes: tuple[str, ...],
-        score_thr: float,
-        masks: bool,
-        structure: np.ndarray | None = None,
-    ) -> Segmentation:
-        """Carry a model's objects and `superpoint_structure` back to the scan's own points."""
-        xyz, ids = self.points.scan.xyz, self.superpoints
-        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure)
-        return replace(result, frame=self.frame)
-
-    def measured(self, result: Segmentation) -> Segmentation:
-        """Give the final objects of this scan their sizes and storeys."""
-        return measure_objects(result, self.points.scan, self.frame)
 
 
 class MSTA3DInferencer(BaseInferencer):
@@ -157,7 +115,7 @@ class MSTA3DInferencer(BaseInferencer):
         unit: str | float | None = None,
         up: str | Sequence[float] | None = None,
     ) -> Iterator[Item]:
-        """Read each scan, condition it and run the test pipeline.
+        """Read each scan and condition it.
 
         Args:
             inputs: Paths, arrays and `Scan`s.
@@ -167,10 +125,7 @@ class MSTA3DInferencer(BaseInferencer):
             up: An axis such as "-y", a vector, or "auto". By default it is judged.
         """
         for index, given in enumerate(inputs):
-            points = open_scan(given, f"input {index}", columns, unit, up)
-            with blaming(points.name):
-                item = self._pack(points)
-            yield item
+            yield Item(open_scan(given, f"input {index}", columns, unit, up), self.model.pipeline)
 
     @torch.no_grad()
     def forward(
@@ -193,17 +148,15 @@ class MSTA3DInferencer(BaseInferencer):
         """
         check_score(score_thr)
         check_passes(passes := getattr(self.model, "passes", 1) if passes is None else passes)
-        least, own = SCORE_THR if score_thr is None else score_thr, item.superpoints
-        if passes == 1:
-            sample = self._predict(item.packed)
-        else:
-            sample = self._merge_passes(item.points, passes)
-            pieces = item.points.to_file(sample.superpoints.fine.cpu().numpy())
-            item = replace(item, superpoints=np.c_[pieces, own[:, 1]])
-        structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
+        least = SCORE_THR if score_thr is None else score_thr
         first = min(least, SCORE_THR) if self.second_look else least
-        result = item.result(sample.pred_instances_3d, self.classes, first, masks, structure)
-        result = result if passes == 1 else on_superpoints(result, own)
+        if passes == 1:
+            (sample,) = self.model.test_step(self.collate_fn([item.packed]))
+            structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
+            result = item.result(sample.pred_instances_3d, self.classes, first, masks, structure)
+        else:
+            sample = merge_passes(self.model, item, passes)
+            result = merged_result(item.points, sample, self.classes, first, masks)
         if self.second_look:
             result = self.second_look(item.points, result, photos, least)
         return item.measured(result)
@@ -231,42 +184,6 @@ class MSTA3DInferencer(BaseInferencer):
 
     def _init_pipeline(self, cfg: Any) -> Callable:
         return self.model.pipeline
-
-    def _predict(self, packed: dict) -> Det3DDataSample:
-        """Run one pass, and keep of the arrays that are as long as the scan only one."""
-        (sample,) = self.model.test_step(self.collate_fn([packed]))
-        sample.superpoints = PointData(fine=sample.superpoints.fine)
-        sample.pred_pts_seg = PointData()
-        return sample
-
-    def _merge_passes(self, points: Conditioned, count: int) -> Det3DDataSample:
-        if not isinstance(self.model, MSTA3D):
-            raise InputError(f"--passes {count}: only an MSTA3D can merge passes")
-        views = []
-        with blaming(points.name), each_warning_once():
-            for copy, superpoints, scale in turned_copies(points, count):
-                packed, _ = self._run_pipeline(copy, superpoints)
-                packed["data_samples"].set_metainfo(dict(copy_scale=scale))
-                views.append(self._predict(packed))
-            return merge_views(self.model, views)
-
-    def _pack(self, points: Conditioned) -> Item:
-        packed, frame = self._run_pipeline(points, points.superpoints())
-        sample = packed["data_samples"]
-        ids = points.to_file(np.c_[sample.superpoints.fine, sample.superpoints.coarse])
-        return Item(points, packed, ids, frame.shifted(sample.get("center", 0)))
-
-    def _run_pipeline(self, points: Conditioned, superpoints: np.ndarray) -> tuple[dict, Frame]:
-        # A pipeline that centres the points anyway gets them centred, which rounds them least.
-        steps = self.model.pipeline.transforms
-        values, frame = points.for_pipeline(any(isinstance(s, CenterPoints) for s in steps))
-        loader = next((step for step in steps if isinstance(step, LoadPointsFromDict)), None)
-        if loader and list(loader.use_dim) != [*range(6)]:
-            values = values[:, loader.use_dim]  # Unlike the loader of files, it takes them all.
-        packed = self.pipeline(dict(points=values, superpoints=superpoints, lidar_path=points.name))
-        if len(packed["data_samples"].superpoints) != len(values):
-            raise InputError("the test pipeline must keep every point")
-        return packed, frame
 
 
 def result_folder(out_dir: OutDir, options: dict, tag: str = "") -> ResultFolder | None:

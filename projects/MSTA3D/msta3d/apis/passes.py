@@ -1,4 +1,4 @@
-"""The turned and scaled copies of a scan whose results the inferencer merges."""
+"""Segmenting turned and scaled copies of a scan, and merging what is found."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,13 +9,61 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import torch
+from mmdet3d.structures import Det3DDataSample, PointData
+from mmengine.dataset import pseudo_collate
+from torch import nn
 
+from msta3d.apis.item import Item, pack
+from msta3d.apis.scans import blaming
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.geometry.heading import headed
+from msta3d.models.msta3d.instance_tta_model import merge_views
+from msta3d.models.msta3d.msta3d import MSTA3D
+from msta3d.ops.objects import superpoint_structure, to_segmentation
+from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
 MAX_THREADS = 4  # For superpoints. Each takes the memory of a block.
 SCALES = (1.0, 1.15, 1.05, 1.25, 0.95, 1.1)  # A larger copy has finer superpoints.
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
+
+
+def merge_passes(model: nn.Module, item: Item, count: int) -> Det3DDataSample:
+    """Return what `merge_views` makes of so many `turned_copies`.
+
+    Its fine `superpoints` are the pieces of all copies'. The first copy's own are `first_fine`
+    and `coarse`.
+    """
+    if not isinstance(model, MSTA3D):
+        raise InputError(f"--passes {count}: only an MSTA3D can merge passes")
+    views: list[Det3DDataSample] = []
+    with blaming(item.points.name), _each_warning_once():
+        for copy, superpoints, scale in turned_copies(item.points, count):
+            packed, _ = pack(item.pipeline, copy, superpoints=superpoints, height=copy.height)
+            packed["data_samples"].set_metainfo(dict(copy_scale=scale, storey=copy.storey))
+            batch = model.data_preprocessor(pseudo_collate([packed]), False)
+            (view,) = model.predict_superpoints(batch["inputs"], batch["data_samples"])
+            if views:  # Each array that is as long as the scan adds to the peak of memory.
+                view.superpoints = PointData(fine=view.superpoints.fine)
+            views.append(view)
+        merged = merge_views(model, views)
+    merged.superpoints.first_fine = views[0].superpoints.fine
+    return merged
+
+
+def merged_result(
+    points: Conditioned,
+    sample: Det3DDataSample,
+    classes: tuple[str, ...],
+    score_thr: float,
+    masks: bool,
+) -> Segmentation:
+    """Carry what `merge_passes` gives back to the scan's own points."""
+    objects, ids = sample.pred_instances_3d, sample.superpoints.cpu()
+    pieces, own = (points.to_file(np.c_[fine, ids.coarse]) for fine in (ids.fine, ids.first_fine))
+    structure = superpoint_structure(sample.get("superpoint_probs"), classes)
+    result = to_segmentation(objects, classes, points.scan.xyz, pieces, score_thr, masks, structure)
+    return on_superpoints(replace(result, frame=points.frame), own)
 
 
 def turned_copies(
@@ -26,17 +74,14 @@ def turned_copies(
     Turns count from the scan's own long axis, so the copies do not depend on the file's heading.
     Only the first keeps a mesh's faces, which would give every copy the same superpoints.
     """
-    # Heights stay exact. Many lie on a voxel's very border, where the rounding of a mean would
-    # decide, and that depends on the order of the points.
-    middle = np.append(points.xyz[:, :2].mean(0), 0)
-    heading = _heading(points.xyz[:, :2] - middle[:2])
+    first = headed(points.xyz)
     scales = [SCALES[number % len(SCALES)] for number in range(count)]
 
     def copy(number: int) -> Conditioned:
-        cos, sin = np.cos(angle := number * GOLDEN_ANGLE - heading), np.sin(angle)
+        cos, sin, scale = np.cos(angle := number * GOLDEN_ANGLE), np.sin(angle), scales[number]
         matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) * ((-1) ** number, 1, 1)
-        xyz = (points.xyz - middle) @ (matrix * scales[number])
-        return replace(points, xyz=xyz, faces=None if number else points.faces)
+        xyz, faces = first @ (matrix * scale), None if number else points.faces
+        return replace(points, xyz=xyz, faces=faces, height=points.height * scale)
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS)) as pool:
         found = list(pool.map(lambda n: copy(n).superpoints().astype(np.int32), range(count)))
@@ -45,7 +90,7 @@ def turned_copies(
 
 
 @contextmanager
-def each_warning_once() -> Iterator[None]:
+def _each_warning_once() -> Iterator[None]:
     """Hold back the warnings of several passes, and then give each distinct one."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -54,16 +99,8 @@ def each_warning_once() -> Iterator[None]:
         warnings.warn_explicit(given.message, given.category, given.filename, given.lineno)
 
 
-def _heading(xy: np.ndarray) -> float:
-    """Return the angle of the long axis of centred positions, (M, 2), towards its longer end."""
-    x, y = xy.T
-    angle = np.arctan2(2 * x @ y, x @ x - y @ y) / 2
-    along = xy @ (np.cos(angle), np.sin(angle))
-    return float(angle + np.pi * (along * along @ along < 0))
-
-
 def on_superpoints(result: Segmentation, superpoints: np.ndarray) -> Segmentation:
-    """Give a merged result the scan's own `superpoints`, (N, 2), cut where its labels part them."""
+    """Give a merged result other `superpoints`, (N, 2), cut where its labels part them."""
     structure = 0 if result.structure is None else result.structure.astype(np.int64) + 1
     fine = superpoints[:, 0].astype(np.int64)
     keys = (fine * (len(result) + 1) + result.instance + 1) * 4 + structure

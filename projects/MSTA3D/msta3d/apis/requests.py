@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from msta3d.apis.inferencer import Item
+from msta3d.apis.item import Item
 from msta3d.fileio.names import read_names
 from msta3d.ops.annotations import click_prompt, mask_prompt
 from msta3d.structures.errors import InputError

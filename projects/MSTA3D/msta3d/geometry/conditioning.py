@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from msta3d.geometry import thinning
 from msta3d.geometry.floors import find_floors
+from msta3d.geometry.heading import headed
 from msta3d.geometry.plausibility import Reading, check_stated, choose_reading
 from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.errors import InputError
@@ -45,7 +46,8 @@ class Conditioned:
         rows: The point that stands for each of the scan's, (N,); -1 for none.
         frame: The way from the scan's coordinates to `xyz`.
         source: The scan's file, if it has one.
-        is_building: Whether it has several storeys.
+        storey: Each point's storey, (M,), from 0. `condition` finds it.
+        height: Each point's height above its floor, (M,) float32, likewise.
     """
 
     scan: Scan
@@ -56,7 +58,8 @@ class Conditioned:
     rows: np.ndarray
     frame: Frame
     source: Path | None = None
-    is_building: bool = False
+    storey: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int16))
+    height: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def for_pipeline(self, centred: bool = False) -> tuple[np.ndarray, Frame]:
         """Return positions and colours, (M, 6) float32, as in a prepared scene, and their frame.
@@ -133,11 +136,11 @@ class Conditioned:
 
     def superpoints(self) -> np.ndarray:
         """Return the fine and coarse superpoints, (M, 2), each numbered from 0."""
-        by_storey = self.is_building and self.faces is None
+        by_storey = self.storey.any() and self.faces is None
         if len(self.xyz) <= BLOCK and not by_storey:
             return compute_superpoints(self.xyz, self.rgb, self.faces)
         ids, first_free = np.empty((len(self.xyz), 2), np.int64), 0
-        storey = find_floors(self.xyz).storey if by_storey else np.zeros(len(self.xyz), bool)
+        storey = self.storey if by_storey else np.zeros(len(self.xyz), bool)
         blocks = [np.flatnonzero(storey == number) for number in np.unique(storey)]
         while blocks:
             rows = blocks.pop()
@@ -205,13 +208,17 @@ def condition(
         points.xyz = points.xyz @ turn.T
         origin = tuple(turn @ points.frame.origin)
         points.frame = replace(points.frame, up=reading.up, origin=origin)
-    storey = find_floors(points.xyz).storey
-    sunken, points.is_building = storey < 0, bool(storey.max() > 0)
-    points.keep(~sunken)
-    if turned or sunken.any():
+    floors = find_floors(headed(points.xyz))
+    kept = np.flatnonzero(floors.storey >= 0)
+    height, sunken = points.xyz[:, 2] - floors.z, len(kept) < len(points.xyz)
+    points.keep(floors.storey >= 0)
+    if turned or sunken:
         points.centre()
-    if turned or strays.any() or sunken.any():  # Each changes the order, and with it rounding.
-        points.merge(thinning.number_points(points.xyz))
+    if turned or strays.any() or sunken:  # Each changes the order, and with it rounding.
+        points.merge(numbers := thinning.number_points(points.xyz))
+        kept = kept[np.unique(numbers, return_index=True)[1]]
+    points.storey = floors.storey[kept].astype(np.int16)
+    points.height = height[kept].astype(np.float32)
     _snap(points.xyz)
     return points
 

@@ -42,6 +42,15 @@ def weighted_farthest_points(xyz: Tensor, weights: Tensor, count: int) -> Tensor
     return torch.from_numpy(_spread(*(as_array(t.float().cpu()) for t in (xyz, weights)), count))
 
 
+def overlaps(members: Tensor, weights: Tensor) -> Tensor:
+    """Return what each two masks, (I, S) bool, share of the superpoints' `weights`, (I, I)."""
+    weighted = members * weights.float()
+    if members.is_cpu:  # A mask holds few of a scene's superpoints.
+        weighted = weighted.to_sparse()
+    with torch.autocast("cuda" if members.is_cuda else "cpu", enabled=False):  # Counts overflow.
+        return weighted @ members.T.contiguous().float()
+
+
 def mask_nms(members: Tensor, sizes: Tensor, scores: Tensor, max_iou: float) -> Tensor:
     """Drop each mask that overlaps a better mask that is kept.
 
@@ -55,9 +64,7 @@ def mask_nms(members: Tensor, sizes: Tensor, scores: Tensor, max_iou: float) -> 
         The kept rows, by descending score.
     """
     order = scores.argsort(descending=True, stable=True)
-    masks = members[order].float()
-    with torch.autocast("cuda" if masks.is_cuda else "cpu", enabled=False):  # Counts overflow.
-        shared = (masks * sizes) @ masks.T
+    shared = overlaps(members[order], sizes)
     areas = shared.diagonal()
     clashes = (shared > max_iou * (areas + areas[:, None] - shared)).triu(1).cpu().numpy()
     dropped = np.zeros(len(order), bool)

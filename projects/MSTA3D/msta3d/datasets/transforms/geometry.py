@@ -54,14 +54,15 @@ class AddHeightAndSlope(BaseTransform):
     """Appends two values to each point that no turn about z changes.
 
     They are its height above the floor under it, as `find_floors` has it, and the vertical
-    part of its fine superpoint's normal, from 0 on a wall to 1 on a floor.
+    part of its fine superpoint's normal, from 0 on a wall to 1 on a floor. A `height`, (N,),
+    that the results already have is taken as it is.
     """
 
     def transform(self, results: dict) -> dict:
         points = results["points"]
         ids, _, axes = superpoint_axes(results)
         xyz, slopes = points.coord.numpy(), axes[:, 2, 0].abs()
-        height = xyz[:, 2] - find_floors(xyz).z
+        height = results["height"] if "height" in results else xyz[:, 2] - find_floors(xyz).z
         append_columns(results, height, slopes.numpy()[ids])
         return results
 

@@ -11,7 +11,7 @@ import torch
 from msta3d.structures.errors import InputError
 
 LABELS = ("pts_instance_mask", "pts_semantic_mask")
-FOLLOWERS = ("superpoints", "grid_xyz", "pts_object_mask")
+FOLLOWERS = ("superpoints", "grid_xyz", "pts_object_mask", "height")
 _ROW = "row"  # The column's name in `attribute_dims`.
 # float32 counts only to 2 ** 24, so a row number is the distance in bit patterns from 1.0.
 _FIRST = np.float32(1).view(np.int32)

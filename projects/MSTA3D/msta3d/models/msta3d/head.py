@@ -55,7 +55,7 @@ class Head:
 
         Args:
             points: The scene's points, (N, 3 + C).
-            sample: Its sample, with `pred_instances_3d`.
+            sample: Its sample, with `pred_instances_3d`. Boxes are added later, to fit the masks.
             feats: Its fine superpoints' features, (S, C). Where tiles overlap they are blended,
                 and where no tile was run they are zero.
         """
@@ -68,6 +68,13 @@ class Head:
                 fields of one of its best masks.
             views: The samples after `predict`. Their `parents`, (S,), say which of their own fine
                 superpoints holds each of the sample's.
+        """
+
+    def finish(self, sample: Det3DDataSample) -> None:
+        """Add labels of single points to `pred_pts_seg`, once a scene's objects are final.
+
+        It follows every head's `predict` and `merge`, and the boxes. Metrics read such labels;
+        `msta3d segment` does not, and may skip this.
         """
 
     def adapt_weights(

@@ -86,12 +86,16 @@ class InstanceHead(StrictModule):
         self, last: DecoderOutput, points: list[Tensor], samples: list[Det3DDataSample]
     ) -> list[InstanceData]:
         """Return each scene's objects, from the last prediction and its points, (N, 3 + C)."""
-        results = []
-        for index, (scene, sample) in enumerate(zip(points, samples, strict=True)):
-            prediction = last.scene(index, sample.num_superpoints["fine"])
-            objects = self.post_processor(prediction, sample.superpoints.fine)
-            results.append(self.add_boxes(objects, scene, sample))
-        return results
+        return list(map(self.add_boxes, self.objects_by_feat(last, samples), points, samples))
+
+    def objects_by_feat(
+        self, last: DecoderOutput, samples: list[Det3DDataSample]
+    ) -> list[InstanceData]:
+        """As `predict_by_feat`, without boxes."""
+        return [
+            self.post_processor(last.scene(i, s.num_superpoints["fine"]), s.superpoints.fine)
+            for i, s in enumerate(samples)
+        ]
 
     @staticmethod
     def add_boxes(objects: InstanceData, points: Tensor, sample: Det3DDataSample) -> InstanceData:

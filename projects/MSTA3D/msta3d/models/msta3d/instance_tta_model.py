@@ -45,12 +45,11 @@ class InstanceTTAModel(BaseTTAModel):
             raise InputError("tta_pipeline has to end in TurnedViews")
         samples = super().test_step(data)
         for points, sample in zip(data["inputs"][0]["points"], samples, strict=True):
-            points = points.to(sample.superpoints.fine.device)
-            self.module.add_boxes(sample.pred_instances_3d, points, sample)
+            self.module.finish(points.to(sample.superpoints.fine.device), sample)
         return samples
 
     def merge_preds(self, data_samples_list: Any) -> list[Det3DDataSample]:
-        """Merge the views of each scene into a copy of its first view's sample, without boxes."""
+        """Merge the views of each scene into a copy of its first view's sample, for `finish`."""
         return [merge_views(self.module, views) for views in data_samples_list]
 
 
@@ -67,7 +66,6 @@ def merge_views(model: MSTA3D, views: list[Det3DDataSample]) -> Det3DDataSample:
     sample.pred_instances_3d = _merge_objects(views, fine, one_label)
     for head in model.heads.values():
         head.merge(sample, views)
-    model.add_point_masks(sample)
     return sample
 
 

@@ -177,23 +177,38 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         points, in the frame that they had before `CenterPoints`. The masks of a scene that was
         cut into storeys or tiles are `SparseMasks`.
         """
-        scenes = list(zip(inputs["points"], map(self._tiling, samples), strict=True))
-        storeys = [tiling.storeys(points) for points, tiling in scenes]
-        if any(storeys) or any(len(p) > own.max_points or own.too_wide(p) for p, own in scenes):
+        self.predict_superpoints(inputs, samples)
+        return list(map(self.finish, inputs["points"], samples))
+
+    def predict_superpoints(
+        self, inputs: dict, samples: list[Det3DDataSample]
+    ) -> list[Det3DDataSample]:
+        """As `predict`, without what `finish` adds. Merging several passes needs no more.
+
+        A sample may say each point's `storey`, (N,), which is otherwise found.
+        """
+        scenes = list(zip(inputs["points"], samples, map(self._tiling, samples), strict=True))
+        storeys = [own.storeys(points, sample.get("storey")) for points, sample, own in scenes]
+        if any(storeys) or any(len(p) > own.max_points or own.too_wide(p) for p, _, own in scenes):
             parts = map(self._predict_large, inputs["points"], samples, storeys)
-            found, feats = zip(*parts, strict=True)
-            results = list(map(self.add_boxes, found, inputs["points"], samples))
+            results, feats = zip(*parts, strict=True)
         else:
             last, fine = self._last(inputs, samples)
-            results = self.predict_by_feat(last, inputs["points"], samples)
+            results = tuple(self.objects_by_feat(last, samples))
             feats = tuple(fine.scene(index).values[0] for index in range(len(samples)))
-        self.add_pred_to_datasample(samples, results)
+        self.add_pred_to_datasample(samples, list(results))
         for head in self.heads.values():
             for points, sample, rows in zip(inputs["points"], samples, feats, strict=True):
                 head.predict(points, sample, rows)
-        for sample in samples:
-            self.add_point_masks(sample)
         return samples
+
+    def finish(self, points: Tensor, sample: Det3DDataSample) -> Det3DDataSample:
+        """Add to a sample the boxes, and the labels of each of its points, (N, 3 + C)."""
+        self.add_boxes(sample.pred_instances_3d, points, sample)
+        for head in self.heads.values():
+            head.finish(sample)
+        self.add_point_masks(sample)
+        return sample
 
     def _tiling(self, sample: Det3DDataSample) -> Tiling:
         """Return a sample's limits. A turned copy of a scene says its `copy_scale`."""

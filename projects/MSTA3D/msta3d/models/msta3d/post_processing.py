@@ -3,7 +3,7 @@ from mmdet3d.registry import TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from msta3d.ops.selection import mask_nms
+from msta3d.ops.selection import mask_nms, overlaps
 from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.trust import trusted
@@ -25,11 +25,10 @@ def seed_agreement(scene: DecoderOutput, superpoints: Tensor) -> Tensor:
     """
     if scene.seeds is None:
         raise ValueError("agreement needs seeded queries: set decoder.seeder")
-    members = (scene.mask_logits > 0).float()
-    weighted = members * torch.bincount(superpoints, minlength=members.shape[1]).sqrt()
-    with torch.autocast("cuda" if members.is_cuda else "cpu", enabled=False):
-        shared = weighted @ members.T
-    areas, voters = shared.diagonal(), weighted[:, scene.seeds.superpoints]
+    members, seeds = scene.mask_logits > 0, scene.seeds.superpoints
+    weights = torch.bincount(superpoints, minlength=members.shape[1]).sqrt()
+    shared = overlaps(members, weights)
+    areas, voters = shared.diagonal(), members[:, seeds] * weights[seeds]
     iou = shared / (areas + areas[:, None] - shared + 1e-6)
     return (iou * voters).sum(1) / (voters.sum(1) + 1e-6)
 

@@ -45,6 +45,7 @@ class SemanticHead(Head):
         structure_thr: Under 1, this keeps masks off walls, floors and ceilings. A superpoint that
             is one of them with a greater probability leaves every mask, and an object's score is
             multiplied by the probability that a point of the rest is none, to the power `DOUBT`.
+            A mask that is left with no more than the post-processor's `min_points` is dropped.
     """
 
     def __init__(
@@ -88,12 +89,12 @@ class SemanticHead(Head):
         return dict(loss_semantic=loss)
 
     def predict(self, points: Tensor, sample: Det3DDataSample, feats: Tensor) -> None:
-        """Add the semantic and the panoptic result, if the head has been trained."""
+        """Add `superpoint_probs` and apply `structure_thr`, if the head has been trained."""
         if (probs := self.probs(feats)) is not None:
+            sample.superpoint_probs = probs
             if self.structure_thr < 1:
-                self._clear_structure(sample, probs, DOUBT)
-                self.model.add_boxes(sample.pred_instances_3d, points, sample)
-            self._label_points(sample, probs)
+                self._clear_structure(sample)
+                self._doubt(sample)
 
     def probs(self, feats: Tensor) -> Tensor | None:
         """Return the labels' probabilities, (S, K + 4), for features (S, C); None if untrained."""
@@ -109,33 +110,43 @@ class SemanticHead(Head):
             for view in others:
                 probs += view.superpoint_probs[view.parents]
             probs /= len(views)
+            sample.superpoint_probs = probs
             if self.structure_thr < 1:
-                self._clear_structure(sample, probs, 0)  # Each view has lowered its scores.
-            self._label_points(sample, probs)
+                self._clear_structure(sample)
 
-    def _clear_structure(self, sample: Det3DDataSample, probs: Tensor, power: float) -> None:
-        objects, fine = sample.pred_instances_3d, sample.superpoints.fine
-        structure = probs[:, self.void + 1 :].sum(1).detach().cpu().numpy()
-        sizes = np.bincount(fine.cpu().numpy(), minlength=len(probs))
-        table = SparseMasks.of(objects.masks).table.copy()
-        table.data &= structure[table.indices] <= self.structure_thr
-        table.eliminate_zeros()
-        points, scores = table @ sizes, objects.scores_3d
-        clear = (table @ (sizes * (1 - structure)) / points.clip(1)).clip(0, 1)
-        objects.masks = SparseMasks(table, fine)
-        objects.scores_3d = scores = scores * scores.new_tensor(clear**power)
-        order = scores.argsort(descending=True, stable=True).cpu().numpy()
-        sample.pred_instances_3d = take_objects(objects, order[points[order] > 0])
-
-    def _label_points(self, sample: Det3DDataSample, probs: Tensor) -> None:
-        fine, labels = sample.superpoints.fine, probs.argmax(1)
+    def finish(self, sample: Det3DDataSample) -> None:
+        """Add the semantic and the panoptic result."""
+        if "superpoint_probs" not in sample:
+            return
+        fine, labels = sample.superpoints.fine, sample.superpoint_probs.argmax(1)
         objects, owner = claim_superpoints(
-            sample.pred_instances_3d, np.arange(len(probs)), self.score_thr
+            sample.pred_instances_3d, np.arange(len(labels)), self.score_thr
         )
         ids = labels.new_tensor(owner)
         labels[ids >= 0] = objects.labels_3d.to(ids.device)[ids[ids >= 0]]
-        sample.superpoint_probs = probs
         sample.pred_pts_seg = PointData(pts_semantic_mask=labels[fine], panoptic_ids=ids[fine])
+
+    def _structure(self, sample: Det3DDataSample) -> tuple[np.ndarray, np.ndarray]:
+        """Return each superpoint's probability of wall, floor or ceiling, and its points, (S,)."""
+        structure = sample.superpoint_probs[:, self.void + 1 :].sum(1).detach().cpu().numpy()
+        return structure, np.bincount(sample.superpoints.fine.cpu(), minlength=len(structure))
+
+    def _clear_structure(self, sample: Det3DDataSample) -> None:
+        objects, (structure, sizes) = sample.pred_instances_3d, self._structure(sample)
+        table = SparseMasks.of(objects.masks).table.copy()
+        table.data &= structure[table.indices] <= self.structure_thr
+        table.eliminate_zeros()
+        objects.masks = SparseMasks(table, sample.superpoints.fine)
+        least = getattr(self.model.post_processor, "min_points", 0)
+        sample.pred_instances_3d = take_objects(objects, np.flatnonzero(table @ sizes > least))
+
+    def _doubt(self, sample: Det3DDataSample) -> None:
+        objects, (structure, sizes) = sample.pred_instances_3d, self._structure(sample)
+        table, scores = objects.masks.table, objects.scores_3d
+        clear = (table @ (sizes * (1 - structure)) / (table @ sizes)).clip(0, 1)
+        objects.scores_3d = scores = scores * scores.new_tensor(clear**DOUBT)
+        order = scores.argsort(descending=True, stable=True).cpu().numpy()
+        sample.pred_instances_3d = take_objects(objects, order)
 
     def adapt_weights(
         self, weights: dict[str, Tensor], saved: list[str], classes: list[str]

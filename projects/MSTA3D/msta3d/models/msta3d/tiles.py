@@ -61,12 +61,16 @@ class Tiling:
         return len(points) > 0 and any(self.max_extent < extent < np.inf for extent in extents)
 
     @staticmethod
-    def storeys(points: Tensor) -> list[np.ndarray]:
-        """Return the rows of each storey of points, (N, 3 + C), if there are several."""
+    def storeys(points: Tensor, storey: np.ndarray | None = None) -> list[np.ndarray]:
+        """Return the rows of each storey of points, (N, 3 + C), if there are several.
+
+        Each point's `storey`, (N,), is found unless it is given.
+        """
         if not (len(points) and LOWEST_BUILDING < points[:, 2].max() - points[:, 2].min() < np.inf):
             return []
-        xyz = points[:, :3].cpu().numpy()
-        storey = find_floors(xyz).storey if np.isfinite(xyz).all() else np.zeros(1, int)
+        if storey is None:
+            xyz = points[:, :3].cpu().numpy()
+            storey = find_floors(xyz).storey if np.isfinite(xyz).all() else np.zeros(1, int)
         numbers = np.flatnonzero(np.bincount(storey + 1)[1:])
         return [np.flatnonzero(storey == number) for number in numbers] if len(numbers) > 1 else []
 

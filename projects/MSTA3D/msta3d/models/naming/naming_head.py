@@ -66,7 +66,7 @@ class NamingHead(Head):
         order = objects.scores_3d.argsort(descending=True, stable=True)
         named = order[objects.labels_3d[order] >= 0]
         objects = objects[named] if len(named) else objects[:0]
-        sample.pred_instances_3d = self.model.add_boxes(objects, points.cpu(), sample)
+        sample.pred_instances_3d = objects.to(points.device)
         if self.true_masks and sample.eval_ann_info:
             sample.true_names = self._name_truth(sample)
 

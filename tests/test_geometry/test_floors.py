@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from msta3d.geometry.floors import find_floors
 from msta3d.synthetic.room import generate_room
@@ -78,3 +79,9 @@ def test_where_the_floor_was_cut_away_no_furniture_takes_its_place(seed):
     xyz = scan.xyz[scan.fields["semantic"] != 2]
     storey, z = find_floors(xyz)
     assert not storey.any() and (z == np.percentile(xyz[:, 2], 1)).all()
+
+
+def test_a_floor_that_was_scanned_at_two_heights_is_kept_at_any_heading(real_data):
+    xyz = np.load(real_data / "scannet_sampled/scene0001_00.npz")["xyz"]
+    for angle in np.arange(0, 1.5, 0.3):
+        assert (find_floors(Rotation.from_euler("z", angle).apply(xyz)).storey == 0).mean() > 0.999

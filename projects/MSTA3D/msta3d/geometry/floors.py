@@ -28,6 +28,7 @@ REACH = 2.0  # A storey takes what lies above it, unless a lower floor is so muc
 # a step, such a floor has one height, which is the first percentile of z.
 WARP, STAIR = 0.7, 0.25
 SUNKEN = 0.2  # A point so far under its floor is no part of the room.
+AROUND = 48  # Patches: about a metre each way. A warped floor may be scanned twice, at two heights.
 REFLECTED = 0.05  # Of a scan's things, no more lie just under a small floor.
 _BITS = np.array([bin(mask).count("1") for mask in range(2**16)], np.int8)
 
@@ -54,6 +55,11 @@ class _Storey:
         """Return how far the nearest patch lies from places in the plan, (M, 2), and its z."""
         gaps, rows = self.tree.query(xy)
         return gaps, self.patches[rows, 2]
+
+    def lowest(self, xy: np.ndarray) -> np.ndarray:
+        """Return the least z of the patches around places in the plan, (M, 2)."""
+        rows = self.tree.query(xy, range(1, min(AROUND, len(self.patches)) + 1))[1]
+        return self.patches[rows, 2].min(1)
 
 
 def find_floors(xyz: np.ndarray) -> Floors:
@@ -210,4 +216,6 @@ def _assign(boxes: np.ndarray, storeys: list[_Storey]) -> tuple[np.ndarray, np.n
         storey[above & claims] = number
         under = np.where(claims & (above | (storey < 0)), z, under)
         nearest = np.minimum(nearest, gaps)
+    if storeys and (sunken := np.flatnonzero(storey < 0)).size:
+        storey[sunken[boxes[sunken, 2] > storeys[0].lowest(boxes[sunken, :2]) - SUNKEN]] = 0
     return storey, under

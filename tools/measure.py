@@ -40,7 +40,7 @@ def new_parser() -> argparse.ArgumentParser:
         "--checks",
         nargs="+",
         default=[],
-        choices=["turned", "text", "floor", "seconds", "baseline"],
+        choices=["turned", "text", "sizes", "floor", "seconds", "baseline"],
     )
     add("--search", action="store_true", help="try 27 settings of the baseline on these scans")
 

@@ -62,7 +62,8 @@ def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, t
     ]:
         assert sum(line.count(name) == 1 and cause in line for line in errors) == 1
     endings = ".npz", ".json", ".ply", ".html", ".png", "_objects"
-    assert {p.name for p in tmp_path.glob("out/[!.]*")} == {f"room [red]{e}" for e in endings}
+    files = {"inventory_incomplete.csv", *(f"room [red]{ending}" for ending in endings)}
+    assert {p.name for p in tmp_path.glob("out/[!.]*")} == files
     (expected,) = inferencer(known_room)["predictions"]
     saved = np.load(tmp_path / "out/room [red].npz")
     np.testing.assert_array_equal(saved["instance"], expected.instance)
@@ -113,7 +114,7 @@ def test_a_rerun_removes_the_files_that_it_is_not_asked_for(run, known_room, tmp
     save(tmp_path / "~old copy.npy", known_room)  # No user has that name.
     assert run("~old copy.npy", "--objects", "--png").exit_code == 0
     assert run("~old copy.npy").exit_code == 0
-    assert {p.suffix for p in tmp_path.glob("out/[!.]*")} == {".npz", ".json", ".ply", ".html"}
+    assert {p.suffix for p in tmp_path.glob("out/~*")} == {".npz", ".json", ".ply", ".html"}
 
 
 @pytest.mark.parametrize(

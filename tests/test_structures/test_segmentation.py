@@ -28,6 +28,10 @@ def full(segmentation_of):
         ids=np.array([2, 3, 5, 7, 11]),
         naming=replace(naming, mask_score=rows / 7, point_label=np.arange(60) % 2),
         track=10 * rows,
+        size=RNG.random((5, 3)),
+        centre=RNG.random((5, 3)),
+        heading=rows / 5,
+        storey=rows // 2,
         fields=dict(heading=RNG.random((5, 2))),
         structure=np.where(np.arange(60) % 6, -1, np.arange(60) // 6 % 4 - 1),
     )
@@ -37,6 +41,7 @@ def describe(result, row):
     """All that is known of one object."""
     values = [result.instance == row, result.masks[row].toarray(), result.fields["heading"][row]]
     values += [getattr(result, name)[row] for name in ("label", "score", "box", "ids", "track")]
+    values += [getattr(result, name)[row] for name in ("size", "centre", "heading", "storey")]
     values += [v[row] for v in vars(result.naming).values() if np.shape(v)[:1] == (len(result),)]
     return [np.ravel(value).tolist() for value in (*values, result.naming.point_label)]
 
@@ -67,6 +72,7 @@ def test_it_can_be_looped_over_but_no_object_is_taken_twice(full):
     [
         ("score", np.ones(4)),
         ("box", np.ones((5, 3))),
+        ("size", np.ones((5, 2))),
         ("instance", np.full(60, 5)),
         ("instance", np.zeros(60)),
         ("label", np.full(5, 2)),

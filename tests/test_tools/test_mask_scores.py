@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist
 
 from measures import mask_checks, mask_tables
 from measures.mask_scores import TAKEN, measures, nyu40_ids, spread, tally, unnamed
+from measures.mask_sizes import size_rows
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import Scan
@@ -154,3 +155,15 @@ def test_a_floor_shows_objects_that_merge_across_rooms():
 
     rows = mask_checks.floor_rows(one_object, [scan_of(CHAIR)] * 2, [np.array([0, 0, 1])] * 2)
     assert rows[0] == {"Measure": "All objects, AP50", "One by one": 1, "As one floor": 0}
+
+
+def test_sizes_are_compared_for_objects_that_match():
+    scan = scan_of(CHAIR, TABLE, BED)  # Each is a line of 0.995 m.
+    size = np.array([[1.015, 0.01, 0], [0.9, 0, 0.06], [5, 5, 5]])
+    measures = dict(size=size, centre=0 * size, heading=np.zeros(3), storey=np.zeros(3, int))
+    result = found([0, 1, 2, -1], [200, 200, 130, 70], **measures)
+    true, *_ = size_rows(lambda _: result, {Path("a"): scan}, {Path("a"): result}, 1)
+    # The worst sides are 0.02 and 0.095 m, and the third object has an IoU of 0.65.
+    assert true["Objects"] == 2 and true["Worst side, 90%"][:4] == "0.08"
+    assert float(true["Worst side, median"]) == pytest.approx(0.0575, abs=0.001)
+    assert float(true["Change of the median size"]) == pytest.approx(0.0375, abs=0.001)

@@ -71,13 +71,14 @@ def test_a_superpoint_across_two_objects_goes_to_the_commoner(row_of_objects):
 
 def test_masks(measure, balls, tmp_path):
     np.save(bare := tmp_path / "bare.npy", np.load(balls)["xyz"])
-    checks = "--checks", "turned", "text", "floor", "seconds", "baseline", "--passes", 1
+    checks = "--checks", "turned", "text", "sizes", "floor", "seconds", "baseline", "--passes", 1
     rows = measure("masks", balls, "--unlabelled", bare, "--pictures", "drawn", *checks)
     clusters = rows["planes and clusters (0.04, 0.08, 0.08)"]
     assert (clusters["All objects, AP"], clusters[TAKEN]) == ("1.000", "0.000")
     assert float(rows[TAKEN]["All"]) < 0.1
     assert (rows["Scans"]["All"], rows["Under 0.6 m"]["Objects"]) == ("1", "3")
     assert rows[f"{tmp_path.name}/bare.npy"]["Points"] == "7,200" and {"turned", "text"} < {*rows}
+    assert "In feet, against metres" in rows
     assert {f.name for f in (tmp_path / "drawn").iterdir()} == {"1_scene0000_00.png", "2_bare.png"}
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 from msta3d.export.export import Export
 from msta3d.export.result_folder import ResultFolder
@@ -102,6 +103,25 @@ def test_a_click_isolates_an_object(show, room):
     y, x = np.median(np.argwhere(where(image, COLOURS[2])), 0)
     page.click("canvas", position=dict(x=x, y=y))
     assert seen(page) == [2] and entries.nth(2).get_attribute("aria-pressed") == "true"
+
+
+def test_a_turned_object_shows_its_own_size_and_box(show, room, segmentation_of):
+    scan, found = room
+    xyz = np.where((found.instance == 1)[:, None], scan.xyz * (1, 0.5, 1), scan.xyz)
+    xyz = 1000 * xyz @ [[0.8, 0.6, 0], [-0.6, 0.8, 0], [0, 0, 1]]
+    page = show(replace(scan, xyz=xyz), segmentation_of(xyz, found.instance, frame=Frame(0.001)))
+    page.locator("#objects button").nth(1).click()
+    assert page.inner_text("#status").split(" · ")[2:] == [
+        "length 0.96 m, width 0.48 m, height 0.00 m",
+        "heading 37°",
+        "centre 2310.00, 2220.00, 700.00",
+        "storey 0",
+    ]
+    points = where(screen(page), COLOURS[1])
+    page.get_by_label("Boxes").check()
+    page.get_by_role("radio", name="Colour").check()
+    lines = where(screen(page), COLOURS[1])  # The box alone has that colour now.
+    assert lines.sum() > 50 and distance_transform_edt(~points)[lines].max() < 12
 
 
 def test_settings_change_the_scene(show, room):

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.spatial import ConvexHull
 
 from harness.scans import FLOOR, SCANNET, WALL, true_objects
 from measures.superpoints import ceiling
 from msta3d.evaluation.average_precision import average_precision
 from msta3d.evaluation.overlaps import Overlaps, count_overlaps
+from msta3d.structures.frame import Frame, turn_up
 from msta3d.structures.label_sets import STRUCTURE
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.scan import Scan
@@ -34,8 +36,8 @@ class Tally:
     Attributes:
         overlaps: For `ALL`, `BENCHMARK` and `NAMED`.
         shares: The numerator and denominator of each measure that counts points.
-        objects: A row for each true object: its `id`, its NYU40 `truth`, the `size` of its box's
-            diagonal, its `kind` among `KINDS`, and whether the superpoints `allow` finding it.
+        objects: A row for each true object: its `id`, its NYU40 `truth`, the `size` of its upright
+            box's diagonal, its `kind` among `KINDS`, and whether superpoints `allow` finding it.
         names: A row for each found object: its `name` and `score`, the NYU40 ids that are
             `meant`, and the commonest `truth` among its points.
     """
@@ -67,6 +69,18 @@ def crossed(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np
 def ious(table: np.ndarray) -> np.ndarray:
     """Return the IoU of each row with each column of what `crossed` gives, without those of -1."""
     return (table / (table.sum(0) + table.sum(1, keepdims=True) - table).clip(1))[:-1, :-1]
+
+
+def tightest_size(xyz: np.ndarray) -> np.ndarray:
+    """Return the length, width and height of the least upright box around points, (N, 3).
+
+    It tries every tenth of a degree, and so shares nothing with the package's way.
+    """
+    angles = np.radians(np.arange(1800) / 10)
+    xy = xyz[:, :2] - xyz[0, :2]
+    outline = xy[ConvexHull(xy, qhull_options="QJ").vertices]
+    sides = np.ptp(outline @ [np.cos(angles), np.sin(angles)], axis=0).reshape(2, -1)
+    return np.r_[np.sort(sides[:, sides.prod(0).argmin()])[::-1], np.ptp(xyz[:, 2])]
 
 
 def tally(scan: Scan, result: Segmentation) -> Tally:
@@ -168,10 +182,11 @@ def _objects(scan: Scan, result: Segmentation) -> pd.DataFrame:
         MERGED: table.sum(0)[holders] > sizes,
     }
     fine = None if result.superpoints is None else result.superpoints[:, 0] + 1
+    upright = scan.xyz @ turn_up((result.frame or Frame()).up).T
     columns = dict(
         id=ids,
         truth=_commonest(scan.fields["semantic"].astype(int), truth, len(ids)),
-        size=[np.linalg.norm(np.ptp(scan.xyz[truth == row], axis=0)) for row in range(len(ids))],
+        size=[np.linalg.norm(tightest_size(upright[truth == row])) for row in range(len(ids))],
         kind=np.select(list(causes.values()), list(causes), SPLIT),
         allow=np.nan if fine is None else 1.0 * (ceiling(scan, fine) > 0.5),
     )

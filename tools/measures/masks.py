@@ -13,6 +13,7 @@ from harness.tables import markdown
 from harness.training import seconds
 from measures import mask_checks, mask_tables
 from measures.mask_scores import measures, tally, unnamed
+from measures.mask_sizes import size_rows
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
@@ -87,6 +88,8 @@ def main(
         back = {path: mask_checks.come_back(results[path], again[path]) for path in ups}
         rows.append({"File": name, **mask_tables.with_spread(share_back, back, draws)})
     show("The same scans in other files", rows)
+    if "sizes" in checks:
+        show("Sizes in metres", size_rows(segment, {p: scans[p] for p in scored}, results, draws))
     rooms = [scans[path] for path in scored]
     if "floor" in checks:
         show("Rooms side by side", mask_checks.floor_rows(segment, rooms, list(ups.values())))

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine import Config
@@ -18,12 +20,13 @@ from scipy.sparse import csr_matrix
 from msta3d.apis.item import Item
 from msta3d.apis.load_model import load_model
 from msta3d.apis.passes import merge_passes, merged_result
-from msta3d.apis.scans import list_inputs, open_scan
+from msta3d.apis.scans import given_paths, list_inputs, open_scan
 from msta3d.apis.second_look import SecondLook
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
-from msta3d.export.result_folder import ResultFolder
-from msta3d.ops.boxes import depth_boxes
+from msta3d.export.result_folder import ResultFolder, run_in
+from msta3d.geometry.conditioning import FAR
+from msta3d.ops.boxes import depth_boxes, turned_boxes
 from msta3d.ops.objects import SCORE_THR, superpoint_structure
 from msta3d.structures.errors import InputError
 from msta3d.structures.limits import check_passes
@@ -85,27 +88,26 @@ class MSTA3DInferencer(BaseInferencer):
                 `out_dir` for `--out`. Without that, nothing is written.
 
         Returns:
-            `predictions`, with a result for each scan in order, and `visualization`, with the
-            list of files that were written for each.
+            `predictions`, with a result for each scan in order; `visualization`, with the list of
+            files that were written for each; and `inventory`, the path of that file or None.
 
         Raises:
             InputError: At the first unusable scan, which the message names.
         """
         reading, finding, writing, _ = self._dispatch_kwargs(**kwargs)
-        inputs = list_inputs(inputs)
+        paths, inputs = given_paths(inputs), list_inputs(inputs)
         check_photos(finding.get("photos"), bool(self.second_look), len(inputs))
         if folder := result_folder(writing.pop("out_dir", None), writing):
             folder.spare(given for given in inputs if isinstance(given, Path))
         finding["masks"] = finding.get("masks", False) or return_datasamples
         results, files = [], []
         items = self.preprocess(inputs, **reading)
-        quiet = not self.show_progress
-        for item in track(
-            items, "Segmenting", len(inputs), console=Console(stderr=True), disable=quiet
-        ):
-            results.append(self.forward(item, **finding))
-            files += self.visualize([item], results[-1:], folder, **writing)
-        return self.postprocess(results, files, return_datasamples)
+        bar: dict = dict(console=Console(stderr=True), disable=not self.show_progress)
+        with run_in(folder, *paths) as inventory:
+            for item in track(items, "Segmenting", len(inputs), **bar):
+                results.append(self.forward(item, **finding))
+                files += self.visualize([item], results[-1:], folder, **writing)
+        return self.postprocess(results, files, return_datasamples) | dict(inventory=inventory.path)
 
     def preprocess(
         self,
@@ -209,12 +211,18 @@ def check_photos(photos: str | os.PathLike | None, thorough: bool, scans: int) -
 
 def _data_sample(result: Segmentation) -> Det3DDataSample:
     """Return a result as `pred_instances_3d`, with overlapping masks, and `pred_pts_seg`."""
-    sample = Det3DDataSample(metainfo=dict(classes=result.classes))
+    assert result.frame
+    frame = result.frame
+    if np.abs(frame.origin).max() < FAR:  # Further out, mmdet3d's float32 would not do.
+        frame = replace(frame, origin=(0, 0, 0))
+    sample = Det3DDataSample(metainfo=dict(classes=result.classes, to_upright=frame.matrix))
     sample.pred_instances_3d = InstanceData(
         masks=SparseMasks(csr_matrix(result.masks), torch.arange(len(result.instance))),
         labels_3d=torch.from_numpy(result.label),
         scores_3d=torch.from_numpy(result.score),
         bboxes_3d=depth_boxes(torch.from_numpy(result.box), (0, 0, 0)),
+        upright_bboxes_3d=turned_boxes(result, frame),
+        storeys=torch.as_tensor(result.storey),
         **{name: torch.from_numpy(values) for name, values in result.fields.items()},
     )
     if result.structure is not None:

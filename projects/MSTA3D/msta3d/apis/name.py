@@ -113,8 +113,10 @@ def _write(
     assert named.naming
     remember(named.naming.key, source)
     named = replace(named, naming=replace(named.naming, scan=source.name))
-    folder.write(Export(scan, named, source, outputs))
-    return named
+    export = Export(scan, named, source, outputs)
+    with folder.run():
+        folder.write(export)
+    return export.result
 
 
 def _read_objects(path: Path, scan: Scan) -> Segmentation:

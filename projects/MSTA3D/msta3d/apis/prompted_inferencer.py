@@ -19,7 +19,7 @@ from msta3d.apis.scans import list_inputs, open_scan
 from msta3d.export.change_report import describe_scan, for_viewer, write_report
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
-from msta3d.export.result_folder import ResultFolder
+from msta3d.export.result_folder import ResultFolder, run_in
 from msta3d.fileio.ownership import owner_of
 from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.fileio.result_scans import scan_of
@@ -104,7 +104,8 @@ class PromptedInferencer(MSTA3DInferencer):
         least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
         item, classes = encoded.item, self._classes(prompt)
         result = item.measured(item.result(objects, classes, least, masks, encoded.structure))
-        self.visualize([item], [result], folder, **outputs)
+        with run_in(folder):
+            self.visualize([item], [result], folder, **outputs)
         return result
 
     def track(
@@ -119,7 +120,8 @@ class PromptedInferencer(MSTA3DInferencer):
 
         Args:
             scans: In the order in which they were made. A folder's go by name, 2 before 10.
-            out_dir: Where to write each scan's files and, when the loop ends, `changes.json`.
+            out_dir: Where to write each scan's files and, when the loop ends, `changes.json` and
+                the inventory.
             score_thr: As for `find`.
             masks: As for `find`.
             **options: As for `find`. A request for one object is put to the first scan.
@@ -138,12 +140,14 @@ class PromptedInferencer(MSTA3DInferencer):
         folder.spare(source for source in sources if isinstance(source, Path))
         entries: list[dict] = []
         try:
-            for index, (points, result, entry) in enumerate(steps):
-                changes = for_viewer(entry, not index)
-                export = Export(points.scan, result, points.source, outputs, changes)
-                entry["result"] = folder.write(export, made_from=sources)[0].name
-                entries.append(entry)
-                yield result, entry
+            with folder.run(*sources) as inventory:
+                for index, (points, result, entry) in enumerate(steps):
+                    changes = for_viewer(entry, not index)
+                    export = Export(points.scan, result, points.source, outputs, changes)
+                    entry["result"] = folder.write(export, made_from=sources)[0].name
+                    entries.append(entry)
+                    inventory.whole = len(entries) == len(inputs)  # The caller may stop early.
+                    yield result, entry
         finally:
             if entries:
                 write_report(folder, owner_of(*sources), entries, len(entries) == len(inputs))

@@ -25,6 +25,14 @@ def list_inputs(inputs: Any) -> list:
     return scans
 
 
+def given_paths(inputs: Any) -> list[Path]:
+    """Return the distinct files and folders among `inputs`, sorted; none if it has other scans."""
+    given = inputs if isinstance(inputs, list | tuple) else [inputs]
+    if not all(isinstance(one, str | os.PathLike) for one in given):
+        return []
+    return sorted({Path(os.path.realpath(os.path.expanduser(one))) for one in given})
+
+
 def open_scan(
     given: Any,
     name: str = "the scan",

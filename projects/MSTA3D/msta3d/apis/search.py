@@ -6,6 +6,7 @@ import numpy as np
 
 from msta3d.apis.earlier_results import encoder_of, open_result
 from msta3d.apis.object_namer import ObjectNamer
+from msta3d.fileio.results import describe_measures
 from msta3d.structures.errors import InputError
 
 
@@ -21,7 +22,8 @@ def search_result(
         encoder: The result's model, if it is no longer where it was.
 
     Returns:
-        Each one's `id`, `class`, `similarity`, which is a cosine, and `box`. The best is first.
+        Each one's `id`, `class`, `similarity`, which is a cosine, `box` and, unless the result is
+        older than those, `size`, `centre`, `heading` and `storey`. The best is first.
     """
     path, found = open_result(result)
     if not (naming := found.naming):
@@ -35,5 +37,6 @@ def search_result(
             "similarity": round(float(cosines[row]), 6),
             "box": found.box[row].tolist(),
         }
+        | describe_measures(found, row)
         for row in rows
     ]

@@ -62,12 +62,13 @@ def command(scan: str, **options: Any) -> None:
     if all(options[name] is None for name in PROMPTS):
         raise InputError("give one of --names, --text, --click, --box and --like")
     inferencer, folder = start(options, "found")
-    from msta3d.cli.tables import print_objects, say, summary
+    from msta3d.cli.tables import print_inventory, print_objects, say, summary
 
     result = inferencer.find(scan, folder, **options)
     if len(result):
         say(summary(scan, result, folder.last))
         print_objects(result)
+        print_inventory(folder.inventory)
     else:
         advice = " --score-thr 0 gives the best guess." * (options["score_thr"] != 0)
         say(f"{scan}: nothing matches, so {folder.last[0]} holds no object.{advice}")

@@ -45,7 +45,14 @@ def command(source: str, names: tuple[str, ...], out: str | None, **options: Any
         import numpy as np
 
         from msta3d.apis.name import name_photo, name_scan, rename_result
-        from msta3d.cli.tables import MOST_ROWS, print_objects, print_table, say, summary
+        from msta3d.cli.tables import (
+            MOST_ROWS,
+            print_inventory,
+            print_objects,
+            print_table,
+            say,
+            summary,
+        )
         from msta3d.export.result_folder import ResultFolder
         from msta3d.fileio.images import PHOTO_SUFFIXES
         from msta3d.fileio.results import result_arrays
@@ -59,9 +66,7 @@ def command(source: str, names: tuple[str, ...], out: str | None, **options: Any
         shares = np.bincount(labels.ravel()) / labels.size
         say(f"{path}: open {folder.last[0]}")
         order = np.argsort(-shares)[:MOST_ROWS]
-        print_table(
-            ("name", "pixels"), ((names[k], f"{shares[k]:.1%}") for k in order if shares[k])
-        )
+        print_table(dict(name=names[k], pixels=f"{shares[k]:.1%}") for k in order if shares[k])
         return
     outputs = {name: given.pop(_RENAMED.get(name, name), False) for name in OPTIONAL}
     if result_arrays(path):
@@ -72,6 +77,7 @@ def command(source: str, names: tuple[str, ...], out: str | None, **options: Any
         named = name_scan(path, names, folder, outputs, **given)
     say(summary(path, named, folder.last, f", {(named.label >= 0).sum()} named"))
     print_objects(named)
+    print_inventory(folder.inventory)
 
 
 def _refuse(options: set[str], what: str) -> None:

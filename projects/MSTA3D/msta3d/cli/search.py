@@ -17,15 +17,15 @@ def command(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """List the objects that fit TEXT best, in RESULT, an .npz file from `msta3d name`."""
     with QuickImports():
         from msta3d.apis.search import search_result
-        from msta3d.cli.tables import numbers, print_table, say
+        from msta3d.cli.tables import measure_cells, print_table, say
 
     hits = search_result(text=" ".join(text), **options)
     if as_json:
         click.echo(json.dumps(hits, indent=2))
         return
     say("The best fit is first." if hits else "No view saw any object.")
-    rows = []
-    for hit in hits:
-        centre = ((low + high) / 2 for low, high in zip(hit["box"], hit["box"][3:], strict=False))
-        rows.append((hit["id"], hit["class"] or "", f"{hit['similarity']:.3f}", numbers(centre)))
-    print_table(("id", "name", "similarity", "centre"), rows)
+    print_table(
+        {"id": hit["id"], "name": hit["class"] or "", "similarity": f"{hit['similarity']:.3f}"}
+        | measure_cells(hit)
+        for hit in hits
+    )

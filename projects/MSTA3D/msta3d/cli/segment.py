@@ -42,8 +42,8 @@ def command(
         from rich.text import Text
 
         from msta3d.apis.inferencer import MSTA3DInferencer, check_photos
-        from msta3d.apis.scans import list_inputs
-        from msta3d.cli.tables import console, print_objects, say, summary
+        from msta3d.apis.scans import given_paths, list_inputs
+        from msta3d.cli.tables import console, print_inventory, print_objects, say, summary
         from msta3d.export.result_folder import ResultFolder
 
     found, failed = [], False
@@ -59,20 +59,23 @@ def command(
     inferencer = MSTA3DInferencer(
         config, checkpoint, device, thorough=thorough, segmenter=segmenter
     )
-    for number, path in enumerate(paths, 1):
-        try:
-            with console(stderr=True).status(Text(printable(f"{number}/{len(paths)} {path}"))):
-                (result,) = inferencer(path, out_dir=folder, **options)["predictions"]
-        except BrokenPipeError:
-            raise
-        except Exception as error:  # Also a lack of memory: the other scans may still fit.
-            cause = one_line(error).removeprefix(printable(f"{path}: "))
-            say(f"Error: {path}: {cause}", stderr=True)
-            failed = True
-            continue
-        say(summary(path, result, folder.last))
-        print_objects(result)
-        if not len(result):
-            say("Nothing scores enough; --score-thr sets that limit.")
+    with folder.run(*given_paths(scans)) as inventory:
+        for number, path in enumerate(paths, 1):
+            try:
+                with console(stderr=True).status(Text(printable(f"{number}/{len(paths)} {path}"))):
+                    (result,) = inferencer(path, out_dir=folder, **options)["predictions"]
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # Also a lack of memory: the other scans may still fit.
+                cause = one_line(error).removeprefix(printable(f"{path}: "))
+                say(f"Error: {path}: {cause}", stderr=True)
+                failed = True
+                continue
+            say(summary(path, result, folder.last))
+            print_objects(result)
+            if not len(result):
+                say("Nothing scores enough; --score-thr sets that limit.")
+        inventory.whole = not failed
+    print_inventory(inventory)
     if failed:
         raise SystemExit(1)

@@ -1,12 +1,13 @@
 """What the commands print. Names from files and from users stay plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from msta3d.export.inventory import Inventory
 from msta3d.fileio.results import describe_objects
 from msta3d.structures.errors import printable
 from msta3d.structures.segmentation import Segmentation
@@ -30,30 +31,55 @@ def summary(source: object, result: Segmentation, files: list[Path], remark: str
 
 def print_objects(result: Segmentation) -> None:
     """Print a table of the first objects."""
-    header, rows = ["id", "class", "score", "points", "centre", "size"], []
+    rows = []
     for entry in describe_objects(result)[:MOST_ROWS]:
-        low, high = np.reshape(entry["box"], (2, 3))
-        name = entry["class"] or ("(no name fits)" if entry["seen"] else "(not seen)")
-        row = [entry["id"], name, f"{entry['score']:.2f}", f"{entry['points']:,}"]
-        rows.append([*row, numbers((low + high) / 2), numbers(high - low)])
+        name = entry["class"] or ("(no name fits)" if entry.get("seen", True) else "(not seen)")
+        row = {"id": entry["id"], "class": name, "score": f"{entry['score']:.2f}"}
         if result.naming:
-            header[-1] = "runners-up"
-            rows[-1][-1] = ", ".join(name["class"] for name in entry["runners_up"][:2])
-    print_table(header, rows)
+            others = ", ".join(other["class"] for other in entry["runners_up"][:2])
+            rows.append(row | measure_cells(entry) | {"runners-up": others})
+        else:
+            rows.append(row | {"points": f"{entry['points']:,}"} | measure_cells(entry))
+    print_table(rows)
     if len(result) > MOST_ROWS:
         say(f"The JSON file also lists the other {len(result) - MOST_ROWS:,}.")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:
-    """Print a table, unless it has no rows."""
-    table = Table(box=None)
-    for title in header:
+def measure_cells(entry: dict) -> dict:
+    """Return an object's place and size by their titles. An older result has only the first."""
+    if "size" not in entry:
+        return {"centre": numbers(np.reshape(entry["box"], (2, 3)).mean(0))}
+    sides = zip(("length", "width", "height"), entry["size"], strict=True)
+    return {
+        "storey": entry["storey"],
+        "centre": numbers(entry["centre"]),
+        **{f"{side}\n(m)": f"{metres:.2f}" for side, metres in sides},
+        "heading\n(deg)": round(np.degrees(entry["heading"])),
+    }
+
+
+def print_inventory(inventory: Inventory) -> None:
+    """Print a run's counts by name, and where its inventory is."""
+    if not inventory.path:
+        return
+    counts, scans = inventory.counts(), len(inventory.results)
+    listed = ", ".join(f"{name or '(no name)'} {count:,}" for name, count in counts)
+    say(f"In {scans:,} scan{'s' * (scans != 1)}: {listed or 'no object'}")
+    remark = "" if inventory.whole else ", without the scans that failed,"
+    say(f"The inventory{remark} is {inventory.path}")
+
+
+def print_table(rows: Iterable[dict]) -> None:
+    """Print rows that each have the same titles as keys, if there are any."""
+    if not (rows := list(rows)):
+        return
+    table = Table(box=None, collapse_padding=True, pad_edge=False)
+    for title in rows[0]:
         words = title in ("class", "name", "runners-up")
         table.add_column(title, overflow="fold", justify="left" if words else "right")
     for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    if table.rows:
-        console().print(table)
+        table.add_row(*(printable(str(cell)) for cell in row.values()))
+    console().print(table)
 
 
 def numbers(values: Iterable[float]) -> str:

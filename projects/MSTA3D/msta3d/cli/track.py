@@ -15,7 +15,7 @@ def command(scans: tuple[str, ...], **options: Any) -> None:
     in the first scan.
     """
     inferencer, folder = start(options, "tracked")
-    from msta3d.cli.tables import numbers, say, summary
+    from msta3d.cli.tables import numbers, print_inventory, say, summary
 
     for index, (result, entry) in enumerate(inferencer.track(scans, folder, **options)):
         changes = entry["changes"]
@@ -27,4 +27,5 @@ def command(scans: tuple[str, ...], **options: Any) -> None:
             if "metres" in change:
                 where = f"{change['metres']:.2f} m, from {before} to {after}"
             say(f"  {change['class']}, track {change['track']}: {change['change']} {where}")
+    print_inventory(folder.inventory)
     say(f"The report is {folder.last[0]}")

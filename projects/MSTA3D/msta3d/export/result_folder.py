@@ -3,13 +3,15 @@
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from pkgutil import resolve_name
 
 from msta3d.export.export import Export
 from msta3d.export.formats import FORMATS, file_names
+from msta3d.export.inventory import Inventory
 from msta3d.fileio.ownership import InTheWayError, Slot, fold, owner_of
 from msta3d.structures.errors import InputError, one_line
 
@@ -26,7 +28,8 @@ class ResultFolder:
             whose plain name is taken.
 
     Attributes:
-        last: The files that were written last.
+        last: The files that were written last, the inventory aside.
+        inventory: That of the current `run`, or else of the last one.
     """
 
     def __init__(
@@ -34,6 +37,7 @@ class ResultFolder:
     ) -> None:
         self.folder, self.tag = Path(os.path.expanduser(folder)), tag
         self.last: list[Path] = []
+        self.inventory, self._running = Inventory(), False
         self._inputs: set[str] = set()
         self.spare(inputs)
         nearest = next(p for p in (self.folder, *self.folder.absolute().parents) if p.exists())
@@ -43,6 +47,30 @@ class ResultFolder:
     def spare(self, inputs: Iterable[Path]) -> None:
         """Add to the run's inputs."""
         self._inputs.update(fold(os.path.realpath(path)) for path in inputs)
+
+    @contextmanager
+    def run(self, *inputs: Path | bytes) -> Iterator[Inventory]:
+        """List the results that are written meanwhile, and write their inventory at the end.
+
+        A run within another is a part of that one.
+
+        Args:
+            *inputs: The files and folders as they were given, or the fingerprints of scans. Only a
+                run on the same ones replaces this inventory. By default, its results tell.
+        """
+        if self._running:
+            yield self.inventory
+            return
+        self.inventory, self._running = Inventory(), True
+        try:
+            yield self.inventory
+        except (Exception, KeyboardInterrupt):
+            self.inventory.whole = False
+            raise
+        finally:
+            self._running = False
+            if self.inventory.results:
+                self._write_inventory(inputs)
 
     def write(
         self, export: Export, stem: str | None = None, made_from: Iterable[str | bytes | Path] = ()
@@ -69,7 +97,10 @@ class ResultFolder:
 
         owner = owner_of(self.tag, *made_from, source or scan.fingerprint())
         stems = [stem] if stem else self.stems(source or Path("scan"), owner)
-        return self.put(stems, owner, names, fill)
+        files = self.put(stems, owner, names, fill)
+        if self._running:
+            self.inventory.add(export, files[0], owner)
+        return files
 
     def stems(self, source: Path, owner: str, mark: str = "") -> Iterator[str]:
         """Yield names for the results of a file, the plainest first. The second has the `mark`."""
@@ -112,6 +143,28 @@ class ResultFolder:
             raise InputError(f"{self.folder}: cannot write the outputs: {cause}") from error
         raise refusal
 
+    def _write_inventory(self, inputs: tuple[Path | bytes, ...]) -> None:
+        """One that lacks a scan says so in its name, and lasts until a whole one is written."""
+        inventory, last = self.inventory, self.last
+        owner = owner_of("inventory", self.tag, *(inputs or inventory.results.values()))
+        first = next((given for given in inputs if isinstance(given, Path)), None)
+        mark = (first.resolve() if first else Path(next(iter(inventory.results)))).stem
+
+        def names(whole: bool) -> Iterator[str]:
+            plain = Path("inventory" if whole else "inventory_incomplete")
+            return (f"{stem}.csv" for stem in self.stems(plain, owner, mark))
+
+        (inventory.path,) = self.put(
+            names(inventory.whole),
+            owner,
+            lambda name: [name],
+            lambda name, new: inventory.save(new / name),
+        )
+        for name in islice(names(False), 3) if inventory.whole else ():
+            if (self.folder / name).exists():
+                Slot(self.folder, name).clear(owner)
+        self.last = last
+
     def _check(self, names: Collection[str], held: list[str]) -> None:
         """Refuse to replace an input, or to differ from another file in letter case alone."""
         for name in (*names, *held):
@@ -121,6 +174,11 @@ class ResultFolder:
         for name in os.listdir(self.folder) if self.folder.exists() else ():
             if fold(name) in wanted and name not in names:
                 raise InTheWayError(f"{self.folder / name} is in the way; choose another name")
+
+
+def run_in(folder: ResultFolder | None, *inputs: Path | bytes) -> AbstractContextManager[Inventory]:
+    """Return the `run` of a folder, or one that writes nothing."""
+    return folder.run(*inputs) if folder else nullcontext(Inventory())
 
 
 def _write_format(name: str, path: Path, export: Export) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from msta3d.fileio.readers.pointcept import is_part, is_scene
-from msta3d.fileio.results import is_output
+from msta3d.fileio.results import is_inventory, is_output
 from msta3d.fileio.scans import SUFFIXES
 from msta3d.structures.errors import InputError, some
 
@@ -46,9 +46,11 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[Path]]]:
 
 
 def is_scan(path: Path) -> bool:
-    """Tell whether a file may be a scan: by its name, and unless it is a part of a .gltf file."""
+    """Tell by its name whether a file may be a scan. No inventory is, nor a .gltf file's part."""
     if (suffix := path.suffix.lower()) == ".bin":
         return path.name not in _buffers(path.parent.resolve(), path.parent.stat().st_mtime_ns)
+    if suffix == ".csv":
+        return not (path.is_file() and is_inventory(path))
     return suffix in SUFFIXES and not _PROSE.fullmatch(path.name.lower())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
@@ -25,6 +26,10 @@ FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION = _VERSIONS = 1,
 RUNNERS_UP = 3
 PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
+INVENTORY_COLUMNS = (
+    *("scan", "storey", "id", "name", "score", "x", "y", "z"),
+    *("length_m", "width_m", "height_m", "heading_deg", "points", "track", "result"),
+)
 _FIELD = "field_"
 _NAMING = [field.name for field in fields(Naming) if field.name != "label"]
 
@@ -96,6 +101,15 @@ def is_output(path: Path) -> bool:
         start = file.read(2**16)
         is_copy = f"{LAS_PREFIX}instance".encode() in start and _is_arrays(path.with_suffix(".npz"))
         return is_copy or start.startswith(PLY_START.encode())
+    return False
+
+
+def is_inventory(path: Path) -> bool:
+    """Tell by its header whether a table is an inventory, also after a spreadsheet has saved it."""
+    with suppress(OSError), path.open("rb") as file:
+        return re.findall(rb"\w+", file.read(99))[:5] == list(
+            map(str.encode, INVENTORY_COLUMNS[:5])
+        )
     return False
 
 
@@ -208,12 +222,10 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
             "points": int(counts[index]),
             "box": segmentation.box[index].tolist(),
         }
+        | describe_measures(segmentation, index)
         | ({} if segmentation.track is None else {"track": int(segmentation.track[index])})
         for index, label in enumerate(segmentation.label)
     ]
-    for name in MEASURES if segmentation.size is not None else ():
-        for entry, value in zip(objects, getattr(segmentation, name).tolist(), strict=True):
-            entry[name] = value
     if naming := segmentation.naming:
         for entry, probs, seen in zip(objects, naming.probs, naming.seen.tolist(), strict=True):
             order = np.argsort(-probs, kind="stable")
@@ -223,6 +235,12 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
                 for label in order[order != entry["label"]][: RUNNERS_UP * seen]
             ]
     return objects
+
+
+def describe_measures(segmentation: Segmentation, index: int) -> dict[str, Any]:
+    """Give an object's size, centre, heading and storey as plain values, if they are known."""
+    known = () if segmentation.size is None else MEASURES
+    return {name: getattr(segmentation, name)[index].tolist() for name in known}
 
 
 def point_fields(segmentation: Segmentation, rows: slice | np.ndarray) -> dict[str, np.ndarray]:

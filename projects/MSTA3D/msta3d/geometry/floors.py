@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from msta3d.geometry.thinning import STEP, median_point
+from msta3d.geometry.thinning import STEP, linked_parts, median_point
 
 VOXEL = 0.06
 COLUMN = 4 * VOXEL
@@ -113,11 +111,7 @@ def _level_patches(boxes: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> np
 
 def _sheets(patches: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the large groups of touching patches, each (P, 3). A long ramp comes in pieces."""
-    pairs = cKDTree(patches / (COLUMN, COLUMN, VOXEL)).query_pairs(
-        1.4, np.inf, output_type="ndarray"
-    )
-    graph = coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), (len(patches), len(patches)))
-    group = connected_components(graph, directed=False)[1]
+    group = linked_parts(patches / (COLUMN, COLUMN, VOXEL), 1.4, np.inf)
     for number in np.flatnonzero(np.bincount(group) * COLUMN**2 >= LEAST_AREA):
         sheet = patches[group == number]
         piece = (sheet[:, 2] - sheet[:, 2].min()) // HEADROOM

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from msta3d.geometry import thinning
-from msta3d.geometry.conditioning import FARTHEST, LARGE_FACE
+from msta3d.geometry.conditioning import FARTHEST
 from msta3d.geometry.floors import Floors, find_floors
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 
+# Metres. A face with so long an edge is large, however thin it is, as on a table's leg.
+LONG_EDGE, EDGE_STEP = 0.1, 0.04
 DENSITY, MOST_SAMPLES = 800, 5_000_000  # Points on large faces: to the square metre, and in all.
 
 
@@ -65,10 +67,18 @@ class Surface:
 
 def _on_large_faces(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return points, (M, 3), on the large ones of triangles, (F, 3), and each one's face, (M,)."""
-    areas = thinning.face_areas(xyz, faces)
-    if not len(large := np.flatnonzero(areas > LARGE_FACE)):
+    a, b, c = (xyz.take(corner, 0) for corner in faces.T)
+    lengths = np.sqrt([np.einsum("fk,fk->f", edge, edge) for edge in (b - a, c - b, a - c)])
+    if not len(large := np.flatnonzero(lengths.max(0) > LONG_EDGE)):
         return xyz[:0], large
     corners = np.c_[xyz[faces[large].ravel()], large.repeat(3)]
-    density = min(DENSITY, MOST_SAMPLES / areas[large].sum())
-    samples = thinning.sample_faces(corners, np.arange(len(corners)).reshape(-1, 3), density)
+    density = min(DENSITY, MOST_SAMPLES / (thinning.face_areas(xyz, faces[large]).sum() + 1))
+    inside = thinning.sample_faces(corners, np.arange(len(corners)).reshape(-1, 3), density)
+    # A thin face gets too few of those to hang together, so its longest edge gets a row of points.
+    side, longest = lengths[:, large].argmax(0), lengths[:, large].max(0)
+    counts = (longest / max(EDGE_STEP, longest.sum() / MOST_SAMPLES)).astype(np.int64)
+    face = np.arange(len(large)).repeat(counts)
+    share = (counts.cumsum()[face] - np.arange(len(face))) / (counts[face] + 1)
+    start, end = (corners[3 * face + (side[face] + step) % 3] for step in (0, 1))
+    samples = np.r_[inside, start + share[:, None] * (end - start)]
     return samples[:, :3], samples[:, 3].round().astype(np.int64)

@@ -52,15 +52,20 @@ def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return means
 
 
+def linked_parts(xyz: np.ndarray, reach: float, norm: float = 2) -> np.ndarray:
+    """Number the parts of points, (N, 3), that steps of up to `reach` join, (N,)."""
+    pairs = cKDTree(xyz).query_pairs(reach, norm, output_type="ndarray")
+    graph = coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), (len(xyz), len(xyz)))
+    return connected_components(graph, directed=False)[1]
+
+
 def find_strays(xyz: np.ndarray) -> np.ndarray:
     """Return which points of (N, 3), in metres, lie outside the box of the scan's large parts."""
     cells = number_cells(xyz, 1.0)
     counts = np.bincount(cells)
     solid = np.flatnonzero(counts >= min(8, np.median(counts[cells]) / 8))
     places = np.floor(group_means(xyz, cells)[solid] + STEP / 2)
-    pairs = cKDTree(places).query_pairs(1.5, np.inf, output_type="ndarray")
-    graph = coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), (len(solid), len(solid)))
-    part = connected_components(graph, directed=False)[1]
+    part = linked_parts(places, 1.5, np.inf)
     points = np.bincount(part, counts[solid])
     large = (np.bincount(part) >= BODY_CELLS) | (4 * points >= points.max())
     in_body = np.zeros(len(counts), bool)

@@ -312,7 +312,10 @@ function objectAt({ offsetX, offsetY }) {
 // ---- Settings and the list of objects
 
 let isolated = -1;
-const boxOf = ({ box }) => new Box3(toScene(box.slice(0, 3)), toScene(box.slice(3)));
+const boundsOf = ({ row }) =>
+  new Box3().setFromPoints(
+    data.corners[row].map((xyz) => new Vector3(...xyz).applyQuaternion(upright)),
+  );
 
 const buttons = objects.map((object) => {
   const button = $("objects").appendChild(document.createElement("button"));
@@ -364,17 +367,24 @@ function runnersUp({ runners_up = [] }) {
 }
 
 function describe(object) {
-  const size = boxOf(object).getSize(new Vector3()).multiplyScalar(data.unit).toArray();
-  return `${object.class} #${object.id} · ${format(object.points)} points · ${size.map((v) => v.toFixed(2)).join(" × ")} m${runnersUp(object)}`;
+  const [length, width, height] = object.size.map((metres) => `${metres.toFixed(2)} m`);
+  const parts = [
+    `${object.class} #${object.id}`,
+    `${format(object.points)} points`,
+    `length ${length}, width ${width}, height ${height}`,
+    `heading ${Math.round(MathUtils.radToDeg(object.heading))}°`,
+    `centre ${object.centre.map((value) => value.toFixed(2)).join(", ")}`,
+    `storey ${object.storey}`,
+  ];
+  return parts.join(" · ") + runnersUp(object);
 }
 
 function showBoxes(shown, colourOf) {
   const [ends, colours] = [[], []];
   for (const object of shown) {
-    const { min, max } = boxOf(object);
-    for (const corner of "011332204557766404152637") {
-      // Twelve edges; bit k picks min or max on axis k.
-      ends.push(...[0, 1, 2].map((k) => ((corner >> k) & 1 ? max : min).getComponent(k)));
+    // The ends of the twelve edges.
+    for (const corner of "011223304556677404152637") {
+      ends.push(...data.corners[object.row][corner]);
       colours.push(...colourOf(object));
     }
   }
@@ -442,7 +452,7 @@ function isolate(id) {
 
 /** Fill the view with the isolated object, or else with the scan. */
 function fit() {
-  const box = isolated < 0 ? room.bounds : boxOf(objects[isolated]).applyMatrix4(scene.matrixWorld);
+  const box = isolated < 0 ? room.bounds : boundsOf(objects[isolated]);
   const radius = box.getSize(new Vector3()).length() / 2 || room.span / 2;
   const slope = Math.tan(MathUtils.degToRad(FIELD_OF_VIEW / 2)) * Math.min(1, camera.aspect);
   box.getCenter(view.centre);
@@ -554,7 +564,6 @@ if (!objects.length) form.elements.mode.value = data.coloured ? "colour" : "coar
 $("structure").hidden = !structure.length;
 $("cut").checked = room.ceiling;
 if (data.tracking) listChanges(data.tracking);
-scene.updateMatrixWorld();
 new ResizeObserver(resize).observe(canvas);
 resize();
 reset();

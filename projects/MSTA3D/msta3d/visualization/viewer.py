@@ -48,6 +48,7 @@ def write_viewer(
         up=frame.up,
         unit=frame.unit,
         objects=describe_objects(segmentation),
+        corners=(frame.to_file(segmentation.corners(frame)) - origin).clip(-_FAR, _FAR).tolist(),
         palette=instance_colours(np.arange(shades)).tolist(),
         colours=instance_colours(segmentation.shades).tolist(),
         grey=NO_INSTANCE,

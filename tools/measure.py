@@ -44,6 +44,12 @@ def new_parser() -> argparse.ArgumentParser:
     )
     add("--search", action="store_true", help="try 27 settings of the baseline on these scans")
 
+    add = command("empty-room", "what `--empty-room` keeps of the building and of the furniture")
+    add("paths", nargs="+", **scans)
+    add("--checkpoint", default="starter")
+    add("--passes", type=positive, help="as for `msta3d segment`; by default the model's")
+    add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
+
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
     add("--checkpoint", required=True, help="of a model that has ScanNet's class names")
     add("--rooms", type=positive, default=49)

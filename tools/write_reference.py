@@ -20,7 +20,7 @@ PUBLIC = {
         MSTA3DInferencer.forward PromptedInferencer PromptedInferencer.encode
         PromptedInferencer.find PromptedInferencer.track ObjectNamer ObjectNamer.__call__
         ObjectNamer.rename ObjectNamer.search load_model config_path Scan Segmentation
-        Segmentation.class_name InputError""",
+        Segmentation.class_name Segmentation.on_faces InputError""",
     "msta3d.apis.prepare": """prepare prepare_custom prepare_scannet prepare_s3dis generate
         write_plan""",
     "msta3d.preparation.plan": "Plan Job Scene Run stamp",

@@ -61,13 +61,14 @@ def test_it_goes_on_past_bad_files_and_then_fails(run, inferencer, known_room, t
         ("mm.npy", "--unit 3.3"),
     ]:
         assert sum(line.count(name) == 1 and cause in line for line in errors) == 1
-    endings = ".npz", ".json", ".ply", ".html", ".png", "_objects"
+    endings = ".npz", ".json", ".ply", ".html", ".png", "_objects", "_plans"
     files = {"inventory_incomplete.csv", *(f"room [red]{ending}" for ending in endings)}
     assert {p.name for p in tmp_path.glob("out/[!.]*")} == files
     (expected,) = inferencer(known_room)["predictions"]
     saved = np.load(tmp_path / "out/room [red].npz")
     np.testing.assert_array_equal(saved["instance"], expected.instance)
     assert "mask_indices" in saved and f"room [red].npy: {len(expected)} objects" in result.output
+    assert f"Storey 0: {saved['floor_area'][0]:.1f} square metres of floor, " in result.output
     first = ["0", expected.classes[expected.label[0]], f"{expected.score[0]:.2f}"]
     assert first in [line.split()[:3] for line in result.output.splitlines()]
     save(tmp_path / "in/deep/mm.npy", known_room * (1000, 1000, 1000, 1, 1, 1))

@@ -45,7 +45,7 @@ def test_show_dir_writes_what_segment_does(make_runner, inferencer, rooms, tmp_p
     shown = tmp_path / "shown"
     make_runner([], draw=True, test_out_dir=str(shown), interval=2, vis_task="lidar_seg").test()
     scenes = ["room_train_00000", "room_train_00002"]
-    endings = ".html", ".json", ".npz", ".ply", ".png"
+    endings = ".html", ".json", ".npz", ".ply", ".png", "_plans"
     names = sorted(path.name for path in shown.glob("[!.]*"))
     assert names == [s + e for s in scenes for e in endings]
     (result,) = inferencer(rooms / "points/room_train_00002.bin")["predictions"]

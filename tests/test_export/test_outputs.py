@@ -141,7 +141,7 @@ def test_no_objects_and_no_colour(tmp_path, result, segmentation_of):
     xyz = result[0].xyz
     nothing = segmentation_of(xyz, np.full(N, -1), masks=csr_matrix((0, N), dtype=bool))
     paths = write_outputs(tmp_path, "a", Scan(xyz), nothing, objects=True, png=True, las=True)
-    assert set(paths) == set(contents(tmp_path)) and len(paths) == 6
+    assert {*paths, tmp_path / "a_plans/storey_0.png"} == {*contents(tmp_path)} and len(paths) == 7
     back = read_result(paths[0])
     assert back["box"].shape == (0, 6) and back["masks"].shape == (0, N)
 
@@ -244,7 +244,7 @@ def test_every_file_shows_walls_floors_and_ceilings(tmp_path, result):
     save_las(source := tmp_path / "scan.las", [])
     options = dict(source=source, png=True, las=True)
     paths = write_outputs(tmp_path, "a", scan, replace(found, structure=structure), **options)
-    arrays, listing, cloud, _, picture, copy = paths
+    arrays, listing, cloud, _, _, picture, copy = paths
     with np.load(arrays) as stored:
         assert stored["format_version"] == json.loads(listing.read_text())["format_version"] == 4
         np.testing.assert_array_equal(stored["structure"], structure.astype("i1"), strict=True)
@@ -257,9 +257,9 @@ def test_every_file_shows_walls_floors_and_ceilings(tmp_path, result):
         pixels = np.array(image.convert("RGB"))[:-100]  # Without the legend.
     for number, name in enumerate(("wall", "floor", "ceiling")):
         assert (rgb[structure == number] == STRUCTURE_COLOURS[name]).all()
-        assert (pixels == STRUCTURE_COLOURS[name]).all(2).any()
+        assert (pixels == STRUCTURE_COLOURS[name]).all(2).any() == (name != "ceiling")
 
-    *_, cloud, _, _, copy = write_outputs(tmp_path, "a", scan, found, **options)
+    *_, cloud, _, _, _, copy = write_outputs(tmp_path, "a", scan, found, **options)
     assert "structure" not in str([*read_scan(cloud).fields, *read_scan(copy).fields])
 
 

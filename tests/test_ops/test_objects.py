@@ -10,8 +10,8 @@ from msta3d.structures.masks import SuperpointMasks
 @pytest.mark.parametrize(
     ("classes", "labels", "expected"),
     [
-        (("bed", "door"), [0, 1, 2, 3, 4, 5], [-1, -1, -1, 0, 1, 2]),
-        (("ceiling", "floor", "wall", "beam"), [0, 1, 2, 3], [2, 1, 0, -1]),
+        (("bed", "door"), [0, 1, 2, 3, 4, 5], [-1, 3, -1, 0, 1, 2]),
+        (("ceiling", "floor", "wall", "beam"), [0, 1, 2, 3], [2, 1, 0, 3]),
         (("pallet", "Floor"), [0, 1], [-1, 1]),
     ],
 )
@@ -40,3 +40,11 @@ def test_points_in_kept_objects_or_without_a_superpoint_are_no_structure():
     points = np.zeros((5, 3)), np.c_[fine, fine]
     result = to_segmentation(objects, ("bed",), *points, 0.3, structure=structure)
     assert result.structure.tolist() == [2, -1, -1, 1, -1]
+
+    faces = np.array([[0, 0, 1], [1, 2, 2], [1, 1, -1], [-1, -1, 0]])
+    known = dict(structure=np.int8([3, 3, 2]), faces=faces)
+    result = to_segmentation(objects, ("bed",), *points, 0.3, **known)
+    assert result.structure.tolist() == [2, -1, -1, -1, -1]
+    assert result.built_in.tolist() == [False, False, True, True, True]
+    assert result.face_instance.tolist() == [0, -1, -1, -1]
+    assert result.on_faces(faces).building.tolist() == [3, 2, 3, -1]

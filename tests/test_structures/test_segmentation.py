@@ -10,6 +10,7 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
+from msta3d.structures.segmentation import Segmentation
 
 RNG = np.random.default_rng(0)
 XYZ = RNG.random((60, 3))
@@ -87,3 +88,21 @@ def test_it_can_be_looped_over_but_no_object_is_taken_twice(full):
 def test_fields_that_do_not_fit_are_refused(full, name, value):
     with pytest.raises(InputError, match=f"^{name} "):
         replace(full, **{name: value})
+
+
+def test_what_belongs_to_the_building():
+    # Objects: a door by name, one by most of its points, and a chair with one such point.
+    result = Segmentation(
+        instance=np.array([0, 1, 1, 1, 2, 2, -1, -1, -1, -1]),
+        label=np.array([1, -1, 0]),
+        score=np.ones(3),
+        box=np.zeros((3, 6)),
+        classes=("chair", "Door"),
+        structure=np.array([-1] * 8 + [0, 2]),
+        built_in=np.array([0, 1, 1, 0, 1, 0, 1, 0, 0, 0], bool),
+    )
+    assert result.building.tolist() == [3, 3, 3, 3, -1, -1, 3, -1, 0, 2]
+    assert replace(result, built_in=None).building.tolist() == [3, *[-1] * 7, 0, 2]
+    assert replace(result, structure=None).building is None
+    faces = result.on_faces(np.array([[8, 4, 5], [3, 3, 4], [0, 9, 4], [4, 4, 1]]))
+    assert faces.instance.tolist() == [2, 1, -1, 2] and faces.building.tolist() == [-1, 3, 2, -1]

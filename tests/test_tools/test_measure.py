@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import measure as script
-from measures import compare, names, superpoints
+from measures import compare, empty_room, names, superpoints
 from measures.mask_scores import TAKEN
 from msta3d.preparation.sources.generated_shapes import generate_shapes
 from msta3d.preparation.sources.generated_views import generate_views
@@ -80,6 +80,17 @@ def test_masks(measure, balls, tmp_path):
     assert rows[f"{tmp_path.name}/bare.npy"]["Points"] == "7,200" and {"turned", "text"} < {*rows}
     assert "In feet, against metres" in rows
     assert {f.name for f in (tmp_path / "drawn").iterdir()} == {"1_scene0000_00.png", "2_bare.png"}
+
+
+def test_the_empty_room_is_scored_by_the_true_classes():
+    semantic = np.array([1, 2, 22, 1, 5, 5, 40, 8, 9, 0, 38])
+    counts = empty_room.kept_points(semantic, np.array([1, 1, 1, 0, 1, 0, 0, 1, 0, 1, 1], bool))
+    assert list(empty_room.shares([counts]).values()) == [3 / 4, 1 / 3, 1 / 2]
+
+
+def test_empty_room(measure, balls):
+    row = measure("empty-room", balls, "--passes", 1)["--empty-room"]
+    assert float(row["Wall, floor and ceiling"]) > 0.9 and float(row["Furniture"]) < 0.1
 
 
 def test_bad_input_gets_one_line(measure):

@@ -137,7 +137,9 @@ def draw(path: Path, scan: Scan, result: Segmentation, one: Tally) -> None:
     )
     shown = {title: colours for title, colours in panels.items() if colours is not None}
     xyz = scan.xyz @ turn_up((result.frame or Frame()).up).T
-    save_picture(path, xyz, shown, KIND_COLOURS if labelled else None)
+    save_picture(
+        path, xyz, shown, KIND_COLOURS if labelled else None, (truth >= 0) | (result.instance >= 0)
+    )
 
 
 def _joined(tallies: Tallies, table: str) -> pd.DataFrame:

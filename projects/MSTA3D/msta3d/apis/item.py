@@ -63,7 +63,8 @@ class Item:
     ) -> Segmentation:
         """Carry a model's objects and `superpoint_structure` back to the scan's own points."""
         xyz, ids = self.points.scan.xyz, self.superpoints
-        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure)
+        faces = self.points.to_faces(np.asarray(self.packed["data_samples"].superpoints.fine))
+        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure, faces)
         return replace(result, frame=self.frame)
 
     def measured(self, result: Segmentation) -> Segmentation:

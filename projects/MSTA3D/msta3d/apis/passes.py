@@ -62,7 +62,8 @@ def merged_result(
     objects, ids = sample.pred_instances_3d, sample.superpoints.cpu()
     pieces, own = (points.to_file(np.c_[fine, ids.coarse]) for fine in (ids.fine, ids.first_fine))
     structure = superpoint_structure(sample.get("superpoint_probs"), classes)
-    result = to_segmentation(objects, classes, points.scan.xyz, pieces, score_thr, masks, structure)
+    xyz, faces = points.scan.xyz, points.to_faces(ids.fine.numpy())
+    result = to_segmentation(objects, classes, xyz, pieces, score_thr, masks, structure, faces)
     return on_superpoints(replace(result, frame=points.frame), own)
 
 

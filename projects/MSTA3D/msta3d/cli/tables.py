@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from msta3d.export.inventory import Inventory
-from msta3d.fileio.results import describe_objects
+from msta3d.fileio.results import describe_objects, describe_storeys, storey_text
 from msta3d.structures.errors import printable
 from msta3d.structures.segmentation import Segmentation
 
@@ -30,7 +30,7 @@ def summary(source: object, result: Segmentation, files: list[Path], remark: str
 
 
 def print_objects(result: Segmentation) -> None:
-    """Print a table of the first objects."""
+    """Print a table of the first objects, and a line for each storey."""
     rows = []
     for entry in describe_objects(result)[:MOST_ROWS]:
         name = entry["class"] or ("(no name fits)" if entry.get("seen", True) else "(not seen)")
@@ -43,6 +43,8 @@ def print_objects(result: Segmentation) -> None:
     print_table(rows)
     if len(result) > MOST_ROWS:
         say(f"The JSON file also lists the other {len(result) - MOST_ROWS:,}.")
+    for entry in describe_storeys(result) or ():
+        say(storey_text(entry))
 
 
 def measure_cells(entry: dict) -> dict:

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +11,7 @@ from PIL import Image
 
 from msta3d.fileio.ownership import owner_of, write_file
 from msta3d.structures.errors import InputError
-from msta3d.visualization.colours import instance_colours
+from msta3d.structures.palette import NO_INSTANCE, instance_colours
 from msta3d.visualization.picture import save_picture
 
 
@@ -53,12 +54,14 @@ class SceneVisualizer(Visualizer):
             raise InputError("SceneVisualizer draws points, and this dataset has none")
         points = np.asarray(data_input["points"])
         panels = _panels(points, data_sample)
+        targets = (panels["Targets"] != NO_INSTANCE).any(1) if "Targets" in panels else None
+        draw = partial(save_picture, xyz=points[:, :3], panels=panels, in_sight=targets)
         if out_file:
             owner = owner_of("browse_dataset", data_sample.get("lidar_path", ""))
-            write_file(out_file, owner, lambda path: save_picture(path, points[:, :3], panels))
+            write_file(out_file, owner, draw)
         elif show:
             with TemporaryDirectory() as spare:
-                save_picture(path := Path(spare, "scene.png"), points[:, :3], panels)
+                draw(path := Path(spare, "scene.png"))
                 with Image.open(path) as picture:
                     self.show(np.array(picture.convert("RGB")), name, wait_time)
 

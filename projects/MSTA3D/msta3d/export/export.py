@@ -1,11 +1,13 @@
 """What every writer is given."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from msta3d.geometry.sizes import measure_objects
+from msta3d.geometry.surface import Surface
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
@@ -37,6 +39,15 @@ class Export:
             raise InputError(f"{len(self.result.instance)} ids for {len(self.scan)} points")
         if self.result.size is None:
             object.__setattr__(self, "result", measure_objects(self.result, self.scan, self.frame))
+
+    @cached_property
+    def on_faces(self) -> Segmentation | None:
+        """The result for the scan's faces, if it has any."""
+        return None if self.scan.faces is None else self.result.on_faces(self.scan.faces)
+
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface.of(self.scan, self.frame)
 
     @property
     def frame(self) -> Frame:

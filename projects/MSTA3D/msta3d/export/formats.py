@@ -14,9 +14,10 @@ class Format(NamedTuple):
     Attributes:
         ending: What follows the stem in its name.
         writer: "module:function" within `msta3d.export`. It takes the path and an `Export`.
-        help: What its option does. Without any, it is always written.
+        help: What its option does. Without any, it is always written, or `comes_with` another.
         copies: If it is a copy of the scan's file: the suffixes that this works for.
         dispensable: Whether the other files are kept if its writer fails.
+        comes_with: The row whose option asks for this one too.
     """
 
     ending: str
@@ -24,6 +25,7 @@ class Format(NamedTuple):
     help: str = ""
     copies: tuple[str, ...] = ()
     dispensable: bool = False
+    comes_with: str = ""
 
 
 FORMATS = {
@@ -32,7 +34,13 @@ FORMATS = {
     "cloud": Format(".ply", "ply:write_cloud"),
     "viewer": Format(".html", "pictures:write_page", dispensable=True),
     "objects": Format("_objects", "ply:write_objects", "Also write a PLY file for each object."),
-    "png": Format(".png", "pictures:write_picture", "Also draw a picture."),
+    "empty_room": Format(
+        "_empty_room.ply", "ply:write_empty_room", "Also write the scan without its furniture."
+    ),
+    "furniture": Format("_furniture.ply", "ply:write_furniture", "Also write the furniture alone."),
+    "glb": Format(".glb", "glb:write_glb", "Also write a GLB file with a node for each object."),
+    "plans": Format("_plans", "pictures:write_plans", comes_with="png"),
+    "png": Format(".png", "pictures:write_picture", "Also draw a picture, and each storey's plan."),
     "las": Format(
         "", "las:write_las", "Also copy a LAS or LAZ scan, with the ids added.", (".las", ".laz")
     ),
@@ -48,5 +56,6 @@ def file_names(stem: str, source: Path | None, options: Mapping[str, bool]) -> d
     return {
         name: stem + (suffix if row.copies else row.ending)
         for name, row in FORMATS.items()
-        if (not row.help or options.get(name)) and (not row.copies or suffix in row.copies)
+        if not (row.help or row.comes_with) or options.get(row.comes_with or name)
+        if not row.copies or suffix in row.copies
     }

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msta3d.export.export import Export
 from msta3d.export.formats import file_names
-from msta3d.export.ply import object_names
-from msta3d.fileio.results import describe_objects, format_version, write_result
+from msta3d.export.parts import object_names
+from msta3d.fileio.results import describe_objects, describe_storeys, format_version, write_result
 
 
 def write_arrays(path: Path, export: Export) -> None:
@@ -18,7 +18,7 @@ def write_list(path: Path, export: Export) -> None:
     result, objects = export.result, describe_objects(export.result)
     if folder := file_names(path.stem, export.source, export.options).get("objects"):
         for entry, name in zip(objects, object_names(result), strict=True):
-            entry["file"] = f"{folder}/{name}"
+            entry["file"] = f"{folder}/{name}.ply"
     summary = dict(
         format_version=format_version(result),
         source=export.source and export.source.name,
@@ -26,6 +26,7 @@ def write_list(path: Path, export: Export) -> None:
         unit=export.frame.unit,
         up=export.frame.up,
         classes=result.classes,
+        storeys=describe_storeys(result),
         objects=objects,
     )
     path.write_text(json.dumps(summary, indent=2) + "\n", "ascii")

@@ -18,7 +18,7 @@ from msta3d.fileio.text import read_text
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
-from msta3d.structures.segmentation import MEASURES, Segmentation
+from msta3d.structures.segmentation import FACE_LABELS, MEASURES, STOREY_FIGURES, Segmentation
 
 # A result states the first version that holds all of it. An earlier reader would misread a named
 # result's label of -1, and would lose `structure` or the sizes when it writes the result again.
@@ -30,6 +30,9 @@ INVENTORY_COLUMNS = (
     *("scan", "storey", "id", "name", "score", "x", "y", "z"),
     *("length_m", "width_m", "height_m", "heading_deg", "points", "track", "result"),
 )
+GLB_GENERATOR = "msta3d"
+_GLB_START = json.dumps(dict(asset=dict(generator=GLB_GENERATOR))).rstrip("}").encode()
+_BUILDING = "built_in", *STOREY_FIGURES, *FACE_LABELS
 _FIELD = "field_"
 _NAMING = [field.name for field in fields(Naming) if field.name != "label"]
 
@@ -59,6 +62,9 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
     for name in MEASURES if segmentation.size is not None else ():
         unused = np.int64(-1) if name == "storey" else np.float64(np.nan)
         arrays[name] = by_id(getattr(segmentation, name), unused)
+    arrays.update({k: v for k in _BUILDING if (v := getattr(segmentation, k)) is not None})
+    if segmentation.face_instance is not None:
+        arrays["face_instance"] = _point_ids(segmentation, segmentation.face_instance)
     if _has_ids(segmentation):
         arrays["ids"] = ids
     if naming:
@@ -95,12 +101,12 @@ def is_output(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return "format_version.npy" in _members(path)
-    if suffix not in (".ply", ".las", ".laz"):
+    if suffix not in (".ply", ".las", ".laz", ".glb"):
         return False
     with suppress(OSError), path.open("rb") as file:
         start = file.read(2**16)
         is_copy = f"{LAS_PREFIX}instance".encode() in start and _is_arrays(path.with_suffix(".npz"))
-        return is_copy or start.startswith(PLY_START.encode())
+        return is_copy or start.startswith(PLY_START.encode()) or start.startswith(_GLB_START, 20)
     return False
 
 
@@ -138,7 +144,7 @@ def read_segmentation(path: str | os.PathLike) -> Segmentation:
     try:
         result = Segmentation(
             **{key: stored[key] for key in ("instance", "label", "score", "box", "classes")},
-            **{key: stored[key] for key in MEASURES if key in stored},
+            **{key: stored[key] for key in (*MEASURES, *_BUILDING) if key in stored},
             frame=Frame(listed["unit"], listed["up"]) if "unit" in listed else None,
         )
         gaps = ids is not None and not np.array_equal(ids, range(count))
@@ -170,8 +176,8 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
         `instance` (N,), `label` (I,), `score` (I,) and `box` (I, 6) as in `Segmentation`,
         `classes` as a tuple of names, and `masks`: a sparse (I, N) bool matrix, or None.
         `naming` is a `Naming` or None. A named result also has the `ids` that have points, in
-        the order of the rows of `naming`. `unit`, `up`, `track`, `structure`, `size`, `centre`,
-        `heading`, `storey` and each `field_NAME` are there if the file has them.
+        the order of the rows of `naming`. `unit`, `up`, each `field_NAME` and the other arrays of
+        a `Segmentation`, such as `structure` and `size`, are there if the file has them.
     """
     try:
         with open(path, "rb") as stream, NpzFile(stream) as arrays:
@@ -189,7 +195,7 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
-    optional = "ids", "track", "structure", *MEASURES
+    optional = "ids", "track", "structure", *MEASURES, *_BUILDING
     result.update({k: arrays[k] for k in arrays if k in optional or k.startswith(_FIELD)})
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
     if "unit" in arrays:
@@ -241,6 +247,27 @@ def describe_measures(segmentation: Segmentation, index: int) -> dict[str, Any]:
     """Give an object's size, centre, heading and storey as plain values, if they are known."""
     known = () if segmentation.size is None else MEASURES
     return {name: getattr(segmentation, name)[index].tolist() for name in known}
+
+
+def describe_storeys(segmentation: Segmentation) -> list[dict[str, Any]] | None:
+    """Give each storey's number, floor area and ceiling height; None for what is unknown."""
+    if segmentation.floor_area is None:
+        return None
+    figures = np.transpose([getattr(segmentation, name) for name in STOREY_FIGURES]).round(3)
+    rows = np.where(np.isnan(figures), np.array(None), figures).tolist()
+    return [
+        dict(storey=number, **dict(zip(STOREY_FIGURES, row, strict=True)))
+        for number, row in enumerate(rows)
+    ]
+
+
+def storey_text(entry: dict[str, Any]) -> str:
+    """Put one of `describe_storeys` into words."""
+    area, height = (entry[name] for name in STOREY_FIGURES)
+    if area is None:
+        return f"Storey {entry['storey']}: no floor in the scan"
+    ceiling = "no ceiling in the scan" if height is None else f"ceiling at {height:.2f} m"
+    return f"Storey {entry['storey']}: {area:,.1f} square metres of floor, {ceiling}"
 
 
 def point_fields(segmentation: Segmentation, rows: slice | np.ndarray) -> dict[str, np.ndarray]:

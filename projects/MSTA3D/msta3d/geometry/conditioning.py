@@ -12,6 +12,8 @@ from msta3d.geometry import thinning
 from msta3d.geometry.floors import find_floors
 from msta3d.geometry.heading import headed
 from msta3d.geometry.plausibility import Reading, check_stated, choose_reading
+from msta3d.geometry.thinning import FARTHEST
+from msta3d.ops.neighbours import split_cells
 from msta3d.ops.superpoints.segment import compute_superpoints
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame, turn_up
@@ -21,7 +23,6 @@ from msta3d.structures.units import parse_unit, parse_up
 
 MAX_AREA = 25_000  # Square metres of faces to sample.
 MAX_EXTENT = 5000.0  # Metres. float32 still resolves half a millimetre there.
-FARTHEST = 1e9  # Metres. Points beyond are marks for "no return".
 FAR = 100.0  # Metres. Points that lie further from the origin are centred for float32.
 THIN_FROM, THIN_CELL = 1_000_000, 0.02
 # A mesh is sampled if a tenth of its area lies in triangles of over so many square metres.
@@ -84,6 +85,20 @@ class Conditioned:
         padded = np.full((len(ids) + 1, *ids.shape[1:]), -1, np.int32)
         padded[:-1] = ids
         return padded.take(self.rows, 0)
+
+    def to_faces(self, ids: np.ndarray) -> np.ndarray | None:
+        """Carry whole numbers, (M,), to three places on each of the scan's faces, (F, 3).
+
+        Those are the corners, but lie inside a large face. None unless the faces were sampled.
+        """
+        if self.scan.faces is None or self.faces is not None:
+            return None
+        rows = self.rows[self.scan.faces]
+        used = np.flatnonzero((rows >= 0).all(1))
+        large = used[thinning.face_areas(self.xyz, rows[used]) > LARGE_FACE]
+        corners = self.xyz[rows[large]]
+        rows[large] = cKDTree(self.xyz).query((corners + corners.mean(1, keepdims=True)) / 2)[1]
+        return np.append(ids, -1)[rows]
 
     def from_file(self, ids: np.ndarray) -> np.ndarray:
         """Carry whole numbers of -1 or more from the scan's points, (N,), to these, (M,)."""
@@ -215,7 +230,7 @@ def condition(
     if turned or sunken:
         points.centre()
     if turned or strays.any() or sunken:  # Each changes the order, and with it rounding.
-        points.merge(numbers := thinning.number_points(points.xyz))
+        points.merge(numbers := _number_points(points.xyz))
         kept = kept[np.unique(numbers, return_index=True)[1]]
     points.storey = floors.storey[kept].astype(np.int16)
     points.height = height[kept].astype(np.float32)
@@ -236,9 +251,22 @@ def _distinct(scan: Scan, name: str, unit: float | None) -> Conditioned:
     if not len(points.xyz):
         raise InputError("no point has a finite position, or the file hides all that have")
     points.centre()
-    points.merge(thinning.number_points(points.xyz))
+    points.merge(_number_points(points.xyz))
     points.centre()
     return points
+
+
+def _number_points(xyz: np.ndarray) -> np.ndarray:
+    """Number the distinct points of (N, 3) along a curve through space, whatever their order."""
+    cells = np.rint(xyz / thinning.STEP).astype(np.int64)
+    cells -= [axis.min() for axis in cells.T]
+    order, nodes = split_cells(cells, 1)
+    first = np.zeros(len(xyz), bool)
+    first[nodes[1:, 0]] = True
+    first[0] = False
+    numbers = np.empty_like(order)
+    numbers[order] = first.cumsum(dtype=order.dtype)
+    return numbers
 
 
 def _sample_large_faces(points: Conditioned) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from msta3d.geometry import thinning
+from msta3d.geometry.storeys import find_storeys
 from msta3d.geometry.surface import Surface
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
-from msta3d.structures.segmentation import Segmentation
+from msta3d.structures.segmentation import STOREY_FIGURES, Segmentation
 
 # Up to this share of an object's points are strays, if such a gap parts them from the others.
 STRAY_SHARE, GAP = 0.02, 0.1
@@ -17,7 +18,7 @@ MOST_EDGES = 2000  # Of an outline, which bounds the memory. Only a drawn curve 
 
 
 def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentation:
-    """Return `result` with `size`, `centre`, `heading` and `storey`, taken on its scan.
+    """Return `result` with `size`, `centre`, `heading`, `storey` and each storey's figures.
 
     An object that has no point with a position gets zeros.
     """
@@ -33,6 +34,10 @@ def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentat
             middle, size[index], heading[index] = upright_box(without_strays(surface.xyz[part]))
             centre[index] = frame.to_file(middle)
             storey[index] = np.bincount(surface.floors.storey[part].clip(0)).argmax()
+    if result.building is not None:
+        storeys = find_storeys(surface, result)
+        figures: dict = {k: np.array([getattr(s, k) for s in storeys]) for k in STOREY_FIGURES}
+        result = replace(result, **figures)
     return replace(result, size=size, centre=centre, heading=heading, storey=storey)
 
 

@@ -1,15 +1,17 @@
 """A scan's surfaces where its file has them, upright and in metres, to take measures on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from msta3d.geometry import thinning
-from msta3d.geometry.conditioning import FARTHEST
 from msta3d.geometry.floors import Floors, find_floors
+from msta3d.geometry.thinning import FARTHEST
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
+from msta3d.structures.segmentation import Segmentation
 
 # Metres. A face with so long an edge is large, however thin it is, as on a table's leg.
 LONG_EDGE, EDGE_STEP = 0.1, 0.04
@@ -63,6 +65,32 @@ class Surface:
             return ids[self.rows]
         a, b, c = ids[self.scan.faces[self.faces]].T
         return np.r_[ids[self.rows], np.where((a == b) & (b == c), a, -1)]
+
+    def spread(
+        self, result: Segmentation, values: Callable[[Segmentation], np.ndarray]
+    ) -> np.ndarray:
+        """Return `values` of a result's points, (N,), and of its faces, for these points, (M,)."""
+        own = values(result)[self.rows]
+        if self.scan.faces is None or not len(self.faces):
+            return own
+        return np.r_[own, values(result.on_faces(self.scan.faces))[self.faces]]
+
+    def labels(self, result: Segmentation) -> tuple[np.ndarray, np.ndarray]:
+        """Return a result's `instance` and `building`, each (M,). An unknown one is -1."""
+        return self.spread(result, lambda own: own.instance), self.spread(result, _parts)
+
+    def colours(self) -> np.ndarray:
+        """Return the colours of a scan that has any, (M, 3). A face has the mean of its corners."""
+        rgb, faces = self.scan.rgb, self.scan.faces
+        assert rgb is not None
+        if faces is None:
+            return rgb[self.rows]
+        return np.r_[rgb[self.rows], rgb[faces].mean(1).astype(np.uint8)[self.faces]]
+
+
+def _parts(result: Segmentation) -> np.ndarray:
+    parts = result.building
+    return np.full(len(result.instance), -1, np.int8) if parts is None else parts
 
 
 def _on_large_faces(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

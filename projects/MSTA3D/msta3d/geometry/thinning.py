@@ -6,9 +6,8 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from msta3d.ops.neighbours import split_cells
-
 STEP = 1e-4  # Metres. Points closer than this are one.
+FARTHEST = 1e9  # Metres. Points beyond are marks for "no return".
 BODY_CELLS = 16  # Connected points in so many metre cubes are never strays.
 STRAY_MARGIN = 0.5  # Metres.
 NEIGHBOURS = 6
@@ -18,19 +17,6 @@ _PLASTIC = 1.324717957244746  # Multiples of its inverse powers cover a square e
 def median_point(xyz: np.ndarray) -> np.ndarray:
     """Return the middle value of each axis of (N, 3), which moves exactly as the points do."""
     return np.array([np.partition(axis, len(axis) // 2)[len(axis) // 2] for axis in xyz.T])
-
-
-def number_points(xyz: np.ndarray) -> np.ndarray:
-    """Number the distinct points of (N, 3) along a curve through space, whatever their order."""
-    cells = np.rint(xyz / STEP).astype(np.int64)
-    cells -= [axis.min() for axis in cells.T]
-    order, nodes = split_cells(cells, 1)
-    first = np.zeros(len(xyz), bool)
-    first[nodes[1:, 0]] = True
-    first[0] = False
-    numbers = np.empty_like(order)
-    numbers[order] = first.cumsum(dtype=order.dtype)
-    return numbers
 
 
 def number_cells(xyz: np.ndarray, side: float) -> np.ndarray:

@@ -8,8 +8,8 @@ from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
 
 from msta3d.kernels.pooling import group_bounds
-from msta3d.structures.label_sets import STRUCTURE, semantic_classes
-from msta3d.structures.segmentation import Segmentation
+from msta3d.structures.label_sets import BUILT_IN, STRUCTURE, building_parts, semantic_classes
+from msta3d.structures.segmentation import Segmentation, leading_corners
 from msta3d.structures.sparse_masks import SparseMasks
 
 SCORE_THR = 0.3
@@ -44,6 +44,14 @@ def claim_superpoints(
     Returns:
         The objects that get any point, and each point's index into them, (N,); -1 for none.
     """
+    objects, owner = _claim(objects, fine, score_thr)
+    return objects, owner[fine]
+
+
+def _claim(
+    objects: InstanceData, fine: np.ndarray, score_thr: float
+) -> tuple[InstanceData, np.ndarray]:
+    """As `claim_superpoints`, with the object of each superpoint and then -1, (S + 1,)."""
     masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.detach().float().cpu().numpy()
     table, size = masks.table, masks.table.shape[1]
     sizes = np.bincount(masks.superpoints.numpy(), minlength=size)
@@ -57,28 +65,26 @@ def claim_superpoints(
         if present[free].any() and sizes[free].sum() >= MIN_SHARE * sizes[mask].sum():
             owner[free] = len(kept)
             kept.append(row)
-    return take_objects(objects, np.array(kept, np.int64)), owner[fine]
+    return take_objects(objects, np.array(kept, np.int64)), owner
 
 
 def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -> np.ndarray | None:
-    """Tell which superpoints are likeliest to be wall, floor or ceiling.
+    """Tell which superpoints are likeliest to be a part of the building.
 
     Args:
         probs: A `SemanticHead`'s `superpoint_probs`, (S, K + 4), if the model gives any.
         classes: The model's K classes, among which those three may be.
 
     Returns:
-        Indices into `STRUCTURE` or -1, (S,) int8. None if the head was taught none of the three,
-        and so gives them no probability.
+        Their `building_parts`, (S,) int8. None if the head was taught neither wall, floor nor
+        ceiling, and so gives them no probability.
     """
     if probs is None:
         return None
     if len(names := semantic_classes(classes)) != probs.shape[1]:  # An open vocabulary's names.
         names = ("void",) * (probs.shape[1] - len(STRUCTURE)) + STRUCTURE
-    numbers = {name: number for number, name in enumerate(STRUCTURE)}
-    table = np.array([numbers.get(name.casefold(), -1) for name in names], np.int8)
-    values = probs.detach().float().cpu().numpy()
-    return table[values.argmax(1)] if values[:, table >= 0].any() else None
+    table, values = building_parts(names), probs.detach().float().cpu().numpy()
+    return table[values.argmax(1)] if values[:, (table >= 0) & (table < BUILT_IN)].any() else None
 
 
 def point_boxes(xyz: np.ndarray, instance: np.ndarray, count: int) -> np.ndarray:
@@ -95,6 +101,7 @@ def to_segmentation(
     score_thr: float,
     keep_masks: bool = False,
     structure: np.ndarray | None = None,
+    faces: np.ndarray | None = None,
 ) -> Segmentation:
     """Carry a prediction to the points of a file, by `claim_superpoints`.
 
@@ -106,29 +113,36 @@ def to_segmentation(
         score_thr: Objects that score less are left out.
         keep_masks: Whether to expand the overlapping masks too.
         structure: What `superpoint_structure` gives. Points of the kept objects get -1.
+        faces: If the faces get labels of their own: three fine superpoints on each, (F, 3).
     """
     fine, masks = superpoints[:, 0], None
-    objects, instance = claim_superpoints(objects, fine, score_thr)
+    objects, owner = _claim(objects, fine, score_thr)
+    tables = dict(instance=owner)
+    if structure is not None:
+        structure = np.append(structure, np.int8(-1))
+        tables["built_in"] = built_in = structure == BUILT_IN
+        tables["structure"] = np.where(built_in | (owner >= 0), np.int8(-1), structure)
+    labels: dict = {name: values[fine] for name, values in tables.items()}
+    if faces is not None:
+        leading = leading_corners(faces, owner, tables.get("structure", -1))
+        labels.update({f"face_{name}": values[leading] for name, values in tables.items()})
     if keep_masks:
         table, rows = SparseMasks.of(objects.masks).table, np.flatnonzero(fine >= 0)
         members = np.ones(len(rows), bool), (fine[rows], rows)
         masks = (table @ csr_matrix(members, (table.shape[1], len(fine)))).sorted_indices()
-    if structure is not None:
-        structure = np.where((fine < 0) | (instance >= 0), np.int8(-1), structure[fine])
     arrays = {
         name: (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
         for name, value in objects.items()
         if torch.is_tensor(value)
     }
     return Segmentation(
-        instance,
-        arrays["labels_3d"],
-        arrays["scores_3d"],
-        point_boxes(xyz, instance, len(objects)),
-        classes,
-        superpoints,
-        masks,
+        label=arrays["labels_3d"],
+        score=arrays["scores_3d"],
+        box=point_boxes(xyz, labels["instance"], len(objects)),
+        classes=classes,
+        superpoints=superpoints,
+        masks=masks,
         track=arrays.get("tracks"),
         fields={name: values for name, values in arrays.items() if name not in _NO_FIELDS},
-        structure=structure,
+        **labels,
     )

@@ -7,11 +7,25 @@ from scipy.sparse import csr_matrix
 
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
-from msta3d.structures.label_sets import STRUCTURE
+from msta3d.structures.label_sets import BUILT_IN, STRUCTURE, building_parts
 from msta3d.structures.naming import Naming
 
 MEASURES = ("size", "centre", "heading", "storey")
+STOREY_FIGURES = ("floor_area", "ceiling_height")
+POINT_LABELS = ("instance", "structure", "built_in")
+FACE_LABELS = tuple(f"face_{name}" for name in POINT_LABELS)
 _PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", *MEASURES)
+
+
+def leading_corners(faces: np.ndarray, instance: np.ndarray, structure: Any = -1) -> np.ndarray:
+    """Return the corner of each face, (F,), whose labels most of the three have.
+
+    Of three that differ, it is one outside the objects if there is any, so that no object gets a
+    spike along the floor.
+    """
+    a, b, c = np.where(instance < 0, -3 - structure, instance)[faces.T]
+    least = np.argmin([a, b, c], 0)
+    return faces[np.arange(len(faces)), np.select([(a == b) | (a == c), b == c], [0, 1], least)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +57,15 @@ class Segmentation:
         heading: The angle from x to its length, anticlockwise from above once the scan stands
             upright, (I,), in radians from -pi/2 to pi/2.
         storey: The storey that has most of each object, (I,) int64, from 0 for the lowest.
+        building: The part of the building that each point is, (N,); -1 for furniture. A property.
+        built_in: Which points are likeliest to be a door, window, beam or column, however unsure
+            the model is, (N,) bool, or None.
+        floor_area: Each storey's, in square metres and also under the furniture; NaN if it shows no
+            floor. None, like the next, if `building` is unknown or it was never measured.
+        ceiling_height: Each storey's, in metres above its floor; NaN if it shows no ceiling.
+        face_instance: `instance` for the F faces of a low-polygon mesh, (F,); else None.
+        face_structure: Likewise, `structure`.
+        face_built_in: Likewise, `built_in`.
     """
 
     instance: np.ndarray
@@ -62,6 +85,12 @@ class Segmentation:
     centre: np.ndarray | None = None
     heading: np.ndarray | None = None
     storey: np.ndarray | None = None
+    built_in: np.ndarray | None = None
+    floor_area: np.ndarray | None = None
+    ceiling_height: np.ndarray | None = None
+    face_instance: np.ndarray | None = None
+    face_structure: np.ndarray | None = None
+    face_built_in: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count, points = len(self), len(self.instance)
@@ -69,7 +98,9 @@ class Segmentation:
             ("label", "score", "ids", "track", "heading", "storey"), (count,)
         )
         shapes.update(dict.fromkeys(("size", "centre"), (count, 3)))
-        shapes.update(dict.fromkeys(("instance", "structure"), (points,)))
+        shapes.update(dict.fromkeys(POINT_LABELS, (points,)))
+        shapes.update(dict.fromkeys(FACE_LABELS, (np.size(self.face_instance),)))
+        shapes.update(dict.fromkeys(STOREY_FIGURES, (np.size(self.floor_area),)))
         shapes.update(box=(count, 6), superpoints=(points, 2), masks=(count, points))
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
@@ -80,6 +111,7 @@ class Segmentation:
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} rows for {count} objects")
         ends = dict(instance=count, label=len(self.classes), structure=len(STRUCTURE))
+        ends.update(face_instance=count, face_structure=len(STRUCTURE))
         for name, end in ends.items():
             if (values := getattr(self, name)) is None:
                 continue
@@ -99,6 +131,8 @@ class Segmentation:
         numbers = np.full(len(self) + 1, -1, np.int32)
         numbers[rows] = np.arange(len(rows))
         known = {k: v[rows] for k in _PER_OBJECT if (v := getattr(self, k)) is not None}
+        if self.face_instance is not None:
+            known["face_instance"] = numbers[self.face_instance]
         fields = {name: values[rows] for name, values in self.fields.items()}
         return replace(self, instance=numbers[self.instance], fields=fields, **known)
 
@@ -110,6 +144,50 @@ class Segmentation:
     def class_name(self, index: int) -> str | None:
         """Return the name of an object's class, if it has one."""
         return self.classes[self.label[index]] if self.label[index] >= 0 else None
+
+    @property
+    def building(self) -> np.ndarray | None:
+        """What part of the building each point is, (N,) int8; None if the model knows no walls.
+
+        0 is wall, 1 floor, 2 ceiling, and 3 a door, window, beam or column. All else is furniture,
+        -1, whether or not it is an object. An object belongs to the building, whole, if it has one
+        of those names or if most of its points are `built_in`.
+        """
+        if self.structure is None and not {*STRUCTURE} & {*map(str.casefold, self.classes)}:
+            return None
+        loose = np.full(len(self.instance), -1, np.int8)
+        if self.structure is not None:
+            loose[:] = self.structure
+        if self.built_in is not None:
+            loose[self.built_in] = BUILT_IN
+        return np.where(self.instance < 0, loose, self._object_parts()[self.instance])
+
+    def on_faces(self, faces: np.ndarray) -> "Segmentation":
+        """Return this result with its scan's faces, (F, 3), in place of the points.
+
+        Without `face_instance`, a face is labelled like most of its corners.
+        """
+        if self.face_instance is None:
+            structure = -1 if self.structure is None else self.structure
+            rows = leading_corners(faces, self.instance, structure)
+            labels = [None if (v := getattr(self, k)) is None else v[rows] for k in POINT_LABELS]
+        elif len(self.face_instance) == len(faces):
+            labels = [getattr(self, name) for name in FACE_LABELS]
+        else:
+            raise InputError(f"{len(self.face_instance)} ids for {len(faces)} faces")
+        instance, structure, built_in = labels
+        if built_in is not None:  # Each object stays what its points make it.
+            built_in = np.where(instance < 0, built_in, self._object_parts()[instance] == BUILT_IN)
+        dropped: dict = dict.fromkeys(("superpoints", "masks", *FACE_LABELS))
+        return replace(self, instance=instance, structure=structure, built_in=built_in, **dropped)
+
+    def _object_parts(self) -> np.ndarray:
+        """Return `building` for each object, and then -1, (I + 1,)."""
+        parts = np.append(building_parts(self.classes), np.int8(-1))[np.append(self.label, -1)]
+        if self.built_in is not None:
+            votes = np.bincount(self.instance + 1, 2 * self.built_in - 1, len(self) + 1)[1:]
+            parts[:-1][(parts[:-1] < 0) & (votes > 0)] = BUILT_IN
+        return parts
 
     def corners(self, frame: Frame) -> np.ndarray:
         """Return the upright boxes' corners in the model's coordinates of `frame`, (I, 8, 3).

@@ -9,9 +9,11 @@ from matplotlib.patches import Patch
 from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
 from msta3d.fileio.atomic import atomic_path
+from msta3d.geometry.storeys import square_turn, turned
 from msta3d.structures.errors import InputError
 
 PANEL_WIDTH, TITLE_HEIGHT, MARGIN, DPI = 720, 40, 16, 100
+CELLS = 180  # Across a panel, to tell what hides what.
 AZIMUTH, ELEVATION = np.radians(30), np.radians(50)
 
 
@@ -20,6 +22,7 @@ def save_picture(
     xyz: np.ndarray,
     panels: Mapping[str, np.ndarray],
     legend: Mapping[str, tuple[int, int, int]] | None = None,
+    in_sight: np.ndarray | None = None,
 ) -> None:
     """Draw the same view of a room once for each colouring, side by side.
 
@@ -28,6 +31,8 @@ def save_picture(
         xyz: Positions with z up, (N, 3), in any unit. Rows that are not finite are left out.
         panels: Colours by title, each (N, 3) uint8.
         legend: Colours to explain, by name.
+        in_sight: The points that no others may hide, such as furniture and floor, (N,) bool.
+            Without it, the walls to cut away are known only by their place.
     """
     xyz = np.asarray(xyz, np.float64)
     if xyz.ndim != 2 or xyz.shape[1] != 3:
@@ -41,7 +46,7 @@ def save_picture(
         raise InputError(f"{path}: nothing to draw without a finite point and a panel")
 
     room = _align(xyz[rows])
-    shown = _cut_away(room)
+    shown = _cut_away(room, np.zeros(len(rows), bool) if in_sight is None else in_sight[rows])
     front, shade = _render(room[shown])
     rows = rows[shown][front]
     images = [np.where(front[..., None] < 0, 255, c[rows] * shade) for c in panels.values()]
@@ -68,18 +73,12 @@ def _thin(points: np.ndarray) -> np.ndarray:
 def _align(xyz: np.ndarray) -> np.ndarray:
     """Centre (N, 3) points and turn them about z so that the walls run along x and y."""
     xyz = xyz - np.median(_thin(xyz), 0)
-    plan = xyz[:, 0] + 1j * xyz[:, 1]
-    turns = np.exp(1j * np.radians(np.arange(90)))
-    turned = turns[:, None] * _thin(plan)
-    width, depth = (
-        np.ptp(np.percentile(v, (1, 99), 1), axis=0) for v in (turned.real, turned.imag)
-    )
-    best = (width * depth).argmin()
-    plan *= turns[best] * (1j if depth[best] > width[best] else 1)
-    return np.stack([plan.real, plan.imag, xyz[:, 2]], 1)
+    turn = square_turn(xyz[:, :2])
+    width, depth = np.ptp(np.percentile(turned(_thin(xyz), turn), (1, 99), 0), axis=0)
+    return np.c_[turned(xyz, turn * (1j if depth > width else 1)), xyz[:, 2]]
 
 
-def _cut_away(xyz: np.ndarray) -> np.ndarray:
+def _cut_away(xyz: np.ndarray, in_sight: np.ndarray) -> np.ndarray:
     """Return which of (N, 3) aligned points to draw: not the ceiling, near walls or far strays."""
     low, high = np.percentile(_thin(xyz), (1, 99), 0)
     size = high - low
@@ -100,7 +99,31 @@ def _cut_away(xyz: np.ndarray) -> np.ndarray:
     cells = 20 * cells[:, 0] + cells[:, 1]
     if np.count_nonzero(np.bincount(cells[top])) > 0.5 * np.count_nonzero(np.bincount(cells)):
         hidden |= top
+    if (in_sight := in_sight & shown).any():
+        hidden[shown] |= _in_front(xyz[shown], in_sight[shown], size[2] / 12)
+        hidden &= ~in_sight
     return shown & ~hidden if (shown & ~hidden).any() else shown
+
+
+def _in_front(xyz: np.ndarray, in_sight: np.ndarray, lead: float) -> np.ndarray:
+    """Return which of (N, 3) points are by over `lead` in front of those `in_sight`, or would be.
+
+    What is in sight counts without its gaps, or scraps of a wall would be left in those.
+    """
+    view = xyz @ _camera()
+    view -= view.min(0)
+    cells = tuple((view[:, :2] * CELLS / (view[:, :2].max() or 1)).astype(int).T)
+    farthest = np.full((CELLS + 1, CELLS + 1), -np.inf)
+    np.maximum.at(farthest, tuple(axis[in_sight] for axis in cells), view[in_sight, 2])
+    return view[:, 2] + lead < minimum_filter(maximum_filter(farthest, 13), 13)[cells]
+
+
+def _camera() -> np.ndarray:
+    """Return the directions down, right and ahead in the picture, as columns, (3, 3)."""
+    right = np.array([np.cos(AZIMUTH), -np.sin(AZIMUTH), 0])
+    level = np.array([np.sin(AZIMUTH), np.cos(AZIMUTH), 0])
+    ahead = np.cos(ELEVATION) * level - (0, 0, np.sin(ELEVATION))
+    return np.stack([np.cross(ahead, right), right, ahead], 1)
 
 
 def _render(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,10 +133,7 @@ def _render(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         The nearest point at each pixel or -1, (H, W), and a brightness, (H, W, 1), that darkens
         what lies behind its neighbours, so that shapes show in a flat colour.
     """
-    right = np.array([np.cos(AZIMUTH), -np.sin(AZIMUTH), 0])
-    level = np.array([np.sin(AZIMUTH), np.cos(AZIMUTH), 0])
-    ahead = np.cos(ELEVATION) * level - (0, 0, np.sin(ELEVATION))
-    view = xyz @ np.stack([np.cross(ahead, right), right, ahead], 1)
+    view = xyz @ _camera()
     view -= view.min(0)
     view *= (PANEL_WIDTH - 2 * MARGIN - 1) / (view[:, :2].max() or 1)
     view[:, 1] += (PANEL_WIDTH - 2 * MARGIN - 1 - view[:, 1].max()) / 2

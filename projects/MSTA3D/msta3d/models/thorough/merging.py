@@ -62,6 +62,9 @@ def merge(
         box=point_boxes(xyz, instance, len(score)),
         masks=None if result.masks is None else _sets(instance, len(score)),
         fields={},
+        face_instance=None,
+        face_structure=None,
+        face_built_in=None,
     )[kept[np.argsort(-score[kept], kind="stable")]]
     if told is None:
         return merged

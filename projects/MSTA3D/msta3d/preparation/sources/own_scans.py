@@ -86,7 +86,11 @@ def find_scenes(source: Path, per_object: bool, with_results: bool) -> Found:
 
 def _is_usable(output: Path, as_object: bool) -> bool:
     """Tell whether a file that we wrote can be a scene, or else one object of a scene."""
-    return output.suffix != ".npz" and not (as_object and result_arrays(output))
+    if output.suffix in (".npz", ".glb") or output.name.endswith(
+        ("_empty_room.ply", "_furniture.ply")
+    ):
+        return False
+    return not (as_object and result_arrays(output))
 
 
 def _by_name(origins: list[Origin]) -> dict[str, Origin]:

@@ -6,7 +6,6 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from msta3d.geometry.sizes import measure_objects, upright_box
-from msta3d.geometry.surface import Surface
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.room import generate_room
@@ -82,6 +81,15 @@ def test_few_corners_count_as_much_as_their_faces(measure):
     assert result.size[0] == pytest.approx((2, 1, 0.72))
 
 
+def test_faces_count_by_their_own_labels_or_else_by_all_their_corners(segmentation_of):
+    box = trimesh.creation.box(CABINET)
+    scan = Scan(box.vertices, faces=np.array(box.faces))
+    result = segmentation_of(scan.xyz, np.where(scan.xyz[:, 2] > 0, 0, -1))  # Only the top.
+    assert measure_objects(result, scan, Frame()).size[0] == pytest.approx((1.2, 0.54, 0))
+    labelled = replace(result, face_instance=np.zeros(12, np.int32))
+    assert measure_objects(labelled, scan, Frame()).size[0] == pytest.approx(CABINET, abs=0.005)
+
+
 @pytest.mark.parametrize(
     ("xyz", "size"),
     [
@@ -102,7 +110,7 @@ def test_points_that_are_not_there_do_not_count(measure):
     assert not measure(Scan(xyz[-3:])).size.any()
 
 
-def test_objects_and_points_know_their_storey(segmentation_of):
+def test_objects_know_their_storey(segmentation_of):
     room = generate_room(3)
     ids = np.where(room.fields["semantic"] == 5, room.fields["instance"].astype(int), -1)
     ids = np.unique(ids, return_inverse=True)[1] - 1
@@ -111,7 +119,6 @@ def test_objects_and_points_know_their_storey(segmentation_of):
     scan, frame = Scan(xyz[:, [0, 2, 1]] * (100, 100, -100)), Frame(0.01, (0, 1, 0))
     result = measure_objects(segmentation_of(scan.xyz, instance), scan, frame)
     assert count and result.storey.tolist() == [1] * count + [0] * count
-    assert Surface.of(scan, frame).storeys().tolist() == [1] * len(ids) + [0] * len(ids) + [-1]
     assert measure_objects(result[[]], scan, frame).size.shape == (0, 3)
     with pytest.raises(ValueError, match="all four or none"):
         replace(result, heading=None)

@@ -23,7 +23,10 @@ def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentat
     An object that has no point with a position gets zeros.
     """
     surface, count = Surface.of(scan, frame), len(result)
-    instance = surface.carry(result.instance)
+    if result.face_instance is None:  # A face with one corner elsewhere would stretch the box.
+        instance = surface.carry(result.instance)
+    else:  # A cabinet's few corners may all have gone to the floor and the wall.
+        instance = surface.spread(result, lambda own: own.instance)
     rows = np.flatnonzero(instance >= 0)
     rows = rows[np.argsort(instance[rows], kind="stable")]
     parts = np.split(rows, np.bincount(instance[rows], minlength=count).cumsum()[:-1])

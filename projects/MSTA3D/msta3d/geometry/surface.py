@@ -53,12 +53,6 @@ class Surface:
         """What the M points stand on."""
         return find_floors(self.xyz) if len(self.xyz) else Floors(self.rows, np.zeros(0))
 
-    def storeys(self) -> np.ndarray:
-        """Return the storey of each of the scan's points, (N,); -1 if absent or under a floor."""
-        storey = np.full(len(self.scan), -1)
-        storey[self.rows] = self.floors.storey[: len(self.rows)]
-        return storey
-
     def carry(self, ids: np.ndarray) -> np.ndarray:
         """Carry whole numbers, (N,), to these points, (M,); -1 where a face's corners differ."""
         if self.scan.faces is None:

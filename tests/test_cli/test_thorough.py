@@ -73,7 +73,7 @@ def test_masks_are_lifted_to_the_superpoints_that_they_show(room, few_pictures):
     assert np.median(ious.max(1)) > 0.95 and set(ious.argmax(1)) >= {1, 2, 3, 4, 5, 6}
 
 
-def test_the_command_finds_a_picture_and_looks_at_a_photo(run, room, shown, tmp_path):
+def test_the_command_finds_the_seat_and_looks_at_a_photo(run, room, shown, tmp_path):
     camera = aim(room.xyz[room.points("door picture seat")], np.pi / 2, 128, 1.3)
     photo = with_holes_filled(render(room.survey.surfels, camera)[1]).astype(np.uint8)
     pose, (fx, fy, cx, cy) = camera.pose.copy(), camera.intrinsics
@@ -85,19 +85,26 @@ def test_the_command_finds_a_picture_and_looks_at_a_photo(run, room, shown, tmp_
     assert run("--thorough", "--photos", "photos", "--masks", "--png").exit_code == 0
     assert any(np.array_equal(image[::4, ::4], photo) for image in shown)
     result = read_segmentation(tmp_path / "out/room.npz")
-    assert best_iou(result.instance, room.points("picture")) > 0.8
-    assert np.array_equal(
-        result.masks.toarray(), result.instance == np.arange(len(result))[:, None]
-    )
+    assert best_iou(result.instance, room.points("seat back")) > 0.8
+    owned = result.instance == np.arange(len(result))[:, None]
+    assert (result.masks.toarray() >= owned).all() and result.score.min() >= 0.3
 
 
-def test_an_object_without_a_class_is_written_in_every_format(room, shown, tmp_path):
-    inferencer = MSTA3DInferencer(thorough=True)
-    inferencer.classes = tuple(f"class {number}" for number in range(len(inferencer.classes)))
-    options = dict(unit="m", up="z", score_thr=0.5, **dict.fromkeys(OPTIONAL, True))
+def test_passes_and_the_least_score_count_and_every_format_is_written(
+    room, shown, tmp_path, monkeypatch
+):
+    inferencer, scales = MSTA3DInferencer(thorough=True), []
+    predict = inferencer.model.predict_superpoints
+
+    def spy(inputs, samples):
+        scales.append(np.ptp(inputs["points"][0][:, 2].numpy()) / np.ptp(room.xyz[:, 2]))
+        return predict(inputs, samples)
+
+    monkeypatch.setattr(inferencer.model, "predict_superpoints", spy)
+    options = dict(unit="m", up="z", score_thr=0.4, passes=1, **dict.fromkeys(OPTIONAL, True))
     inferencer(np.c_[room.xyz, room.rgb], out_dir=tmp_path, **options)
-    result = read_segmentation(next(tmp_path.glob("*.npz")))
-    assert (result.label == -1).any() and result.score.min() >= 0.5
+    assert scales == pytest.approx([1, 0.7, 0.75, 0.8, 0.85, 0.9, 1.3, 1.4, 1.6], rel=0.01)
+    assert read_segmentation(next(tmp_path.glob("*.npz"))).score.min() >= 0.4
 
 
 @pytest.mark.parametrize("count", [1, 30, 3000])

@@ -1,12 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+import torch
+from mmdet3d.structures import Det3DDataSample, PointData
+from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
 
 from fixtures.coloured_room import ColouredRoom
 from msta3d.models.thorough.lifted_masks import LiftedMasks
 from msta3d.models.thorough.merging import merge
+from msta3d.structures.masks import SuperpointMasks
+
+CLASSES = ("chair", "bookshelf", "object")
 
 
 @pytest.fixture(scope="module")
@@ -14,117 +18,131 @@ def room():
     return ColouredRoom()
 
 
+def superpoints_of(room, names):
+    return np.bincount(room.fine, room.points(names)) > 0
+
+
 def lifted(room, pictures, hidden=None):
     """Hand-made masks: for each picture, the pieces of each mask, and any that it does not show."""
 
     def area(names):
-        return room.survey.area * (np.bincount(room.fine, room.points(names)) > 0)
+        return room.survey.area * superpoints_of(room, names)
 
     seen = np.array([room.survey.area - area(names) for names in hidden or [""] * len(pictures)])
     masks = [np.minimum(area(m), seen[k]) for k, picture in enumerate(pictures) for m in picture]
     owners = np.repeat(np.arange(len(pictures)), [len(picture) for picture in pictures])
     tables = (csr_matrix(np.reshape(rows, (-1, len(room.survey.area)))) for rows in (seen, masks))
-    return LiftedMasks(*tables, owners.astype(int))
+    return LiftedMasks(room.survey.area, *tables, owners.astype(int))
 
 
-def merged(room, objects, pictures, shell=None, hidden=None, score_thr=0.3):
-    objects = [(room.points(names), *rest) for names, *rest in objects]
-    result = room.result(objects, shell and room.points(shell))
-    return merge(result, room.xyz, room.survey, lifted(room, pictures, hidden), score_thr)
+def found(room, objects, wall=None, seed=0):
+    """A model's sample on superpoints of its own, from each object's pieces, class and score.
+
+    `wall` has the probability of that for some pieces.
+    """
+    halves = np.random.default_rng(seed).integers(2, size=len(room.piece))
+    fine = torch.from_numpy(2 * room.piece + halves)
+    members = np.array([np.bincount(fine, room.points(names)) > 0 for names, *_ in objects], bool)
+    sample = Det3DDataSample(superpoints=PointData(fine=fine))
+    sample.pred_instances_3d = InstanceData(
+        masks=SuperpointMasks(torch.from_numpy(members).view(-1, fine.max() + 1), fine),
+        labels_3d=torch.tensor([CLASSES.index(label) for _, label, _ in objects]).long(),
+        scores_3d=torch.tensor([score for *_, score in objects]),
+        marks=torch.tensor([score for *_, score in objects]),
+    )
+    if wall:
+        sample.superpoint_probs = torch.zeros(fine.max() + 1, len(CLASSES) + 4)
+        for names, probability in wall.items():
+            sample.superpoint_probs[fine[room.points(names)], -3] = probability
+    return sample
 
 
-def assert_objects(room, result, *expected):
-    assert len(result) == len(expected)
-    for number, (names, label) in enumerate(expected):
-        assert np.array_equal(result.instance == number, room.points(names)), names
-        assert result.class_name(number) == label
+def merged(room, *ranges, pictures=(), hidden=None, wall=None, classes=CLASSES):
+    """Merge ranges of one pass each."""
+    samples = [found(room, objects, wall, seed) for seed, objects in enumerate(ranges)]
+    masks = lifted(room, pictures, hidden)
+    return merge(samples, samples, masks, torch.from_numpy(room.fine), classes)
+
+
+def assert_objects(room, sample, *expected):
+    objects = sample.pred_instances_3d
+    assert [CLASSES[label] for label in objects.labels_3d] == [label for _, label in expected]
+    for mask, (names, _) in zip(objects.masks.dense(), expected, strict=True):
+        assert np.array_equal(mask, room.points(names)), names
 
 
 def test_support_is_the_mean_iou_within_what_each_picture_shows(room):
-    masks = lifted(room, [["seat back"], ["seat", "door"], ["seat"]], ["", "", "back"])
-    chair = np.bincount(room.fine, room.points("seat back")) > 0
-    seat = room.survey.area @ (np.bincount(room.fine, room.points("seat")) > 0)
-    share = seat / (room.survey.area @ chair)
-    verdict = masks.judge(csr_matrix(chair), room.survey.area)
+    masks = lifted(room, [["door picture"], ["door", "seat"], ["door"]], ["", "", "picture"])
+    both, door = superpoints_of(room, "door picture"), superpoints_of(room, "door")
+    share = room.survey.area @ door / (room.survey.area @ both)
+    verdict = masks.judge(csr_matrix(both))
     assert verdict.views == pytest.approx([2 + share])
     assert verdict.support == pytest.approx([(1 + share + share) / (2.5 + share)])
+    assert verdict.votes.toarray()[0] == pytest.approx((1 + share) * both + share * door)
+    assert verdict.ayes.toarray()[0] == pytest.approx(both + 2 * share * door)
 
 
-def test_a_mask_gains_what_its_picture_does_not_show(room):
-    pictures = [["shelf books"]] * 4
-    sets, _ = lifted(room, pictures, ["books", "books", "door", "books"]).agreed(
-        room.survey.area, 0
-    )
-    assert np.array_equal(sets.toarray()[:, room.fine], [room.points("shelf books")])
+def test_more_sets_than_are_judged_at_once_keep_their_rows(room, monkeypatch):
+    masks = lifted(room, [["seat back", "door"], ["seat", "wall"]])
+    sets = csr_matrix([superpoints_of(room, names) for names in ("door", "seat back", "wall")])
+    whole = masks.judge(sets)
+    monkeypatch.setattr("msta3d.models.thorough.lifted_masks.SETS_AT_ONCE", 2)
+    for first, second in zip(whole, masks.judge(sets), strict=True):
+        assert (first != second).sum() == 0
 
 
-def test_doors_and_pictures_are_added_and_walls_and_floors_are_not(room):
-    masks = ["door", "picture", "stripe", "wall", "floor"]
-    for shell in (None, "door picture stripe wall floor"):
-        result = merged(room, [], [masks, masks, masks, ["door"]], shell)
-        assert_objects(room, result, ("door", "object"), ("picture", "object"))
-    assert np.array_equal(result.structure >= 0, room.points("stripe wall floor"))
-    assert result.box[1] == pytest.approx([2.02, 0, 1.22, 2.78, 0, 1.78])
+def test_a_score_is_the_root_mean_square_of_the_passes_and_the_pictures(room):
+    usual = [("seat back", "chair", 0.9), ("books", "object", 0.6)]
+    other = [("seat", "chair", 0.5)]
+    sample = merged(room, usual, other, pictures=[["seat back"]] * 2, hidden=["books"] * 2)
+    assert_objects(room, sample, ("seat back", "chair"), ("books", "object"))
+    iou = room.points("seat").sum() / room.points("seat back").sum()
+    squares = 0.9 * (0.9**2 + (0.5 * iou) ** 2) / 2 + 0.1 * (2 / 2.5) ** 2, 0.6**2 / 2
+    assert sample.pred_instances_3d.scores_3d.tolist() == pytest.approx(np.sqrt(squares))
+    assert sample.pred_instances_3d.marks.tolist() == pytest.approx([0.9, 0.6])
 
 
-def test_what_one_picture_alone_shows_or_says_is_not_added(room):
-    assert not len(merged(room, [], [["door"], ["wall"], ["wall"]]))
-    assert not len(merged(room, [], [["door"], ["wall"]], hidden=["", "door"]))
+def test_pictures_decide_between_two_readings_and_add_none(room):
+    ranges = [("seat back", "object", 0.5)], [("seat books", "object", 0.5)]
+    for names in ("seat back", "seat books"):
+        sample = merged(room, *ranges, pictures=[[names, "wall", "door"]] * 3)
+        assert_objects(room, sample, (names, "object"))
 
 
-def test_any_shape_is_added_where_the_model_sees_neither_object_nor_shell(room):
-    pictures = [["seat back"]] * 3
-    assert_objects(room, merged(room, [], pictures, "wall floor"), ("seat back", "object"))
-    assert not len(merged(room, [], pictures))
+def test_only_the_usual_scales_give_names(room):
+    usual = [("seat back", "chair", 0.3)]
+    other = [("seat back books", "bookshelf", 0.9), ("door", "bookshelf", 0.8)]
+    for classes, label in ((CLASSES, "object"), (CLASSES[:2], "bookshelf")):
+        sample = merged(room, usual, other, classes=classes)
+        assert_objects(room, sample, ("seat back books", "chair"), ("door", label))
 
 
-def test_fragments_are_joined_and_keep_a_label(room):
-    objects = [("back", "chair", 0.6), ("seat", "chair", 0.5)]
-    assert_objects(room, merged(room, objects, [["seat back"]] * 3), ("seat back", "chair"))
+def test_pictures_can_outvote_the_model_on_what_is_wall(room):
+    given = dict(wall={"door": 0.8, "wall": 0.9})
+    ranges = [], [("door", "object", 0.8)]
+    assert_objects(room, merged(room, *ranges, **given))
+    assert_objects(room, merged(room, *ranges, pictures=[["door wall"]] * 3, **given))
+    sample = merged(room, *ranges, pictures=[["door"]] * 3, **given)
+    assert_objects(room, sample, ("door", "object"))
+    wall = sample.superpoint_probs[sample.superpoints.fine, -3]
+    assert wall.numpy() == pytest.approx(0.8 * room.points("door") + 0.9 * room.points("wall"))
 
 
-def test_sure_objects_are_neither_joined_nor_cut_into_parts(room):
-    pictures = [["seat", "back", "seat back"]] * 3
-    result = merged(room, [("back", "chair", 0.9), ("seat", "object", 0.8)], pictures)
-    assert_objects(room, result, ("back", "chair"), ("seat", "object"))
-    result = merged(room, [("seat back", "chair", 0.9)], pictures)
-    assert_objects(room, result, ("seat back", "chair"))
+def test_pictures_trim_what_they_show_to_be_apart(room):
+    usual, pictures = [("door picture", "object", 0.9)], [["door", "picture"]] * 3
+    assert_objects(room, merged(room, usual, pictures=pictures), ("door", "object"))
+    sample = merged(room, usual, pictures=pictures, hidden=["picture"] * 3)
+    assert_objects(room, sample, ("door picture", "object"))
 
 
-def test_contents_leave_only_furniture_that_no_picture_shows_whole(room):
-    shelf = [("shelf books", "bookshelf", 0.9)]
-    result = merged(room, shelf, [["books"]] * 3)
-    assert_objects(room, result, ("books", "object"), ("shelf", "bookshelf"))
-    result = merged(room, shelf, [["books", "shelf books"]] * 3)
-    assert_objects(room, result, ("shelf books", "bookshelf"))
+def test_a_proposal_that_loses_over_a_third_is_dropped(room):
+    chair = [("seat back", "chair", 0.6)]
+    assert_objects(room, merged(room, chair, wall={"back": 0.5}))
+    sample = merged(room, [("back", "object", 0.9), *chair])
+    assert_objects(room, sample, ("back", "object"))
+    sample = merged(room, [("books", "object", 0.9), ("shelf books", "bookshelf", 0.6)])
+    assert_objects(room, sample, ("books", "object"), ("shelf books", "bookshelf"))
 
 
-def test_wall_is_trimmed_off_an_object(room):
-    patch = room.points("wall") & (room.xyz[:, 0] < 0.2) & (room.xyz[:, 2] < 1)
-    result = room.result([(room.points("shelf") | patch, "bookshelf", 0.9)])
-    masks = lifted(room, [["shelf", "wall"]] * 3)
-    assert_objects(room, merge(result, room.xyz, room.survey, masks, 0.3), ("shelf", "bookshelf"))
-
-
-def test_scores_move_half_way_to_the_support_unless_nothing_shows_the_object(room):
-    objects = [("seat", "chair", 0.9), ("books", "object", 0.7), ("back", "chair", 0.5)]
-    given = dict(pictures=[["back"]] * 2, hidden=["books"] * 2)
-    result = merged(room, objects, **given)
-    assert_objects(room, result, ("books", "object"), ("back", "chair"), ("seat", "chair"))
-    assert result.score == pytest.approx([0.7, (0.5 + 2 / 2.5) / 2, 0.45])
-    assert len(merged(room, objects, **given, score_thr=0.5)) == 2
-
-
-def test_without_pictures_the_objects_stay_and_unused_points_get_none(room):
-    result = room.result([(room.points("seat"), "chair", 0.9)])
-    result.superpoints[:3] = -1
-    result = replace(result, masks=csr_matrix(result.instance == 0))
-    after = merge(result, room.xyz, room.survey, lifted(room, []), 0.3)
-    assert np.array_equal(after.instance, result.instance) and after.score == result.score
-    assert (after.masks != result.masks).nnz == 0
-
-
-def test_a_new_object_has_no_label_among_classes_without_object(room):
-    result = replace(room.result([]), classes=("chair",))
-    after = merge(result, room.xyz, room.survey, lifted(room, [["door"]] * 3), 0.3)
-    assert_objects(room, after, ("door", None))
+def test_without_proposals_there_are_no_objects(room):
+    assert_objects(room, merged(room, [], [], pictures=[["door"]] * 3))

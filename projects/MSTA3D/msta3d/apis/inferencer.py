@@ -19,7 +19,7 @@ from scipy.sparse import csr_matrix
 
 from msta3d.apis.item import Item
 from msta3d.apis.load_model import load_model
-from msta3d.apis.passes import merge_passes, merged_result
+from msta3d.apis.passes import SCALES, merge_passes, merged_result, run_passes
 from msta3d.apis.scans import given_paths, list_inputs, open_scan
 from msta3d.apis.second_look import SecondLook
 from msta3d.export.export import Export
@@ -45,8 +45,8 @@ class MSTA3DInferencer(BaseInferencer):
         weights: The checkpoint. By default the starter, which the package holds.
         device: By default a CUDA device if there is one.
         show_progress: Whether to show a progress bar.
-        thorough: Whether an image segmenter also looks at pictures of each scan.
-        segmenter: That SAM 2 model, by name or folder.
+        thorough: Whether to look at each scan at more scales, and in pictures.
+        segmenter: The SAM 2 model for those, by name or folder.
     """
 
     preprocess_kwargs = {"columns", "unit", "up"}
@@ -68,8 +68,7 @@ class MSTA3DInferencer(BaseInferencer):
         if segmenter and not thorough:
             raise InputError("--segmenter goes with --thorough")
         self.model = load_model(weights, model, device)
-        chosen = self.model.data_preprocessor.device
-        self.second_look = SecondLook(segmenter, chosen) if thorough else None
+        self.second_look = SecondLook(self.model, segmenter) if thorough else None
         self.pipeline, self.collate_fn = self._init_pipeline(None), pseudo_collate
         self.classes = self.model.dataset_meta["classes"]
         self.scope, self.show_progress = "mmdet3d", show_progress
@@ -146,21 +145,23 @@ class MSTA3DInferencer(BaseInferencer):
             masks: Whether to keep the overlapping masks too.
             photos: Posed photos of the scan, for `thorough`.
             passes: How many turned and scaled copies to merge; with 1, the scan as it lies. By
-                default what the model says: 6 for the starter.
+                default what the model says: 6 for the starter. `thorough` adds 8 to them, and its
+                default is 6.
         """
         check_score(score_thr)
-        check_passes(passes := getattr(self.model, "passes", 1) if passes is None else passes)
+        usual = len(SCALES) if self.second_look else getattr(self.model, "passes", 1)
+        check_passes(passes := usual if passes is None else passes)
         least = SCORE_THR if score_thr is None else score_thr
-        first = min(least, SCORE_THR) if self.second_look else least
-        if passes == 1:
+        if self.second_look:
+            sample = self.second_look(item, passes, self.classes, photos)
+            result = merged_result(item.points, sample, self.classes, least, masks)
+        elif passes == 1:
             (sample,) = self.model.test_step(self.collate_fn([item.packed]))
             structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
-            result = item.result(sample.pred_instances_3d, self.classes, first, masks, structure)
+            result = item.result(sample.pred_instances_3d, self.classes, least, masks, structure)
         else:
-            sample = merge_passes(self.model, item, passes)
-            result = merged_result(item.points, sample, self.classes, first, masks)
-        if self.second_look:
-            result = self.second_look(item.points, result, photos, least)
+            sample = merge_passes(self.model, run_passes(self.model, item, passes))
+            result = merged_result(item.points, sample, self.classes, least, masks)
         return item.measured(result)
 
     def visualize(

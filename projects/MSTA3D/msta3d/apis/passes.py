@@ -1,10 +1,11 @@
 """Segmenting turned and scaled copies of a scan, and merging what is found."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,17 +29,15 @@ SCALES = (1.0, 1.15, 1.05, 1.25, 0.95, 1.1)  # A larger copy has finer superpoin
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
-def merge_passes(model: nn.Module, item: Item, count: int) -> Det3DDataSample:
-    """Return what `merge_views` makes of so many `turned_copies`.
-
-    Its fine `superpoints` are the pieces of all copies'. The first copy's own are `first_fine`
-    and `coarse`.
-    """
+def run_passes(
+    model: nn.Module, item: Item, count: int, further: Sequence[float] = ()
+) -> list[Det3DDataSample]:
+    """Return the model's sample for each of the `turned_copies`."""
     if not isinstance(model, MSTA3D):
-        raise InputError(f"--passes {count}: only an MSTA3D can merge passes")
+        raise InputError("only an MSTA3D can merge passes, as --passes and --thorough ask")
     views: list[Det3DDataSample] = []
     with blaming(item.points.name), _each_warning_once():
-        for copy, superpoints, scale in turned_copies(item.points, count):
+        for copy, superpoints, scale in turned_copies(item.points, count, further):
             packed, _ = pack(item.pipeline, copy, superpoints=superpoints, height=copy.height)
             packed["data_samples"].set_metainfo(dict(copy_scale=scale, storey=copy.storey))
             batch = model.data_preprocessor(pseudo_collate([packed]), False)
@@ -46,7 +45,16 @@ def merge_passes(model: nn.Module, item: Item, count: int) -> Det3DDataSample:
             if views:  # Each array that is as long as the scan adds to the peak of memory.
                 view.superpoints = PointData(fine=view.superpoints.fine)
             views.append(view)
-        merged = merge_views(model, views)
+    return views
+
+
+def merge_passes(model: Any, views: list[Det3DDataSample]) -> Det3DDataSample:
+    """Return what `merge_views` makes of the samples of `run_passes`.
+
+    Its fine `superpoints` are the pieces of all copies'. The first copy's own are `first_fine`
+    and `coarse`.
+    """
+    merged = merge_views(model, views)
     merged.superpoints.first_fine = views[0].superpoints.fine
     return merged
 
@@ -68,15 +76,16 @@ def merged_result(
 
 
 def turned_copies(
-    points: Conditioned, count: int
+    points: Conditioned, count: int, further: Sequence[float] = ()
 ) -> Iterator[tuple[Conditioned, np.ndarray, float]]:
     """Yield copies of M points, each with superpoints of its own, (M, 2), and its scale.
 
+    The first `count` have the usual `SCALES`, and one follows for each of the `further` scales.
     Turns count from the scan's own long axis, so the copies do not depend on the file's heading.
     Only the first keeps a mesh's faces, which would give every copy the same superpoints.
     """
     first = headed(points.xyz)
-    scales = [SCALES[number % len(SCALES)] for number in range(count)]
+    scales = [SCALES[number % len(SCALES)] for number in range(count)] + list(further)
 
     def copy(number: int) -> Conditioned:
         cos, sin, scale = np.cos(angle := number * GOLDEN_ANGLE), np.sin(angle), scales[number]
@@ -85,7 +94,7 @@ def turned_copies(
         return replace(points, xyz=xyz, faces=faces, height=points.height * scale)
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS)) as pool:
-        found = list(pool.map(lambda n: copy(n).superpoints().astype(np.int32), range(count)))
+        found = list(pool.map(lambda n: copy(n).superpoints().astype(np.int32), range(len(scales))))
     for number, scale in enumerate(scales):
         yield copy(number), found.pop(0).astype(np.int64), scale
 

@@ -16,7 +16,7 @@ from msta3d.structures.limits import MAX_PASSES
 @shared.reading
 @shared.model("the starter", "0.3")
 @click.option(
-    "--thorough", is_flag=True, help="Also look at pictures of the scan: about a minute a room."
+    "--thorough", is_flag=True, help="Also try more scales, and pictures: about a minute a room."
 )
 @shared.option("--photos", metavar="DIR|FILE", help="Posed photos, for --thorough.")
 @shared.option("--segmenter", metavar="NAME|DIR", help="Its SAM 2 model. Default: SAM 2.1 tiny.")

@@ -32,7 +32,7 @@ def take_objects(objects: InstanceData, rows: np.ndarray) -> InstanceData:
 
 
 def claim_superpoints(
-    objects: InstanceData, fine: np.ndarray, score_thr: float
+    objects: InstanceData, fine: np.ndarray, score_thr: float, min_share: float = MIN_SHARE
 ) -> tuple[InstanceData, np.ndarray]:
     """Give each of N points to the best object that covers it.
 
@@ -40,16 +40,17 @@ def claim_superpoints(
         objects: A sample's `pred_instances_3d`, by descending score.
         fine: The points' fine superpoints as the sample numbers them, (N,); -1 for none.
         score_thr: Objects that score less are left out.
+        min_share: So are those that better ones leave with less of their mask.
 
     Returns:
         The objects that get any point, and each point's index into them, (N,); -1 for none.
     """
-    objects, owner = _claim(objects, fine, score_thr)
+    objects, owner = _claim(objects, fine, score_thr, min_share)
     return objects, owner[fine]
 
 
 def _claim(
-    objects: InstanceData, fine: np.ndarray, score_thr: float
+    objects: InstanceData, fine: np.ndarray, score_thr: float, min_share: float = MIN_SHARE
 ) -> tuple[InstanceData, np.ndarray]:
     """As `claim_superpoints`, with the object of each superpoint and then -1, (S + 1,)."""
     masks, scores = SparseMasks.of(objects.masks), objects.scores_3d.detach().float().cpu().numpy()
@@ -62,7 +63,7 @@ def _claim(
     for row in np.flatnonzero(scores >= score_thr).tolist():
         mask = table.indices[table.indptr[row] : table.indptr[row + 1]]
         free = mask[owner[mask] < 0]
-        if present[free].any() and sizes[free].sum() >= MIN_SHARE * sizes[mask].sum():
+        if present[free].any() and sizes[free].sum() >= min_share * sizes[mask].sum():
             owner[free] = len(kept)
             kept.append(row)
     return take_objects(objects, np.array(kept, np.int64)), owner

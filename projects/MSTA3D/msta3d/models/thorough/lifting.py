@@ -41,7 +41,8 @@ def lift(survey: Survey, pictures: Iterable[Picture], segmenter: Callable) -> Li
         owners += [len(seen) - 1] * members.shape[0]
         seen.append(csr_matrix(np.minimum(area, survey.area)))
         masks.append(members.multiply(seen[-1]))
-    return LiftedMasks(vstack(seen, "csr"), vstack(masks, "csr"), np.array(owners, int))
+    tables = vstack(seen, "csr"), vstack(masks, "csr")
+    return LiftedMasks(survey.area, *tables, np.array(owners, int))
 
 
 def _middles(superpoints: np.ndarray, chosen: np.ndarray) -> np.ndarray:

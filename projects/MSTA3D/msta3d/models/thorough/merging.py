@@ -1,165 +1,140 @@
-"""Mending a model's objects with the masks that pictures agree on.
+"""Choosing among the objects that a model proposes at several scales, by passes and pictures.
 
-An image segmenter draws outlines well, but to it a chair's back is as good a mask as the chair,
-and a piece of wall as good as a door. So the model says what is an object, and pictures overrule
-it only where they clearly support something else. Areas are in square metres.
+A shrunken scan gives up its doors and built-in cabinets, and an enlarged one the things on its
+shelves. A mean over all passes would outvote both, so each range of scales proposes on its own.
+Pictures propose nothing: to an image segmenter a chair's back is as good a mask as the chair, and
+a piece of wall as good as a door. It knows better where a given thing ends.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_matrix, diags
+import torch
+from mmdet3d.structures import Det3DDataSample, PointData
+from mmengine.structures import InstanceData
+from scipy.sparse import coo_matrix, csr_matrix, diags
+from torch import Tensor
 
-from msta3d.models.thorough.lifted_masks import LiftedMasks, distinct, members
-from msta3d.models.thorough.panels import is_panel
-from msta3d.ops.objects import point_boxes
-from msta3d.rendering.survey import Survey
-from msta3d.structures.segmentation import Segmentation
+from msta3d.models.msta3d.mask_voting import MIN_IOU, common_pieces
+from msta3d.models.thorough.lifted_masks import LiftedMasks, Verdict
+from msta3d.ops.objects import claim_superpoints, take_objects
+from msta3d.structures.label_sets import STRUCTURE
+from msta3d.structures.sparse_masks import SparseMasks
 
-CLEAR, WEAK = 0.55, 0.25  # The support of a set that pictures show as one thing, and as none.
-UNKNOWN = 0.5  # Stands in for the model's score of what it did not find.
-MOST_SHELL = 1 / 3  # A set with more wall, floor and ceiling has to be a panel.
-MOST_COMPANY = 0.6  # A superpoint that shares its masks with more of them is one of them.
-LEAST_AREA, SMALL, LARGE = 0.05, 0.7, 3.0  # Of any new object, of contents, and of their holder.
+PICTURES = 0.1  # Their part in a score.
+MAJORITY = 0.6  # Of the votes on a piece, for it to stay in a proposal.
+LEAST_KEPT = 2 / 3  # Of a proposal through that vote, and again beside better ones.
 UNNAMED = "object"
 
 
 def merge(
-    result: Segmentation, xyz: np.ndarray, survey: Survey, lifted: LiftedMasks, score_thr: float
-) -> Segmentation:
-    """Trim, rescore, join and split a model's objects, and add others.
+    ranges: Sequence[Det3DDataSample],
+    passes: Sequence[Det3DDataSample],
+    lifted: LiftedMasks,
+    superpoints: Tensor,
+    classes: tuple[str, ...],
+) -> Det3DDataSample:
+    """Score, trim and name the objects of all ranges, and keep those that repeat no better one.
 
     Args:
-        result: With `superpoints`.
-        xyz: The positions of its points, (N, 3).
-        survey: The scan, on the same fine superpoints.
-        lifted: The masks of its pictures.
-        score_thr: Objects that then score less are left out.
+        ranges: The merged passes of each range of scales, with the model's usual one first.
+        passes: The samples of all single passes, over the same N points.
+        lifted: The masks of the pictures.
+        superpoints: Those that `lifted` speaks of, (N,).
+        classes: The model's class names.
 
     Returns:
-        The objects by descending score. Any `masks` no longer overlap, and `fields` are dropped,
-        since new objects have none.
+        A copy of the first range's sample with those objects, on the pieces of all superpoints.
     """
-    assert result.superpoints is not None
-    fine, count, told = result.superpoints[:, 0], len(survey.area), result.structure
-    objects = _Objects(result, _by_superpoint(result.instance, fine, count), survey, lifted)
-    # If the model does not tell walls, floors and ceilings, anything that it left may be one.
-    shell = objects.owner < 0 if told is None else _by_superpoint(told, fine, count) >= 0
-    shell |= objects.trim(shell)
-    objects.rescore()
-    sets, support = lifted.agreed(survey.area, WEAK)
-    objects.complete(sets[support > CLEAR], shell)
-    objects.unpack(sets, support)
+    usual, sample = ranges[0], ranges[0].clone()
+    pieces, parents = common_pieces([superpoints.cpu(), *(r.superpoints.fine for r in ranges)])
+    pictured, *parents = (rows.cpu().numpy() for rows in parents)
+    objects = InstanceData.cat(list(map(_proposals, ranges, parents, [pieces] * len(ranges))))
+    masks, sizes = objects.masks, np.bincount(pieces)
 
-    instance = np.append(objects.owner, -1).astype(np.int32)[fine]
-    score = np.array(objects.score, np.float32)
-    kept = np.intersect1d(objects.owner, np.flatnonzero(score >= score_thr))
-    merged = replace(
-        result,
-        instance=instance,
-        label=np.array(objects.label, np.int64),
-        score=score,
-        box=point_boxes(xyz, instance, len(score)),
-        masks=None if result.masks is None else _sets(instance, len(score)),
-        fields={},
-        face_instance=None,
-        face_structure=None,
-        face_built_in=None,
-    )[kept[np.argsort(-score[kept], kind="stable")]]
-    if told is None:
-        return merged
-    return replace(merged, structure=np.where(merged.instance < 0, told, np.int8(-1)))
+    sample.superpoints = PointData(**dict(usual.superpoints.items(), fine=pieces))
+    structure = np.zeros(len(sizes))
+    if "superpoint_probs" in usual:
+        sample.superpoint_probs = usual.superpoint_probs[parents[0]]
+        structure = sample.superpoint_probs[:, -len(STRUCTURE) :].sum(1).cpu().numpy()
+    shares = _shared_points(pieces, superpoints) @ diags(1 / np.bincount(superpoints.cpu()))
+    verdict = lifted.judge(masks.table @ shares)
+    scores, table = _scores(masks, passes, verdict), _voted(masks, structure, verdict, pictured)
+
+    objects.masks = SparseMasks(table, pieces)
+    objects.scores_3d = objects.scores_3d.new_tensor(scores)
+    objects.labels_3d = _labels(masks, objects.labels_3d, usual.pred_instances_3d, classes)
+    order = np.argsort(-scores, kind="stable")
+    whole = table @ sizes >= LEAST_KEPT * (masks.table @ sizes)
+    objects = take_objects(objects, order[whole[order]])
+    sample.pred_instances_3d, _ = claim_superpoints(objects, pieces.numpy(), 0, LEAST_KEPT)
+    return sample
 
 
-class _Objects:
-    """Objects that own superpoints, by `owner`, (S,). One that is replaced stays, with none."""
-
-    def __init__(
-        self, result: Segmentation, owner: np.ndarray, survey: Survey, lifted: LiftedMasks
-    ) -> None:
-        self.survey, self.lifted, self.area = survey, lifted, survey.area
-        self.owner, self.model_score = owner, result.score
-        self.label, self.score = result.label.tolist(), result.score.tolist()
-        self.unnamed = result.classes.index(UNNAMED) if UNNAMED in result.classes else -1
-
-    def trim(self, shell: np.ndarray) -> np.ndarray:
-        """Free what pictures vote out of its object and put with the `shell`. Both are (S,)."""
-        table = self._table()
-        cut = (table > self.lifted.judge(table, self.area).voted).getnnz(0) > 0
-        cut &= self.lifted.company(shell) > MOST_COMPANY
-        self.owner[cut] = -1
-        return cut
-
-    def rescore(self) -> None:
-        """Move each score half way to the object's support, as far as any picture shows it."""
-        support, views, _ = self.lifted.judge(self._table(), self.area)
-        shift = (support - self.model_score) / 2 * views.clip(max=1)
-        self.score = (self.model_score + shift).tolist()
-
-    def complete(self, sets: csr_matrix, shell: np.ndarray) -> None:
-        """Make objects of sets, where they score more than the objects that they swallow."""
-        table, area, before = self._table(), self.area, np.array(self.score)
-        sets, sizes = self._around_objects(sets), table @ area
-        support, held = self.lifted.judge(sets, area).support, sets @ table.T
-        # The model vouches for a set as far as one of its objects fills it.
-        vouched = diags(1 / (sets @ area)) @ held @ diags(self.model_score * sizes)
-        beliefs = [vouched[row].data.max(initial=UNKNOWN) for row in range(len(support))]
-        scores = (support + beliefs) / 2
-        surfels = _sets(self.survey.surfels.instance, len(area))
-        for row in np.argsort(-scores, kind="stable"):
-            ids, parts = members(sets, row), members(held, row)
-            if support[row] < CLEAR or scores[row] < before[parts].max(initial=0) + 1e-6:
-                continue
-            taken = self.owner[ids] >= len(before)
-            if np.average(taken, weights=area[ids]) > 0.2:
-                continue
-            ids = ids[~taken]
-            in_shell = np.average(shell[ids], weights=area[ids]) > MOST_SHELL
-            if not in_shell or is_panel(self.survey, surfels[ids].indices):
-                label = self.label[parts[sizes[parts].argmax()]] if len(parts) else self.unnamed
-                self._add(ids, label, scores[row])
-
-    def unpack(self, sets: csr_matrix, support: np.ndarray) -> None:
-        """Take small sets, up to half of it, out of a large object that no picture shows whole."""
-        table, area, hosts = self._table(), self.area, self.owner.copy()
-        sizes, verdict = table @ area, self.lifted.judge(table, area)
-        spare = np.where((sizes > LARGE) & (verdict.support < WEAK), sizes / 2, 0)
-        for row in range(len(support)):
-            ids = members(sets, row)
-            shares = np.bincount(hosts[ids] + 1, area[ids])
-            host, size = shares.argmax() - 1, shares.max()
-            ids = ids[hosts[ids] == host]
-            fits = host >= 0 and LEAST_AREA < size < min(SMALL, spare[host])
-            if fits and size > 0.7 * shares.sum() and (self.owner[ids] == host).all():
-                spare[host] -= size
-                self._add(ids, self.unnamed, (support[row] + UNKNOWN) / 2)
-
-    def _around_objects(self, sets: csr_matrix) -> csr_matrix:
-        """Give sets each object whole or not at all, and no floor. Drop any that change much."""
-        table, area = self._table(), self.area
-        shares = sets @ diags(area) @ table.T @ diags(1 / (table @ area).clip(1e-12))
-        free = diags((self.owner < 0) & ~self.survey.level, dtype=bool)
-        fitted = (shares > 0.5) @ table + sets @ free
-        alike = fitted.multiply(sets) @ area > 0.6 * ((fitted + sets) @ area)
-        return distinct(fitted[alike & (fitted @ area > LEAST_AREA)])
-
-    def _table(self) -> csr_matrix:
-        return _sets(self.owner, len(self.score))
-
-    def _add(self, ids: np.ndarray, label: int, score: float) -> None:
-        self.owner[ids] = len(self.score)
-        self.label.append(label)
-        self.score.append(score)
+def _proposals(sample: Det3DDataSample, parents: np.ndarray, pieces: Tensor) -> InstanceData:
+    """Carry a sample's objects to P pieces, each of which lies in one of its superpoints, (P,)."""
+    objects = sample.pred_instances_3d.clone()
+    objects.masks = SparseMasks(SparseMasks.of(objects.masks).table[:, parents], pieces)
+    return objects
 
 
-def _sets(owner: np.ndarray, count: int) -> csr_matrix:
-    """Return which of M items each of I owners has, (I, M) bool, from their owners, (M,), or -1."""
-    used = np.flatnonzero(owner >= 0)
-    return csr_matrix((np.ones(len(used), bool), (owner[used], used)), (count, len(owner)))
+def _scores(masks: SparseMasks, passes: Sequence[Det3DDataSample], verdict: Verdict) -> np.ndarray:
+    """Return a root mean square, (I,), of each pass's best IoU times score and of the support.
+
+    Unlike the plain mean, it lets a few passes that are sure of a mask outweigh the rest.
+    """
+    best = np.zeros((len(passes), len(masks)))
+    for row, sample in zip(best, passes, strict=True):
+        pairs = _ious(masks, objects := sample.pred_instances_3d)
+        scores = objects.scores_3d.float().cpu().numpy()
+        np.maximum.at(row, pairs.row, pairs.data * scores[pairs.col])
+    part = PICTURES * verdict.views.clip(max=1)
+    return np.sqrt((1 - part) * (best**2).mean(0) + part * verdict.support**2)
 
 
-def _by_superpoint(values: np.ndarray, fine: np.ndarray, count: int) -> np.ndarray:
-    """Carry whole numbers, (N,), that are alike within each superpoint to those, (S,)."""
-    carried = np.full(count + 1, -1)
-    carried[fine] = values
-    return carried[:-1]
+def _voted(
+    masks: SparseMasks, structure: np.ndarray, verdict: Verdict, pictured: np.ndarray
+) -> csr_matrix:
+    """Return what stays of each mask, (I, P) bool, if the model has one vote beside the pictures.
+
+    Args:
+        masks: On P pieces.
+        structure: The probability that a piece is wall, floor or ceiling, (P,): the model's no.
+        verdict: On the masks.
+        pictured: The superpoint of each piece in the verdict, (P,).
+    """
+    lead = masks.table @ diags(1 - structure - MAJORITY)
+    lead += masks.table.multiply((verdict.ayes - MAJORITY * verdict.votes)[:, pictured])
+    return lead > 0
+
+
+def _labels(
+    masks: SparseMasks, own: Tensor, usual: InstanceData, classes: tuple[str, ...]
+) -> Tensor:
+    """Give each mask the label of the best usual object that agrees with it, (I,).
+
+    Size tells classes apart, so a mask that only other scales give keeps its `own` label only if
+    there is no class for any object.
+    """
+    labels = torch.full_like(own, classes.index(UNNAMED)) if UNNAMED in classes else own.clone()
+    pairs, best = _ious(masks, usual), np.full(len(masks), len(usual))
+    agree = pairs.data > MIN_IOU
+    np.minimum.at(best, pairs.row[agree], pairs.col[agree])
+    rows = np.flatnonzero(best < len(usual))
+    labels[rows] = usual.labels_3d[best[rows]]
+    return labels
+
+
+def _ious(masks: SparseMasks, objects: InstanceData) -> coo_matrix:
+    """Return the IoU of I masks with J objects on other superpoints of the same points, (I, J)."""
+    others = SparseMasks.of(objects.masks)
+    pairs = masks.table @ _shared_points(masks.superpoints, others.superpoints) @ others.table.T
+    pairs = pairs.tocoo()
+    first, second = (each.table @ np.bincount(each.superpoints) for each in (masks, others))
+    pairs.data /= first[pairs.row] + second[pairs.col] - pairs.data
+    return pairs
+
+
+def _shared_points(first: Tensor, second: Tensor) -> csr_matrix:
+    """Count N points by two kinds of superpoints, each (N,) from 0."""
+    return csr_matrix((np.ones(len(first)), (first.cpu().numpy(), second.cpu().numpy())))

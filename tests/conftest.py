@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 pytest_plugins = [
+    "fixtures.browser",
     "fixtures.data_folder",
     "fixtures.mmcv_ops",
     "fixtures.naming",

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is needed, then runs ruff, import-linter, mypy and pytest. Arguments go to pytest.
+# Installs what is needed, then runs ruff, Biome, import-linter, mypy and pytest. Arguments go to pytest.
 source "$(dirname "$0")/install.sh"
 
 install dev
@@ -8,6 +8,11 @@ has spconv || command -v nvidia-smi >/dev/null || install spconv-cpu
 
 ruff check .
 ruff format --check .
+if command -v npx >/dev/null; then
+    npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
+else
+    echo "Without Node.js, the viewer's scripts are not linted." >&2
+fi
 lint-imports
 mypy
 # Two processes with a thread each are quicker than one with two.

@@ -1,50 +1,40 @@
 """The page in a real headless browser. Every check of the scene reads the pixels on the screen."""
 
-import io
 import os
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
 from scipy.ndimage import distance_transform_edt
 
+from fixtures.browser import in_both, middle, screen, watch, where
+from msta3d.export.change_report import ViewerChanges, describe_scan
 from msta3d.export.export import Export
 from msta3d.export.result_folder import ResultFolder
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
 from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.structures.scan import Scan
-from msta3d.visualization import viewer
+from msta3d.synthetic.room import generate_room
 
 FLOOR, CEILING, WOOD = (0, 160, 160), (250, 250, 0), (200, 120, 40)
-COLOURS = instance_colours(np.arange(40))
+COLOURS, WHITE = instance_colours(np.arange(40)), (255, 255, 255)
+SCREEN = dict(width=800, height=520)
 
 
 @pytest.fixture(scope="module")
-def page_and_faults():
-    names = [os.environ.get("MSTA3D_BROWSER"), "chromium", "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, filter(None, names))), None)
-    if not program:
-        pytest.skip("needs Chromium or Chrome on PATH, or its path in MSTA3D_BROWSER")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        # Playwright turns off the browser's own background traffic. SwiftShader needs no GPU.
-        browser = playwright.chromium.launch(
-            executable_path=program, args=["--enable-unsafe-swiftshader", "--disable-quic"]
-        )
-        page, faults = browser.new_page(viewport=dict(width=760, height=480), offline=True), []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda r: r.url.endswith("/page.html") or faults.append(r.url))
-        yield page, faults
-        browser.close()
+def pages():
+    """A page for each browser, with its faults. A new one for each test would be slow."""
+    return {}
 
 
 @pytest.fixture
-def show(page_and_faults, tmp_path):
+def show(browser, pages, tmp_path):
     """Returns a function that opens a result. No test may cause an error or a request."""
-    page, faults = page_and_faults
+    if browser not in pages:
+        page = browser.new_page(viewport=SCREEN)
+        pages[browser] = page, watch(page, tmp_path.parent.as_uri())
+    page, faults = pages[browser]
 
     def open_page(scan, found, stem="room", changes=None):
         path = ResultFolder(tmp_path).write(Export(scan, found, changes=changes), stem)[3]
@@ -52,7 +42,10 @@ def show(page_and_faults, tmp_path):
         return page
 
     faults.clear()
+    open_page.page = page
     yield open_page
+    if page.viewport_size != SCREEN:
+        page.set_viewport_size(SCREEN)
     assert not faults
 
 
@@ -72,16 +65,8 @@ def room(segmentation_of):
     return scan, segmentation_of(scan.xyz, (part - 2).clip(-1), superpoints=superpoints)
 
 
-def screen(page):
-    canvas = page.wait_for_selector("canvas[aria-busy=false]")
-    image = Image.open(io.BytesIO(page.screenshot(clip=canvas.bounding_box())))
-    return np.array(image.convert("RGB"), float)[3:-3, 3:-3]  # Without the focus ring.
-
-
-def where(image, colour):
-    """Which pixels have this colour, in full light or in shade."""
-    light = image @ colour / np.dot(colour, np.array(colour, float))
-    return (light > 0.6) & (np.abs(image - light[..., None] * colour).max(2) < 3)
+def status(page):
+    return page.inner_text("#status")
 
 
 def seen(page, colours=COLOURS[:3]):
@@ -89,19 +74,19 @@ def seen(page, colours=COLOURS[:3]):
     return [index for index, colour in enumerate(colours) if where(image, colour).sum() > 100]
 
 
+@in_both
 def test_a_click_isolates_an_object(show, room):
     page = show(*room)
     image, entries = screen(page), page.locator("#objects button")
     assert seen(page) == [0, 1, 2]
-    assert entries.nth(2).text_content().split() == ["table", "#2", "0.30"]
+    assert entries.nth(2).text_content().split() == ["table", "#2", "1.0×1.0×0.0", "0.30"]  # noqa: RUF001
 
     entries.nth(1).click()
     assert seen(page) == [1] and "chair #1 · 169 points" in page.inner_text("#status")
     page.get_by_text("Show all", exact=True).click()
     assert (screen(page) == image).all()
 
-    y, x = np.median(np.argwhere(where(image, COLOURS[2])), 0)
-    page.click("canvas", position=dict(x=x, y=y))
+    page.click("canvas", position=middle(where(image, COLOURS[2])))
     assert seen(page) == [2] and entries.nth(2).get_attribute("aria-pressed") == "true"
 
 
@@ -183,7 +168,7 @@ def test_mouse_and_keyboard_move_alike(show, room):
     page.press("canvas", "-")
     assert where(screen(page), COLOURS[0]).sum() < 0.8 * where(start, COLOURS[0]).sum()
 
-    page.get_by_label("Boxes").focus()
+    page.get_by_role("button", name="Score").focus()
     for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     assert seen(page) == [2]
@@ -248,32 +233,173 @@ def test_thousands_of_objects_keep_their_ids(show, room, segmentation_of):
     assert "#1300" in page.inner_text("#status")
 
 
-def test_a_thinned_page_says_so_and_fits_a_phone(show, room, monkeypatch, request):
-    monkeypatch.setattr(viewer, "MAX_POINTS", 3000)
-    page = show(*room)
-    assert page.inner_text("#summary") == "5,507 points, thinned to 3,000 on this page"
-    size = page.viewport_size
-    request.addfinalizer(lambda: page.set_viewport_size(size))
-    page.set_viewport_size(dict(width=320, height=520))
-    page.get_by_text("Reset view").click()
+def test_a_phone_shows_the_list_and_has_large_sliders(show, room):
+    show.page.set_viewport_size(dict(width=360, height=640))
+    page = show(room[0], replace(room[1], structure=np.full(len(room[0]), -1)))
     assert seen(page) == [0, 1, 2]
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    last = page.locator("#objects button").last.bounding_box()
+    assert last["y"] + last["height"] <= 640
+    page.get_by_text("Settings").click()
+    assert page.get_by_label("Lowest score").bounding_box()["height"] >= 40
 
 
-def test_the_changes_since_the_last_scan_are_listed(show, room):
+def test_a_scan_of_over_two_million_points_is_thinned(show, segmentation_of):
+    xyz = np.c_[np.mgrid[0:1500, 0:1400].reshape(2, -1).T / 100, np.zeros(2_100_000)]
+    # The second object has the file's last rows.
+    instance = np.select([xyz[:, 0] < 2, xyz[:, 0] > 14.3], [0, 1], -1)
+    sizes = dict(size=np.ones((2, 3)), centre=np.ones((2, 3)), heading=np.ones(2))
+    found = segmentation_of(xyz, instance, storey=np.zeros(2, int), **sizes)
+    show.page.set_viewport_size(dict(width=660, height=240))
+    page = show(Scan(xyz), found)
+    assert page.inner_text("#summary") == "2,100,000 points, thinned to 2,000,000 on this page"
+    assert seen(page) == [0, 1]
+
+
+def test_the_page_of_find_shows_its_one_object(show, tmp_path):
+    from msta3d import PromptedInferencer
+
+    scan = generate_room(3)
+    click = scan.xyz[scan.fields["semantic"] == 5][0]
+    found = PromptedInferencer(device="cpu").find(scan, tmp_path, score_thr=0, click=click)
+    (page := show.page).goto(next(tmp_path.glob("*.html")).as_uri())
+    assert page.inner_text("#count") == "1 object"
+    page.click("#objects button")
+    assert seen(page) == [0] and f"{(found.instance == 0).sum():,} points" in status(page)
+
+
+def test_the_lowest_score_holds_in_every_colouring(show, room):
+    page = show(room[0], replace(room[1], score=np.float32([0.9, 0.596, 0.3])))
+    page.get_by_role("radio", name="Colour").check()
+    tops = where(screen(page), WOOD).sum()
+    page.get_by_label("Lowest score").fill("0.6")  # What the second one's row says.
+    assert page.inner_text("#count") == "2 of 3 objects"
+    assert 0.55 * tops < where(screen(page), WOOD).sum() < 0.8 * tops
+    page.get_by_role("radio", name="Fine").check()
+    assert seen(page, COLOURS[22:25]) == [0, 1]
+
+
+def test_boxes_go_with_the_points_that_are_cut_off(show, room, segmentation_of):
     scan, found = room
+    xyz = scan.xyz + (found.instance == 0)[:, None] * [0, 0, 1]
+    page = show(replace(scan, xyz=xyz), segmentation_of(xyz, found.instance))
+    page.get_by_label("Boxes").check()
+    page.get_by_label("Height of the cut").fill("0.5")
+    image = screen(page)
+    assert not where(image, COLOURS[0]).any() and where(image, COLOURS[1]).any()
+
+
+@in_both
+def test_keys_work_wherever_the_focus_is(show, room):
+    page, rows = show(*room), show.page.locator("#objects button")
+    start = screen(page)
+    page.keyboard.press("ArrowLeft")
+    assert (screen(page) == start).mean() < 0.95
+    rows.nth(1).click()
+    small = where(screen(page), COLOURS[1]).sum()
+    page.keyboard.press("+")
+    assert where(screen(page), COLOURS[1]).sum() > 1.05 * small
+    for key in ("Escape", "ArrowDown", "Shift+Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert status(page).startswith("table #2")
+
+
+def test_the_list_is_ordered_by_any_column(show, room, segmentation_of):
+    scan, found = room
+    instance = np.where((found.instance == 0) & (scan.xyz[:, 0] > 0.7), 2, found.instance)
+    page = show(scan, segmentation_of(scan.xyz, instance, score=np.float32([0.5, 0.9, 0.7])))
+    for column, ids in (("Size in m", "210"), ("Size in m", "012"), ("Score", "120")):
+        page.get_by_role("button", name=column).click()
+        rows = page.locator("#objects button").all_text_contents()
+        assert "".join(row.split()[1][1:] for row in rows) == ids
+
+
+def test_a_double_click_isolates(show, room):
+    page = show(*room)
+    page.dblclick("canvas", position=middle(where(screen(page), COLOURS[0])))
+    assert status(page).startswith("chair #0")
+    page.locator("#objects button").last.dblclick()
+    assert status(page).startswith("table #2")
+
+
+def test_a_long_room_fits_the_view(show, segmentation_of):
+    xyz = np.c_[np.mgrid[0:2:0.1, 0:30:0.1].reshape(2, -1).T, np.zeros(6000)]
+    xyz = xyz @ [[0.88, -0.48, 0], [0.48, 0.88, 0], [0, 0, 1]]  # It runs along the line of sight.
+    page = show(Scan(xyz), segmentation_of(xyz, np.zeros(len(xyz), int)))
+    pixels = where(screen(page), COLOURS[0])
+    assert pixels.any(1).mean() > 0.4 and not pixels[[0, -1]].any()
+
+
+def test_without_webgl_the_sizes_can_be_read(show, room, browser):
+    url = show(*room).url
+    with browser.new_page(viewport=SCREEN) as page:
+        page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+        page.goto(url)
+        page.click("#objects button")
+        assert "length 0.96 m" in status(page) and page.get_by_text("no WebGL 2").is_visible()
+
+
+@pytest.fixture
+def rescan(room, segmentation_of):
+    """A later scan in another frame: the first top is gone, the second moved, and one is new."""
+    scan, found = room
+    frame, away = Frame(), np.eye(4)
+    away[:3, 3] = (-50, 0, 0)
+    before, shown = replace(found, track=np.array([4, 30, 7])), ViewerChanges()
+    shown.of(describe_scan(before, "a", frame, np.eye(4), 1, []), scan, before)
+
+    centres = [scan.xyz[found.instance == index].mean(0) for index in range(3)]
+    shifts = np.array([(0, 2.3, 0), (0, 1.25, 0), (0, 0, 0), (0, 0, 0)])
+    xyz = scan.xyz + shifts[found.instance] + (50, 0, 0)
+    tracks = dict(track=np.array([9, 30, 7]), classes=("<b>desk", "bin"))
+    after = segmentation_of(xyz, found.instance, score=np.float32([0.9, 0.4, 0.9]), **tracks)
     changes = [
-        {"change": "moved", "track": 30, "id": 1, "class": "<b>desk", "metres": 1.25},
-        {"change": "removed", "track": 4, "id": None, "class": "bin", "here": [1, 1, 0]},
+        dict(change="moved", track=30, label=0, before=centres[1], after=centres[1] + shifts[1]),
+        dict(change="added", track=9, label=0, after=centres[0] + shifts[0]),
+        dict(change="removed", track=4, label=1, before=centres[0]),
     ]
-    tracked = replace(found, track=np.array([2, 30, 0]))
-    page = show(scan, tracked, changes=dict(changes=changes, first=False))
-    lines = ["<b>desk, track 30: moved by 1.25 m", "bin, track 4: removed"]
-    assert page.locator("#changes button").all_inner_texts() == lines
-    page.locator("#changes button").first.click()
-    assert "#1, track 30" in page.locator("#objects [aria-pressed=true]").inner_text()
-    page.locator("#changes button").last.click()
-    assert not page.locator("#objects [aria-pressed=true]").count()
-    page = show(scan, tracked, changes=dict(changes=None, first=False))
+    scan = replace(scan, xyz=xyz)
+    return scan, after, shown.of(describe_scan(after, "b", frame, away, 1, changes), scan, after)
+
+
+@in_both
+def test_a_change_shows_its_places(show, rescan):
+    page = show(*rescan[:2], changes=rescan[2])
+    moved, added, removed = (buttons := page.locator("#changes button")).all()
+    assert buttons.all_inner_texts() == [
+        "<b>desk track 30: moved by 1.25 m",
+        "<b>desk track 9: added",
+        "bin track 4: removed",
+    ]
+    start, tracks = screen(page), COLOURS[[30, 9, 7]]
+
+    def labels():
+        return page.locator("#labels span").all_inner_texts()
+
+    def old_points(image):
+        return where(image, WHITE)[60:-60].sum()  # Without the page's own texts.
+
+    removed.click()
+    image = screen(page)
+    assert old_points(image) > 1000 and labels() == ["bin, removed"] and not seen(page, tracks)
+    assert np.allclose(np.median(np.argwhere(where(image, WHITE)), 0), (257, 227), atol=30)
+    page.keyboard.press("Escape")
+    assert (screen(page) == start).mean() > 0.999 and not labels()
+
+    page.get_by_label("Lowest score").fill("0.6")
+    moved.click()
+    image = screen(page)
+    assert old_points(image) > 1000 and labels() == ["<b>desk, before", "<b>desk, now"]
+    assert 100 < where(image, tracks[0]).sum() < 0.1 * image[..., 0].size
+    assert "track 30" in page.inner_text("#objects [aria-pressed=true]")
+    assert "#" not in page.inner_text("#objects") + status(page)
+
+    added.click()
+    assert seen(page, tracks) == [1] and labels() == ["<b>desk, added"]
+    assert old_points(screen(page)) < 500
+
+
+def test_a_scan_that_is_not_aligned_says_so(show, room):
+    page = show(*room, changes=dict(changes=None, first=False))
     assert page.inner_text("#changed") == "Not aligned with the scan before"
-    assert not show(scan, found).locator("#changes").is_visible()
+    assert not show(*room).locator("#changes").is_visible()

@@ -16,7 +16,7 @@ from msta3d.apis.earlier_results import open_result
 from msta3d.apis.inferencer import MSTA3DInferencer, OutDir, check_score, result_folder
 from msta3d.apis.requests import Encoded, Request, marked
 from msta3d.apis.scans import list_inputs, open_scan
-from msta3d.export.change_report import describe_scan, for_viewer, write_report
+from msta3d.export.change_report import ViewerChanges, describe_scan, write_report
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder, run_in
@@ -139,10 +139,11 @@ class PromptedInferencer(MSTA3DInferencer):
         sources = [_identity(given, reading.get("columns")) for given in inputs]
         folder.spare(source for source in sources if isinstance(source, Path))
         entries: list[dict] = []
+        shown = ViewerChanges()
         try:
             with folder.run(*sources) as inventory:
-                for index, (points, result, entry) in enumerate(steps):
-                    changes = for_viewer(entry, not index)
+                for points, result, entry in steps:
+                    changes = shown.of(entry, points.scan, result)
                     export = Export(points.scan, result, points.source, outputs, changes)
                     entry["result"] = folder.write(export, made_from=sources)[0].name
                     entries.append(entry)

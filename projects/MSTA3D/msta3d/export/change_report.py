@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from msta3d.export.parts import members
 from msta3d.export.result_folder import ResultFolder
 from msta3d.structures.frame import Frame, move
+from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
 FORMAT_VERSION = 1
+SHAPE_POINTS = 1500
 
 
 def describe_scan(
@@ -51,14 +54,30 @@ def describe_scan(
     )
 
 
-def for_viewer(entry: dict, is_first: bool) -> dict:
-    """Return a scan's changes, each with its place `here`, in that scan's own coordinates."""
-    changes = entry["changes"]
-    if changes:
-        back = np.linalg.inv(entry["transform"])
-        places = (move(np.array(c.get("after") or c["before"]), back) for c in changes)
-        changes = [dict(c, here=at.tolist()) for c, at in zip(changes, places, strict=True)]
-    return dict(changes=changes, first=is_first)
+class ViewerChanges:
+    """Gives the viewers their changes, scan by scan. It keeps some points of each track."""
+
+    def __init__(self) -> None:
+        self._shapes: dict[int, np.ndarray] = {}  # As last found, in the first scan's file.
+        self._first = True
+
+    def of(self, entry: dict, scan: Scan, result: Segmentation) -> dict:
+        """Return the next scan's changes in its own coordinates, each with the earlier `shape`."""
+        assert result.track is not None
+        first, self._first = self._first, False
+        if entry["transform"] is None:
+            return dict(changes=None, first=first)
+        forth, changes = np.array(entry["transform"]), []
+        for change in entry["changes"]:
+            places = {key: np.array(change[key]) for key in ("before", "after") if key in change}
+            if "before" in change and change["track"] in self._shapes:
+                places["shape"] = self._shapes[change["track"]]
+            here = {key: move(xyz, np.linalg.inv(forth)) for key, xyz in places.items()}
+            changes.append(change | {key: xyz.round(4).tolist() for key, xyz in here.items()})
+        rng, own = np.random.default_rng(0), np.where(scan.present(), result.instance, -1)
+        for track, rows in zip(result.track.tolist(), members(own, len(result)), strict=True):
+            self._shapes[track] = move(scan.xyz[rng.permutation(rows)[:SHAPE_POINTS]], forth)
+        return dict(changes=changes, first=first)
 
 
 def write_report(folder: ResultFolder, owner: str, entries: list[dict], whole: bool) -> None:

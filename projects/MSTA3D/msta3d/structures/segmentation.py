@@ -14,6 +14,8 @@ MEASURES = ("size", "centre", "heading", "storey")
 STOREY_FIGURES = ("floor_area", "ceiling_height")
 POINT_LABELS = ("instance", "structure", "built_in")
 FACE_LABELS = tuple(f"face_{name}" for name in POINT_LABELS)
+# A point's owner, as one code: nothing, then each of `STRUCTURE`, then each object.
+NOTHING, FIRST_STRUCTURE, FIRST_OBJECT = 0, 1, 1 + len(STRUCTURE)
 _PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", *MEASURES)
 
 
@@ -140,6 +142,12 @@ class Segmentation:
     def object_ids(self) -> np.ndarray:
         """`ids`, or else 0 to I - 1."""
         return np.arange(len(self)) if self.ids is None else self.ids
+
+    def owners(self, points: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Return `instance` and `structure` of some points as one code each, int32."""
+        instance = self.instance[points]
+        loose = NOTHING if self.structure is None else FIRST_STRUCTURE + self.structure[points]
+        return np.where(instance < 0, loose, FIRST_OBJECT + instance).astype(np.int32, copy=False)
 
     def class_name(self, index: int) -> str | None:
         """Return the name of an object's class, if it has one."""

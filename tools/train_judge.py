@@ -80,15 +80,14 @@ def as_it_comes(rng, xyz):
 
 def readings(rng, xyz):
     """Yield the features and size of the right reading, and then of wrong ones."""
-    right = judge.glance(xyz)
+    sight = judge.Sight(xyz)
+    right = sight.glance()
     others = [up for up in up_candidates(right) if abs(up[2]) < 0.8]
     ups = [(0, 0, 1), (0, 0, -1), *rng.permutation(others)[: WRONG_UPS - 1]]
     pairs = [(right, up) for up in ups]
     for sign in np.resize([1, -1], WRONG_UNITS):
         scale = np.exp(sign * (0.7 + min(rng.exponential(0.7), 2)))
-        pairs.append(
-            (judge.glance(xyz * scale), ups[rng.integers(len(ups)) * (rng.random() < 0.4)])
-        )
+        pairs.append((sight.glance(scale), ups[rng.integers(len(ups)) * (rng.random() < 0.4)]))
     for cells, up in pairs:
         features = np.resize(found := judge.describe(cells, up, PLACES), (PLACES, found.shape[1]))
         yield features.astype(np.float16), judge.size_of(cells)

@@ -9,11 +9,14 @@ from scipy.spatial.transform import Rotation
 from msta3d.fileio.scans import read_scan
 from msta3d.geometry import conditioning, judge
 from msta3d.geometry.conditioning import condition
+from msta3d.geometry.plausibility import Reading, choose_reading
 from msta3d.structures import limits
 from msta3d.structures.errors import InputError, Notice
+from msta3d.structures.frame import turn_up
 from msta3d.structures.scan import Scan
 from msta3d.structures.units import AXES, parse_unit, parse_up
 from msta3d.synthetic.room import generate_room
+from msta3d.synthetic.varied.room import generate_varied_room
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -53,6 +56,28 @@ def test_upright_scans_raise_no_alarm(room):
     shells = shell(1.5, 30, 2.6), shell(2, 12, 4.5), shell(3, 3, 3), shell(45, 40, 3)
     for scan in (*map(Scan, clouds), *shells):
         assert condition(scan, "scan").frame.up == (0, 0, 1)
+
+
+@pytest.mark.parametrize("up", ["z", "y"])
+def test_the_odds_depend_on_neither_the_heading_nor_the_order_of_the_points(up):
+    xyz, rng, odds = generate_varied_room([77, 9]).xyz, np.random.default_rng(0), []
+    xyz = xyz.astype(float) @ turn_up(AXES[up])
+    for angle in (0, 0.4, np.pi / 2, 2.5, 4):
+        turned = Rotation.from_rotvec(np.multiply(angle, AXES[up])).apply(rng.permutation(xyz))
+        odds.append(judge.log_odds(judge.Sight(turned + 40 * angle, AXES[up]).glance(), AXES[up]))
+    assert min(odds) > 0 and np.ptp(odds) < 0.01
+
+
+@pytest.mark.parametrize("degrees", range(0, 360, 45))
+def test_a_wall_that_looks_like_a_floor_overturns_a_room_at_no_heading(room, degrees, monkeypatch):
+    turn = Rotation.from_euler("z", degrees, degrees=True)
+    odds = {(0, 0, 1): 1.0, tuple(turn.apply((0, 1, 0))): 4.8}
+
+    def log_odds(_, up, *__):
+        return max(value if np.dot(up, own) > 0.9 else -9 for own, value in odds.items())
+
+    monkeypatch.setattr(judge, "log_odds", log_odds)
+    assert condition(Scan(turn.apply(room)), "scan").frame.up == (0, 0, 1)
 
 
 @pytest.mark.parametrize("axis", sorted(set(AXES) - {"z"}))
@@ -225,3 +250,13 @@ def test_real_upright_rooms_and_parts_of_them_are_taken_as_they_are(real_data):
         for centre in rng.choice(scan.xyz, 3):
             part = scan.xyz[(np.abs(scan.xyz - centre)[:, :2] < 1.5).all(1)]
             assert condition(Scan(part), "part").frame.options(scan) == dict(unit=1, up=(0, 0, 1))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["scannet_sampled/scene0003_00.npz", "scans/3rscan_part.npy", "scans/matterport_room.npz"],
+)
+def test_real_rooms_that_leave_the_judge_in_doubt_stay_upright_at_any_heading(real_data, name):
+    xyz, implied = read_scan(real_data / name).xyz, Reading(1.0, (0.0, 0.0, 1.0))
+    for turn in Rotation.from_euler("z", np.arange(0, 360, 33)[:, None], degrees=True):
+        assert choose_reading(turn.apply(xyz), (0, 0, 0), None, implied, "", True, True) == implied

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from msta3d.geometry.thinning import group_means, median_point, number_cells
+from msta3d.geometry.heading import heading
+from msta3d.geometry.thinning import STEP, group_means, median_point, number_cells
 from msta3d.kernels.jit import kernel
 from msta3d.structures.frame import turn_up
 
@@ -20,15 +21,27 @@ WEIGHTS = Path(__file__).parents[1] / "weights/judge.safetensors"
 CELL, REACH = 0.1, 6.0  # Metres, and metres around the middle.
 RINGS = np.array([0.1, 0.25, 0.45, 0.8, 1.3])
 LEVELS = np.array([0.05, 0.15, 0.3, 0.45, 0.62, 0.82, 1.1, 1.5, 2.0, 2.7])
+_SCATTER = np.sqrt([2, 3, 5])  # The fractions of their multiples spread evenly.
 
 
-def glance(xyz: np.ndarray) -> np.ndarray:
-    """Return the middle of points in metres, (N, 3), evenly thinned and in random order, (M, 3)."""
-    few = xyz[:: 1 + len(xyz) // 5000]
-    xyz = xyz - few[np.abs(few - median_point(few)).sum(1).argmin()]
-    xyz = xyz[np.einsum("ij,ij->i", xyz, xyz) < REACH**2]
-    xyz = xyz[:: 1 + len(xyz) // 300_000]
-    return np.random.default_rng(0).permutation(group_means(xyz, number_cells(xyz, CELL)))
+class Sight:
+    """Points, (N, 3), around their middle one, on a grid that turns with them about `up`."""
+
+    def __init__(self, xyz: np.ndarray, up: Any = (0, 0, 1)) -> None:
+        self.turn = heading(xyz @ turn_up(up).T) @ turn_up(up)
+        self.xyz = xyz @ self.turn.T
+        self.xyz -= self.xyz[np.abs(self.xyz - median_point(self.xyz)).sum(1).argmin()].copy()
+        self._squares = np.einsum("ij,ij->i", self.xyz, self.xyz)
+
+    def glance(self, scale: float = 1.0) -> np.ndarray:
+        """Return the middle, evenly thinned, if `scale` gives metres: (M, 3) on the points' axes.
+
+        Their order is scattered, and owes nothing to that of the points.
+        """
+        rows = np.flatnonzero(self._squares < (REACH / scale) ** 2)
+        xyz = self.xyz[rows[:: 1 + len(rows) // 300_000]] * scale
+        cells = group_means(xyz, number_cells(xyz, CELL))
+        return cells[np.argsort((cells + STEP / 2) // CELL @ _SCATTER % 1)] @ self.turn
 
 
 def describe(cells: np.ndarray, up: Any, places: int) -> np.ndarray:

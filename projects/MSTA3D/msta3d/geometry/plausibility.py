@@ -20,8 +20,11 @@ WIDEST = 30.0  # Metres. No indoor scan is this large in every direction.
 LEAST_CELLS, LEAST_DENSITY, THINNEST = 300, 20, 0.5
 # In log-odds. The expected reading is taken at once from `SURE` on. Another has to reach `LIKELY`,
 # or `FAIR` if it is far-fetched, to make up for its rarity, and then to lead by `LEAD`.
-SURE, FAIR, LIKELY, LEAD = 2.5, 1.0, -2.0, 0.5
+SURE, FAIR, LIKELY, LEAD = 2.5, 1.5, -2.0, 0.5
 RARITY = dict(unit=4.0, odd_unit=3.5, y=2.5, axis=3.5, tilted=4.5, x=8.6, glimpse=5.0)
+# From these odds on, the expected direction yields to a file's axis no sooner than to a tilted one.
+# The walls of an upright room face such an axis at some headings, and not at others.
+FIRM = -1.0
 ROOM_CELLS = 2800  # A glimpse with fewer has less to overturn an up direction with.
 
 
@@ -67,8 +70,8 @@ def choose_reading(
     expected = implied
     if free_up and faces is None and is_camera_view(xyz, origin):
         expected = implied._replace(up=(0.0, -1.0, 0.0))
-    xyz = _surface(xyz, faces)
-    cells, too_large = judge.glance(xyz), False
+    sight = judge.Sight(_surface(xyz, faces), expected.up)
+    xyz, cells, too_large = sight.xyz, sight.glance(), False
     if _odds(cells, expected.up) > SURE and not guess:
         readings = [expected._replace(odds=SURE)]
     else:
@@ -79,7 +82,7 @@ def choose_reading(
             if too_large := _too_large(xyz, cells):
                 readings.clear()
             for unit in {*USUAL_UNITS, *ODD_UNITS} - {implied.unit}:
-                scaled = judge.glance(xyz * (unit / implied.unit))
+                scaled = sight.glance(unit / implied.unit)
                 readings += _readings(scaled, unit, expected, free_up, guess)
     # Many a shape looks a little like a room, at some scale or on some side.
     usual = (implied.unit, *USUAL_UNITS)
@@ -126,13 +129,15 @@ def _readings(
     cells: np.ndarray, unit: float, expected: Reading, free_up: bool, guess: bool
 ) -> list[Reading]:
     """Judge the `expected` direction in what `glance` gave for a unit, and then any others."""
-    readings = []
+    readings: list[Reading] = []
     if not _shows_a_room(cells):
         return [Reading(unit, expected.up)]
     others = map(tuple, up_candidates(cells).tolist()) if free_up else ()
     for up in dict.fromkeys([expected.up, *others]):
         odds, rarity = judge.log_odds(cells, up, 96), _rarity(unit, up, expected, guess)
         if up != expected.up and not guess:
+            if readings[0].odds > FIRM:
+                rarity = max(rarity, readings[0].rarity + RARITY["tilted"])
             rarity += RARITY["glimpse"] * max(1 - len(cells) / ROOM_CELLS, 0)
         if odds > 2 * LIKELY or not rarity:  # It may matter, so it is worth a closer look.
             odds = judge.log_odds(cells, up, 1200)

@@ -49,14 +49,15 @@ def write_plans(folder: Path, export: Export) -> None:
     result, surface = export.result, export.surface
     assert result.storey is not None
     (instance, parts), figures = surface.labels(result), describe_storeys(result)
-    colours = instance_colours(result.shades)
+    colours, overhead = instance_colours(result.shades), _overhead(instance, surface)
     objects = []
     for index, rows in enumerate(members(instance, len(result))):
         if len(rows):
             name = result.class_name(index) or "unnamed"
             name = "door or window" if parts[rows[0]] == BUILT_IN and name == "object" else name
             text = f"{result.object_ids[index]} {name:.30}"
-            objects.append((result.storey[index], Drawn(text, colours[index], surface.xyz[rows])))
+            drawn = Drawn(text, colours[index], surface.xyz[rows], overhead[rows[0]])
+            objects.append((result.storey[index], drawn))
     folder.mkdir()
     for number, storey in enumerate(find_storeys(surface, result)):
         title = storey_text(figures[number]) if figures else f"Storey {number}"

@@ -137,7 +137,7 @@ def _storey(xyz: np.ndarray, parts: np.ndarray) -> Storey:
     pieces, _ = ndimage.label(inside)
     inside &= np.isin(pieces, pieces.ravel()[cells[floor]])
     # The face of a wall runs through the middle of its cells, and so does an open edge.
-    edge = inside & (walls | ~ndimage.binary_erosion(inside))
+    edge = inside & (walls | doors | ~ndimage.binary_erosion(inside))
     area = (inside.sum() - edge.sum() / 2) * grid.side**2
     return Storey(turn, grid, inside, walls, area, _ceiling_height(xyz[floor], xyz[ceiling]))
 

@@ -23,11 +23,19 @@ _OUTLINE_CELL, _OUTLINE_GAP = 0.025, 0.2
 
 
 class Drawn(NamedTuple):
-    """An object in a plan: its text, its colour, (3,) uint8, and its points, (M, 3) with M > 0."""
+    """An object in a plan.
+
+    Attributes:
+        text: What is written on it.
+        colour: (3,) uint8.
+        xyz: Its points, (M, 3) with M > 0.
+        overhead: Whether it hangs over the room, and so gets only a dashed line.
+    """
 
     text: str
     colour: np.ndarray
     xyz: np.ndarray
+    overhead: bool
 
 
 def save_plan(
@@ -52,7 +60,7 @@ def save_plan(
     image.ravel()[grid.cells(places[((places > low) & (places < high)).all(1)])] = 2
     style: dict = dict(cmap=ListedColormap([*COLOURS.values()]), vmin=0, vmax=2, origin="lower")
     axes.imshow(image, extent=(low[0], high[0], low[1], high[1]), interpolation="none", **style)
-    middles = [_outline(axes, turned(one.xyz, storey.turn), one.colour / 255) for one in objects]
+    middles = [_outline(axes, one, storey.turn) for one in objects]
     _write_texts(axes, objects, middles, scale)
 
     start, end = (low + high) / 2 - pixels / scale / 2, (low + high) / 2 + pixels / scale / 2
@@ -64,14 +72,16 @@ def save_plan(
     figure.savefig(path, dpi=DPI)
 
 
-def _outline(axes: Axes, xy: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    """Draw what an object's points, (M, 2), cover, and return one of them near the middle."""
-    grid = Grid.around(xy, _OUTLINE_GAP, _OUTLINE_CELL)
+def _outline(axes: Axes, one: Drawn, turn: complex) -> np.ndarray:
+    """Draw what an object's points cover, and return one of them near the middle, (2,)."""
+    xy, colour = turned(one.xyz, turn), one.colour / 255
+    grid = Grid.around(xy, _OUTLINE_GAP, max(_OUTLINE_CELL, np.ptp(xy, axis=0).max() / 400))
     covered = binary_fill_holes(grid.closed(grid.covered(grid.cells(xy)), _OUTLINE_GAP))
     rows, columns = ((np.arange(count) + 0.5) * grid.side for count in grid.shape)
     field = columns + grid.corner[0], rows + grid.corner[1], gaussian_filter(1.0 * covered, 0.7)
-    axes.contourf(*field, levels=[0.3, 2], colors=[colour], alpha=0.2)
-    axes.contour(*field, levels=[0.3], colors=[colour], linewidths=1.3)
+    axes.contourf(*field, levels=[0.3, 2], colors=[colour], alpha=0 if one.overhead else 0.2)
+    line = "dashed" if one.overhead else "solid"
+    axes.contour(*field, levels=[0.3], colors=[colour], linewidths=1.3, linestyles=line)
     return xy[np.square(xy - (xy.min(0) + xy.max(0)) / 2).sum(1).argmin()]
 
 

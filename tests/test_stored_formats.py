@@ -100,6 +100,14 @@ def test_a_released_result_opens_and_is_written_back_whole(name, instance, ids, 
             np.testing.assert_array_equal(new[key], old[key], err_msg=key)
 
 
+def test_a_stored_result_keeps_its_building_and_its_faces():
+    result = read_segmentation(STORED / "result-v4-mesh.npz")
+    assert result.building.tolist() == [-1, -1, 3, 0, -1, 1]
+    assert (result.floor_area.tolist(), np.isnan(result.ceiling_height).all()) == ([12.5], True)
+    faces = result.on_faces(np.zeros((3, 3), int))
+    assert (faces.instance.tolist(), faces.building.tolist()) == ([-1, 1, 0], [1, 3, -1])
+
+
 @torch.no_grad()
 def prompt_logits(model, head):
     """Return each query's masks, retrieval logits and embedding, for each kind of prompt."""

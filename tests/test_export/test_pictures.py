@@ -50,7 +50,7 @@ def test_a_plan_of_each_storey_has_its_objects_and_a_true_scale(tmp_path, figure
 
 def test_a_lamp_is_dashed_in_the_plan_and_hides_nothing_in_the_picture(tmp_path, figures):
     scan, result, kinds = box_room()
-    scan.xyz[kinds == "table"] = scan.xyz[kinds == "table"] * (1, 1, 0.2) + (0, 0, 2.2)
+    scan.xyz[kinds == "table"] = scan.xyz[kinds == "table"] * (1, 1, 0.2) + (-1.9, -0.5, 2.2)
     picture = write_outputs(tmp_path, "a", scan, result, png=True)[-1]
     lines = figures[0].axes[0].collections[1::2]
     assert [line.get_linestyle()[0][1] is not None for line in lines] == [False, True, False]

@@ -3,15 +3,15 @@ import pytest
 import torch
 from mmengine.structures import InstanceData
 
-from msta3d.ops.objects import superpoint_structure, to_segmentation
+from msta3d.ops.objects import Shell, superpoint_structure, to_segmentation
 from msta3d.structures.masks import SuperpointMasks
 
 
 @pytest.mark.parametrize(
     ("classes", "labels", "expected"),
     [
-        (("bed", "door"), [0, 1, 2, 3, 4, 5], [-1, 3, -1, 0, 1, 2]),
-        (("ceiling", "floor", "wall", "beam"), [0, 1, 2, 3], [2, 1, 0, 3]),
+        (("bed", "door"), [0, 1, 2, 3, 4, 5], [-1, -1, -1, 0, 1, 2]),
+        (("ceiling", "floor", "wall", "beam"), [0, 1, 2, 3], [2, 1, 0, -1]),
         (("pallet", "Floor"), [0, 1], [-1, 1]),
     ],
 )
@@ -38,13 +38,13 @@ def test_points_in_kept_objects_or_without_a_superpoint_are_no_structure():
     )
     fine, structure = np.array([2, -1, 0, 1, 0]), np.int8([0, 1, 2])
     points = np.zeros((5, 3)), np.c_[fine, fine]
-    result = to_segmentation(objects, ("bed",), *points, 0.3, structure=structure)
+    result = to_segmentation(objects, ("bed",), *points, 0.3, shell=Shell(structure, structure > 0))
     assert result.structure.tolist() == [2, -1, -1, 1, -1]
 
     faces = np.array([[0, 0, 1], [1, 2, 2], [1, 1, -1], [-1, -1, 0]])
-    known = dict(structure=np.int8([3, 3, 2]), faces=faces)
+    known = dict(shell=Shell(np.int8([-1, -1, 2]), np.ones(3, bool)), faces=faces)
     result = to_segmentation(objects, ("bed",), *points, 0.3, **known)
     assert result.structure.tolist() == [2, -1, -1, -1, -1]
-    assert result.built_in.tolist() == [False, False, True, True, True]
+    assert result.built_in.tolist() == [True, False, True, True, True]
     assert result.face_instance.tolist() == [0, -1, -1, -1]
     assert result.on_faces(faces).building.tolist() == [3, 2, 3, -1]

@@ -99,9 +99,9 @@ def test_what_belongs_to_the_building():
         box=np.zeros((3, 6)),
         classes=("chair", "Door"),
         structure=np.array([-1] * 8 + [0, 2]),
-        built_in=np.array([0, 1, 1, 0, 1, 0, 1, 0, 0, 0], bool),
+        built_in=np.array([0, 1, 1, 0, 1, 0, 1, 0, 0, 1], bool),
     )
-    assert result.building.tolist() == [3, 3, 3, 3, -1, -1, 3, -1, 0, 2]
+    assert result.building.tolist() == [3, 3, 3, 3, -1, -1, 3, -1, -1, 2]
     assert replace(result, built_in=None).building.tolist() == [3, *[-1] * 7, 0, 2]
     assert replace(result, structure=None).building is None
     faces = result.on_faces(np.array([[8, 4, 5], [3, 3, 4], [0, 9, 4], [4, 4, 1]]))

@@ -27,7 +27,7 @@ from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder, run_in
 from msta3d.geometry.conditioning import FAR
 from msta3d.ops.boxes import depth_boxes, turned_boxes
-from msta3d.ops.objects import SCORE_THR, superpoint_structure
+from msta3d.ops.objects import SCORE_THR
 from msta3d.structures.errors import InputError
 from msta3d.structures.limits import check_passes
 from msta3d.structures.segmentation import Segmentation
@@ -157,8 +157,8 @@ class MSTA3DInferencer(BaseInferencer):
             result = merged_result(item.points, sample, self.classes, least, masks)
         elif passes == 1:
             (sample,) = self.model.test_step(self.collate_fn([item.packed]))
-            structure = superpoint_structure(sample.get("superpoint_probs"), self.classes)
-            result = item.result(sample.pred_instances_3d, self.classes, least, masks, structure)
+            shell = item.shell(sample.get("superpoint_probs"), self.classes)
+            result = item.result(sample.pred_instances_3d, self.classes, least, masks, shell)
         else:
             sample = merge_passes(self.model, run_passes(self.model, item, passes))
             result = merged_result(item.points, sample, self.classes, least, masks)

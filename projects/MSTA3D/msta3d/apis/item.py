@@ -7,12 +7,14 @@ import numpy as np
 from mmdet3d.datasets.transforms import LoadPointsFromDict
 from mmengine.dataset import Compose
 from mmengine.structures import InstanceData
+from torch import Tensor
 
 from msta3d.apis.scans import blaming
 from msta3d.datasets.transforms.geometry import CenterPoints
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.geometry.shell import find_shell
 from msta3d.geometry.sizes import measure_objects
-from msta3d.ops.objects import to_segmentation
+from msta3d.ops.objects import Shell, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.segmentation import Segmentation
@@ -53,18 +55,23 @@ class Item:
         ids = self.packed["data_samples"].superpoints
         return self.points.to_file(np.c_[ids.fine, ids.coarse])
 
+    def shell(self, probs: Tensor | None, classes: tuple[str, ...]) -> Shell | None:
+        """Return what `find_shell` makes of a model's `superpoint_probs`."""
+        fine = self.packed["data_samples"].superpoints.fine
+        return find_shell(probs, classes, self.points.xyz, fine)
+
     def result(
         self,
         objects: InstanceData,
         classes: tuple[str, ...],
         score_thr: float,
         masks: bool,
-        structure: np.ndarray | None = None,
+        shell: Shell | None = None,
     ) -> Segmentation:
-        """Carry a model's objects and `superpoint_structure` back to the scan's own points."""
+        """Carry a model's objects and `Shell` back to the scan's own points."""
         xyz, ids = self.points.scan.xyz, self.superpoints
         faces = self.points.to_faces(np.asarray(self.packed["data_samples"].superpoints.fine))
-        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, structure, faces)
+        result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, shell, faces)
         return replace(result, frame=self.frame)
 
     def measured(self, result: Segmentation) -> Segmentation:

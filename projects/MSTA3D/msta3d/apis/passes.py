@@ -18,9 +18,10 @@ from msta3d.apis.item import Item, pack
 from msta3d.apis.scans import blaming
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.heading import headed
+from msta3d.geometry.shell import find_shell
 from msta3d.models.msta3d.instance_tta_model import merge_views
 from msta3d.models.msta3d.msta3d import MSTA3D
-from msta3d.ops.objects import superpoint_structure, to_segmentation
+from msta3d.ops.objects import to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
@@ -69,9 +70,9 @@ def merged_result(
     """Carry what `merge_passes` gives back to the scan's own points."""
     objects, ids = sample.pred_instances_3d, sample.superpoints.cpu()
     pieces, own = (points.to_file(np.c_[fine, ids.coarse]) for fine in (ids.fine, ids.first_fine))
-    structure = superpoint_structure(sample.get("superpoint_probs"), classes)
+    shell = find_shell(sample.get("superpoint_probs"), classes, points.xyz, ids.fine)
     xyz, faces = points.scan.xyz, points.to_faces(ids.fine.numpy())
-    result = to_segmentation(objects, classes, xyz, pieces, score_thr, masks, structure, faces)
+    result = to_segmentation(objects, classes, xyz, pieces, score_thr, masks, shell, faces)
     return on_superpoints(replace(result, frame=points.frame), own)
 
 

@@ -27,7 +27,6 @@ from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.registration import MIN_OVERLAP
 from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.prompt_head import PromptHead
-from msta3d.ops.objects import superpoint_structure
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
@@ -76,7 +75,7 @@ class PromptedInferencer(MSTA3DInferencer):
         encoded = self.head.encode(points, sample)
         heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
         probs = heads[0].probs(encoded.feats) if heads else None
-        return Encoded(item, encoded, superpoint_structure(probs, self.classes))
+        return Encoded(item, encoded, item.shell(probs, self.classes))
 
     def find(
         self,
@@ -103,7 +102,7 @@ class PromptedInferencer(MSTA3DInferencer):
         objects = self.head.answer(encoded.scan, prompt)
         least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
         item, classes = encoded.item, self._classes(prompt)
-        result = item.measured(item.result(objects, classes, least, masks, encoded.structure))
+        result = item.measured(item.result(objects, classes, least, masks, encoded.shell))
         with run_in(folder):
             self.visualize([item], [result], folder, **outputs)
         return result
@@ -187,7 +186,7 @@ class PromptedInferencer(MSTA3DInferencer):
                 )
             else:
                 earlier = visit
-            result = item.result(objects, self._classes(prompt), 0, masks, encoded.structure)
+            result = item.result(objects, self._classes(prompt), 0, masks, encoded.shell)
             path = source.resolve().relative_to(top).as_posix() if source else None
             placed = None if visit.placement is None else visit.placement @ item.frame.matrix
             entry = describe_scan(result, path, first, placed, visit.overlap, changes)

@@ -11,6 +11,7 @@ import torch
 from msta3d.apis.item import Item
 from msta3d.fileio.names import read_names
 from msta3d.ops.annotations import click_prompt, mask_prompt
+from msta3d.ops.objects import Shell
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import EncodedScan, Prompt
 
@@ -25,12 +26,12 @@ class Encoded:
     Attributes:
         item: The scan as it was read.
         scan: What the model made of it.
-        structure: Its superpoints' walls, floors and ceilings, (S,), if the model knows them.
+        shell: What its superpoints are of the building, if the model knows.
     """
 
     item: Item
     scan: EncodedScan = field(repr=False)
-    structure: np.ndarray | None = field(default=None, repr=False)
+    shell: Shell | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

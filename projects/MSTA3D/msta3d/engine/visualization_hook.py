@@ -13,7 +13,8 @@ from PIL import Image
 from msta3d.export.export import Export
 from msta3d.export.pictures import write_picture
 from msta3d.export.result_folder import ResultFolder
-from msta3d.ops.objects import SCORE_THR, superpoint_structure, to_segmentation
+from msta3d.geometry.shell import find_shell
+from msta3d.ops.objects import SCORE_THR, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
@@ -95,9 +96,9 @@ class InstanceVisualizationHook(Hook):
         rgb = values[:, 3:6].round().clip(0, 255).astype(np.uint8) if values.shape[1] > 5 else None
         scan, superpoints = Scan(values[:, :3], rgb), np.c_[ids.fine, ids.coarse].astype(np.int32)
         objects = sample.pred_instances_3d
-        structure = superpoint_structure(sample.get("superpoint_probs"), classes)
+        shell = find_shell(sample.get("superpoint_probs"), classes, scan.xyz, ids.fine)
         result = to_segmentation(
-            objects, classes, scan.xyz, superpoints, self.score_thr, structure=structure
+            objects, classes, scan.xyz, superpoints, self.score_thr, shell=shell
         )
         truth = None
         if "pts_instance_mask" in labels:

@@ -61,9 +61,8 @@ def write_plans(folder: Path, export: Export) -> None:
     folder.mkdir()
     for number, storey in enumerate(find_storeys(surface, result)):
         title = storey_text(figures[number]) if figures else f"Storey {number}"
-        built_in = surface.xyz[(parts == BUILT_IN) & (surface.floors.storey == number)]
         own = [drawn for home, drawn in objects if home == number]
-        save_plan(folder / f"storey_{number}.png", title, storey, built_in, own)
+        save_plan(folder / f"storey_{number}.png", title, storey, own)
 
 
 def _overhead(instance: np.ndarray, surface: Surface) -> np.ndarray:

@@ -67,9 +67,10 @@ class Storey:
 
     Attributes:
         turn: What the plan's x + iy was multiplied by.
-        grid: The cells of the next two images.
+        grid: The cells of the next three images.
         floor: Where there is floor, seen or not.
         walls: Where a wall stands.
+        doors: Where a door or window stands.
         floor_area: In square metres; NaN if no floor is seen.
         ceiling_height: Its median above the floor; NaN if no ceiling is seen.
     """
@@ -78,6 +79,7 @@ class Storey:
     grid: Grid
     floor: np.ndarray
     walls: np.ndarray
+    doors: np.ndarray
     floor_area: float
     ceiling_height: float
 
@@ -126,7 +128,7 @@ def _storey(xyz: np.ndarray, parts: np.ndarray) -> Storey:
     floor, ceiling = (np.flatnonzero(parts == part) for part in (FLOOR, CEILING))
     walls, doors = (_upright(grid, cells[parts == p], z[parts == p]) for p in (WALL, BUILT_IN))
     if not len(floor):
-        return Storey(turn, grid, np.zeros_like(walls), walls, np.nan, np.nan)
+        return Storey(turn, grid, np.zeros_like(walls), walls, doors, np.nan, np.nan)
 
     # A window shows what lies outside.
     inside = _filled(grid, grid.covered(cells[parts != BUILT_IN]))
@@ -139,7 +141,7 @@ def _storey(xyz: np.ndarray, parts: np.ndarray) -> Storey:
     # The face of a wall runs through the middle of its cells, and so does an open edge.
     edge = inside & (walls | doors | ~ndimage.binary_erosion(inside))
     area = (inside.sum() - edge.sum() / 2) * grid.side**2
-    return Storey(turn, grid, inside, walls, area, _ceiling_height(xyz[floor], xyz[ceiling]))
+    return Storey(turn, grid, inside, walls, doors, area, _ceiling_height(xyz[floor], xyz[ceiling]))
 
 
 def _upright(grid: Grid, cells: np.ndarray, z: np.ndarray) -> np.ndarray:

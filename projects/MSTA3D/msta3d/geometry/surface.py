@@ -70,7 +70,10 @@ class Surface:
         return np.r_[own, values(result.on_faces(self.scan.faces))[self.faces]]
 
     def labels(self, result: Segmentation) -> tuple[np.ndarray, np.ndarray]:
-        """Return a result's `instance` and `building`, each (M,). An unknown one is -1."""
+        """Return a result's `instance`, and its `structure` or else `building`, each (M,).
+
+        To measure and to draw, a wall need not be `built_in`. What is unknown is -1.
+        """
         return self.spread(result, lambda own: own.instance), self.spread(result, _parts)
 
     def colours(self) -> np.ndarray:
@@ -83,8 +86,9 @@ class Surface:
 
 
 def _parts(result: Segmentation) -> np.ndarray:
-    parts = result.building
-    return np.full(len(result.instance), -1, np.int8) if parts is None else parts
+    if (parts := result.building) is None:
+        return np.full(len(result.instance), -1, np.int8)
+    return parts if result.structure is None else np.where(parts < 0, result.structure, parts)
 
 
 def _on_large_faces(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

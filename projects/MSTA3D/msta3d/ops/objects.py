@@ -1,6 +1,7 @@
 """From a model's overlapping masks to objects that each own their points."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +17,18 @@ SCORE_THR = 0.3
 MIN_SHARE = 0.3  # An object that better ones leave with less of its mask repeats them.
 # Every other tensor of a prediction becomes one of its result's `fields`.
 _NO_FIELDS = {"masks", "labels_3d", "scores_3d", "bboxes_3d", "queries", "embeddings", "tracks"}
+
+
+class Shell(NamedTuple):
+    """What S superpoints are of the building.
+
+    Attributes:
+        structure: Their `superpoint_structure`, (S,).
+        built_in: Whether they belong to it, (S,) bool.
+    """
+
+    structure: np.ndarray
+    built_in: np.ndarray
 
 
 def scoring(objects: InstanceData, least: float) -> InstanceData:
@@ -70,22 +83,28 @@ def _claim(
 
 
 def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -> np.ndarray | None:
-    """Tell which superpoints are likeliest to be a part of the building.
+    """Tell which superpoints are likeliest to be wall, floor or ceiling.
 
     Args:
         probs: A `SemanticHead`'s `superpoint_probs`, (S, K + 4), if the model gives any.
         classes: The model's K classes, among which those three may be.
 
     Returns:
-        Their `building_parts`, (S,) int8. None if the head was taught neither wall, floor nor
-        ceiling, and so gives them no probability.
+        Indices into `STRUCTURE` or -1, (S,) int8. None if the head was taught none of the three,
+        and so gives them no probability.
     """
     if probs is None:
         return None
+    table, values = label_parts(probs, classes), probs.detach().float().cpu().numpy()
+    table[table == BUILT_IN] = -1
+    return table[values.argmax(1)] if values[:, table >= 0].any() else None
+
+
+def label_parts(probs: torch.Tensor, classes: tuple[str, ...]) -> np.ndarray:
+    """Return the `building_parts` of the columns of `superpoint_probs`, (K + 4,)."""
     if len(names := semantic_classes(classes)) != probs.shape[1]:  # An open vocabulary's names.
         names = ("void",) * (probs.shape[1] - len(STRUCTURE)) + STRUCTURE
-    table, values = building_parts(names), probs.detach().float().cpu().numpy()
-    return table[values.argmax(1)] if values[:, (table >= 0) & (table < BUILT_IN)].any() else None
+    return building_parts(names)
 
 
 def point_boxes(xyz: np.ndarray, instance: np.ndarray, count: int) -> np.ndarray:
@@ -101,7 +120,7 @@ def to_segmentation(
     superpoints: np.ndarray,
     score_thr: float,
     keep_masks: bool = False,
-    structure: np.ndarray | None = None,
+    shell: Shell | None = None,
     faces: np.ndarray | None = None,
 ) -> Segmentation:
     """Carry a prediction to the points of a file, by `claim_superpoints`.
@@ -113,16 +132,15 @@ def to_segmentation(
         superpoints: Their superpoints as the sample numbers them, (N, 2); -1 for none.
         score_thr: Objects that score less are left out.
         keep_masks: Whether to expand the overlapping masks too.
-        structure: What `superpoint_structure` gives. Points of the kept objects get -1.
+        shell: Of the superpoints. Points of the kept objects get the `structure` -1.
         faces: If the faces get labels of their own: three fine superpoints on each, (F, 3).
     """
     fine, masks = superpoints[:, 0], None
     objects, owner = _claim(objects, fine, score_thr)
     tables = dict(instance=owner)
-    if structure is not None:
-        structure = np.append(structure, np.int8(-1))
-        tables["built_in"] = built_in = structure == BUILT_IN
-        tables["structure"] = np.where(built_in | (owner >= 0), np.int8(-1), structure)
+    if shell:
+        tables["structure"] = np.where(owner < 0, np.append(shell.structure, -1), -1).astype("i1")
+        tables["built_in"] = np.append(shell.built_in, False)
     labels: dict = {name: values[fine] for name, values in tables.items()}
     if faces is not None:
         leading = leading_corners(faces, owner, tables.get("structure", -1))

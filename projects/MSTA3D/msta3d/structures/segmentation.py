@@ -60,8 +60,8 @@ class Segmentation:
             upright, (I,), in radians from -pi/2 to pi/2.
         storey: The storey that has most of each object, (I,) int64, from 0 for the lowest.
         building: The part of the building that each point is, (N,); -1 for furniture. A property.
-        built_in: Which points are likeliest to be a door, window, beam or column, however unsure
-            the model is, (N,) bool, or None.
+        built_in: Which points were taken for the building itself, with its doors and windows,
+            whether or not they are in an object, (N,) bool, or None.
         floor_area: Each storey's, in square metres and also under the furniture; NaN if it shows no
             floor. None, like the next, if `building` is unknown or it was never measured.
         ceiling_height: Each storey's, in metres above its floor; NaN if it shows no ceiling.
@@ -157,9 +157,9 @@ class Segmentation:
     def building(self) -> np.ndarray | None:
         """What part of the building each point is, (N,) int8; None if the model knows no walls.
 
-        0 is wall, 1 floor, 2 ceiling, and 3 a door, window, beam or column. All else is furniture,
-        -1, whether or not it is an object. An object belongs to the building, whole, if it has one
-        of those names or if most of its points are `built_in`.
+        0 is wall, 1 floor, 2 ceiling, and 3 any other, such as a door. All else is furniture, -1,
+        whether or not it is an object. An object belongs to the building, whole, if its name says
+        so or if most of its points are `built_in`.
         """
         if self.structure is None and not {*STRUCTURE} & {*map(str.casefold, self.classes)}:
             return None
@@ -167,7 +167,8 @@ class Segmentation:
         if self.structure is not None:
             loose[:] = self.structure
         if self.built_in is not None:
-            loose[self.built_in] = BUILT_IN
+            loose[loose < 0] = BUILT_IN
+            loose[~self.built_in] = -1
         return np.where(self.instance < 0, loose, self._object_parts()[self.instance])
 
     def on_faces(self, faces: np.ndarray) -> "Segmentation":
@@ -185,7 +186,7 @@ class Segmentation:
             raise InputError(f"{len(self.face_instance)} ids for {len(faces)} faces")
         instance, structure, built_in = labels
         if built_in is not None:  # Each object stays what its points make it.
-            built_in = np.where(instance < 0, built_in, self._object_parts()[instance] == BUILT_IN)
+            built_in = np.where(instance < 0, built_in, self._object_parts()[instance] >= 0)
         dropped: dict = dict.fromkeys(("superpoints", "masks", *FACE_LABELS))
         return replace(self, instance=instance, structure=structure, built_in=built_in, **dropped)
 

@@ -39,13 +39,9 @@ class Drawn(NamedTuple):
 
 
 def save_plan(
-    path: str | os.PathLike,
-    title: str,
-    storey: Storey,
-    built_in: np.ndarray,
-    objects: Sequence[Drawn],
+    path: str | os.PathLike, title: str, storey: Storey, objects: Sequence[Drawn]
 ) -> None:
-    """Draw a plan. `built_in` are the points of its doors and windows, (M, 3)."""
+    """Draw a plan, whose size follows the storey's."""
     grid = storey.grid
     low, high = grid.corner, grid.corner + grid.side * np.array(grid.shape[::-1])
     longer = (high - low).max()
@@ -55,9 +51,7 @@ def save_plan(
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
 
-    image = np.where(storey.walls, 1, np.where(storey.floor, 0, np.nan))
-    places = turned(built_in, storey.turn)
-    image.ravel()[grid.cells(places[((places > low) & (places < high)).all(1)])] = 2
+    image = np.select([storey.doors, storey.walls, storey.floor], [2, 1, 0], np.nan)
     style: dict = dict(cmap=ListedColormap([*COLOURS.values()]), vmin=0, vmax=2, origin="lower")
     axes.imshow(image, extent=(low[0], high[0], low[1], high[1]), interpolation="none", **style)
     middles = [_outline(axes, one, storey.turn) for one in objects]

@@ -101,8 +101,8 @@ class Segmentation:
         )
         shapes.update(dict.fromkeys(("size", "centre"), (count, 3)))
         shapes.update(dict.fromkeys(POINT_LABELS, (points,)))
-        shapes.update(dict.fromkeys(FACE_LABELS, (np.size(self.face_instance),)))
-        shapes.update(dict.fromkeys(STOREY_FIGURES, (np.size(self.floor_area),)))
+        for names in (FACE_LABELS, STOREY_FIGURES):
+            shapes.update(dict.fromkeys(names, (np.size(getattr(self, names[0])),)))
         shapes.update(box=(count, 6), superpoints=(points, 2), masks=(count, points))
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
@@ -177,9 +177,10 @@ class Segmentation:
         Without `face_instance`, a face is labelled like most of its corners.
         """
         if self.face_instance is None:
-            structure = -1 if self.structure is None else self.structure
-            rows = leading_corners(faces, self.instance, structure)
-            labels = [None if (v := getattr(self, k)) is None else v[rows] for k in POINT_LABELS]
+            known = -1 if self.structure is None else self.structure
+            rows = leading_corners(faces, self.instance, known)
+            own = (getattr(self, name) for name in POINT_LABELS)
+            labels: list = [None if values is None else values[rows] for values in own]
         elif len(self.face_instance) == len(faces):
             labels = [getattr(self, name) for name in FACE_LABELS]
         else:

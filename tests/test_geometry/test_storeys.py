@@ -5,6 +5,8 @@ import pytest
 
 from fixtures.box_room import AREA, HEIGHT, box_room
 from msta3d.geometry.sizes import measure_objects
+from msta3d.geometry.storeys import find_storeys
+from msta3d.geometry.surface import Surface
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -63,6 +65,18 @@ def test_what_is_seen_beyond_a_wall_adds_no_floor():
     outside = np.flatnonzero(kinds == "wardrobe")[::2]
     scan.xyz[outside] += (0, 1.2, 0)
     assert figures(scan, result)[0] == pytest.approx([AREA], rel=0.02)
+
+
+def test_a_wall_over_a_doorway_is_a_lintel_on_any_storey():
+    scan, result, kinds = box_room(storeys=2)
+    x, y, z = scan.xyz.T
+    doorway = (kinds == "wall") & (y < 0.01) & (np.abs(x - 2) < 0.5) & (z % 3 < 2)
+    scan.xyz[doorway] = np.nan
+    storeys = find_storeys(Surface.of(scan, Frame()), result)
+    assert len(storeys) == 2
+    for storey in storeys:
+        places = np.argwhere(storey.lintels)[:, ::-1] * storey.grid.side + storey.grid.corner
+        assert np.r_[places.min(0), places.max(0)] == pytest.approx([1.5, 0, 2.5, 0], abs=0.16)
 
 
 def test_floors_kilometres_apart_fit_in_memory():

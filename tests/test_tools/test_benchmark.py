@@ -120,6 +120,18 @@ def test_the_command_adds_rows_to_its_file(tmp_path):
     assert "14 GB" in sides["MSTA3D"]["skipped"] and sides["MSTA3D"]["skipped"] in table
 
 
+def test_the_outputs_are_timed_on_all_of_the_scenes_objects(case):
+    from benchmarks.interface_stages import outputs
+
+    case = replace(case, scene=replace(case.scene, points=30_000))
+    (case.scene.root / "scratch").mkdir(exist_ok=True)
+    measure, write = (side.setup(case) for side in next(outputs(case)).sides)
+    result, _ = measure().result, write()
+    (inventory,) = case.scene.root.glob("scratch/*/inventory.csv")
+    assert len(inventory.read_bytes().splitlines()) - 1 == len(result.size) > 0
+    assert result.floor_area[0] > 0 and len(list(inventory.parent.glob("scan.*"))) == 4
+
+
 def test_a_checkpoint_is_timed_with_one_pass_and_with_its_own_number(case):
     from benchmarks.interface_stages import inferencer
 

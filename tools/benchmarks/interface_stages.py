@@ -1,18 +1,26 @@
 """What users call: the inferencer, and the commands with their start-up."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import torch
 
 from baselines.segment import segment as plain_segment
 from benchmarks import recipes
 from benchmarks.comparison import Case, Comparison, Side, command
 from benchmarks.recipes import BACKENDS
-from benchmarks.scenes import PAPER
+from benchmarks.scenes import PAPER, resized
+from harness.scans import CEILING, FLOOR, WALL, true_objects
 from msta3d.apis.inferencer import MSTA3DInferencer
 from msta3d.apis.load_model import load_model
+from msta3d.export.export import Export
+from msta3d.export.result_folder import ResultFolder
+from msta3d.ops.objects import point_boxes
+from msta3d.structures.segmentation import Segmentation
 
 SCENES = 4  # In an epoch of `mim train`, and in `mim test`.
 
@@ -60,6 +68,40 @@ def _segment(name: str | Path, case: Case, passes: int = 1) -> Callable:
 def segment(case: Case) -> Iterator[Comparison]:
     """`msta3d segment` with all its files, against a script that saves SPFormer's masks."""
     yield Comparison("msta3d segment", _sides(_segment, case, given=True), warm_up=False)
+
+
+def _outputs(case: Case, measured: bool) -> Callable:
+    """The scene's true objects stand for a result, so that no model adds to the memory."""
+    scan = resized(case.scene.room(), case.scene.points)
+    instance = np.unique(np.append(true_objects(scan), -1), return_inverse=True)[1][:-1] - 1
+    structure = pd.Index([WALL, FLOOR, CEILING]).get_indexer(scan.fields["semantic"])
+    count, patches = instance.max() + 1, scan.fields["instance"].astype(np.int32)
+    result = Segmentation(
+        instance.astype(np.int32),
+        np.zeros(count, np.int64),
+        np.ones(count, np.float32),
+        point_boxes(scan.xyz, instance, count),
+        ("object",),
+        superpoints=np.c_[patches, patches],
+        structure=structure.astype(np.int8),
+        built_in=structure >= 0,
+    )
+    scan, folder = replace(scan, fields={}), ResultFolder(case.scratch())
+    if not measured:
+        return partial(Export, scan, result)
+    export = Export(scan, result, Path("scan.ply"))
+
+    def write() -> None:
+        with folder.run():
+            folder.write(export)
+
+    return write
+
+
+def outputs(case: Case) -> Iterator[Comparison]:
+    """What `msta3d segment` does by default once it has the objects."""
+    sides = {"sizes and storeys": False, "five files": True}
+    yield Comparison("Outputs", [Side(k, partial(_outputs, measured=v)) for k, v in sides.items()])
 
 
 def _mim(action: str, name: str, case: Case) -> Callable:

@@ -10,6 +10,7 @@ from msta3d.fileio.results import describe_storeys, storey_text
 from msta3d.geometry.floors import HEADROOM
 from msta3d.geometry.storeys import find_storeys, square_turn, turned
 from msta3d.geometry.surface import Surface
+from msta3d.structures.errors import printable
 from msta3d.structures.label_sets import BUILT_IN, CEILING, FLOOR
 from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
 from msta3d.visualization.colours import palette_rows, result_palette
@@ -47,20 +48,22 @@ def write_picture(path: Path, export: Export) -> None:
 def write_plans(folder: Path, export: Export) -> None:
     """Draw a plan of each storey."""
     result, surface = export.result, export.surface
-    assert result.storey is not None
+    assert result.storey is not None and result.size is not None
     (instance, parts), figures = surface.labels(result), describe_storeys(result)
     colours, overhead = instance_colours(result.shades), _overhead(instance, surface)
     objects = []
     for index, rows in enumerate(members(instance, len(result))):
         if len(rows):
             name = result.class_name(index) or "unnamed"
-            name = "door or window" if parts[rows[0]] == BUILT_IN and name == "object" else name
-            text = f"{result.object_ids[index]} {name:.30}"
-            drawn = Drawn(text, colours[index], surface.xyz[rows], overhead[rows[0]])
+            named = name not in ("object", "unnamed")
+            name = "door or window" if parts[rows[0]] == BUILT_IN and not named else name
+            listed = result.object_ids[index], printable(name)[:30], named, result.size[index]
+            drawn = Drawn(*listed, colours[index], surface.xyz[rows], overhead[rows[0]])
             objects.append((result.storey[index], drawn))
     folder.mkdir()
     for number, storey in enumerate(find_storeys(surface, result)):
         title = storey_text(figures[number]) if figures else f"Storey {number}"
+        title = f"{printable(export.source.name):.70}\n{title}" if export.source else title
         own = [drawn for home, drawn in objects if home == number]
         save_plan(folder / f"storey_{number}.png", title, storey, own)
 

@@ -67,9 +67,10 @@ class Storey:
 
     Attributes:
         turn: What the plan's x + iy was multiplied by.
-        grid: The cells of the next three images.
+        grid: The cells of the next four images.
         floor: Where there is floor, seen or not.
         walls: Where a wall stands.
+        lintels: Where that is seen only overhead, as above a doorway or a wardrobe.
         doors: Where a door or window stands.
         floor_area: In square metres; NaN if no floor is seen.
         ceiling_height: Its median above the floor; NaN if no ceiling is seen.
@@ -79,6 +80,7 @@ class Storey:
     grid: Grid
     floor: np.ndarray
     walls: np.ndarray
+    lintels: np.ndarray
     doors: np.ndarray
     floor_area: float
     ceiling_height: float
@@ -92,7 +94,7 @@ def find_storeys(surface: Surface, result: Segmentation) -> list[Storey]:
     rows = np.flatnonzero(((instance >= 0) | (parts >= 0)) & (storey >= 0))
     rows = rows[:: 1 + len(rows) // MOST_POINTS]
     each = (rows[storey[rows] == number] for number in range(storey.max(initial=-1) + 1))
-    return [_storey(surface.xyz[own], parts[own]) for own in each]
+    return [_storey(surface.xyz[own], parts[own], surface.floors.z[own]) for own in each]
 
 
 def square_turn(xy: np.ndarray) -> complex:
@@ -120,15 +122,17 @@ def turned(xyz: np.ndarray, turn: complex) -> np.ndarray:
     return xyz[..., :2] @ np.array([[turn.real, turn.imag], [-turn.imag, turn.real]])
 
 
-def _storey(xyz: np.ndarray, parts: np.ndarray) -> Storey:
+def _storey(xyz: np.ndarray, parts: np.ndarray, ground: np.ndarray) -> Storey:
     turn = square_turn(xyz[:, :2])
     xy, z = turned(xyz, turn), xyz[:, 2]
     grid = Grid.around(xy if len(xy) else np.zeros((1, 2)), GAP)
     cells = grid.cells(xy)
     floor, ceiling = (np.flatnonzero(parts == part) for part in (FLOOR, CEILING))
     walls, doors = (_upright(grid, cells[parts == p], z[parts == p]) for p in (WALL, BUILT_IN))
+    low = (parts == WALL) & (z - ground < HEADROOM)
+    lintels = walls & ~ndimage.maximum_filter(_upright(grid, cells[low], z[low]), 3)
     if not len(floor):
-        return Storey(turn, grid, np.zeros_like(walls), walls, doors, np.nan, np.nan)
+        return Storey(turn, grid, np.zeros_like(walls), walls, lintels, doors, np.nan, np.nan)
 
     # A window shows what lies outside.
     inside = _filled(grid, grid.covered(cells[parts != BUILT_IN]))
@@ -141,7 +145,8 @@ def _storey(xyz: np.ndarray, parts: np.ndarray) -> Storey:
     # The face of a wall runs through the middle of its cells, and so does an open edge.
     edge = inside & (walls | doors | ~ndimage.binary_erosion(inside))
     area = (inside.sum() - edge.sum() / 2) * grid.side**2
-    return Storey(turn, grid, inside, walls, doors, area, _ceiling_height(xyz[floor], xyz[ceiling]))
+    height = _ceiling_height(xyz[floor], xyz[ceiling])
+    return Storey(turn, grid, inside, walls, lintels, doors, area, height)
 
 
 def _upright(grid: Grid, cells: np.ndarray, z: np.ndarray) -> np.ndarray:

@@ -139,7 +139,7 @@ def _list_objects(figure: Figure, objects: Sequence[Drawn], plan: np.ndarray) ->
     left, count = plan[0], int((plan[1] - MARGIN) // ROW) - 2
     for first in range(0, len(objects), count):
         shown = objects[first : first + count]
-        rows = [("id", "name", "length", "width", "height")]
+        rows: list[tuple[str, ...]] = [("id", "name", "length", "width", "height")]
         rows += [(str(o.id), o.name, *(f"{side:.2f}" for side in o.size)) for o in shown]
         names = LETTER * max(len(row[1]) for row in rows)
         ends = left + np.cumsum([ID_WIDTH, LETTER, names + SIDE_WIDTH, SIDE_WIDTH, SIDE_WIDTH])

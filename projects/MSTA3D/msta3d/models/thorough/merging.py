@@ -47,8 +47,8 @@ def merge(
         A copy of the first range's sample with those objects, on the pieces of all superpoints.
     """
     usual, sample = ranges[0], ranges[0].clone()
-    pieces, parents = common_pieces([superpoints.cpu(), *(r.superpoints.fine for r in ranges)])
-    pictured, *parents = (rows.cpu().numpy() for rows in parents)
+    pieces, held = common_pieces([superpoints.cpu(), *(r.superpoints.fine for r in ranges)])
+    pictured, *parents = (rows.cpu().numpy() for rows in held)
     objects = InstanceData.cat(list(map(_proposals, ranges, parents, [pieces] * len(ranges))))
     masks, sizes = objects.masks, np.bincount(pieces)
 

@@ -162,9 +162,11 @@ def _stands_among_things(sheet: np.ndarray, boxes: np.ndarray, things: np.ndarra
 
 
 def _around(sheet: np.ndarray, boxes: np.ndarray, height: float) -> np.ndarray:
-    """Tell which boxes lie over or under a sheet's bounds, within `height` of it."""
+    """Return the rows of the boxes over or under a sheet's bounds, within `height` of it."""
     margin = (2 * COLUMN, 2 * COLUMN, height)
-    return ((boxes > sheet.min(0) - margin) & (boxes < sheet.max(0) + margin)).all(1)
+    low, high = sheet.min(0) - margin, sheet.max(0) + margin
+    start, end = np.searchsorted(boxes[:, 0], (low[0], high[0]))  # They come by ascending x.
+    return start + np.flatnonzero(((boxes[start:end] > low) & (boxes[start:end] < high)).all(1))
 
 
 def _bears(sheet: np.ndarray, boxes: np.ndarray, things: np.ndarray, is_upper: bool) -> bool:

@@ -84,14 +84,17 @@ def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
         ("result-v2", [0, 0, 1, -1], [2, 5]),
         ("result-v3", [0, 0, 1, -1, -1, -1, -1], [0, 1]),
         ("result-v4", [0] * 8 + [1] * 8 + [-1], [2, 5]),
+        ("result-v5", [0] * 4 + [-1] * 4 + [1] * 4, [1, 2]),
     ],
 )
 def test_a_released_result_opens_and_is_written_back_whole(name, instance, ids, tmp_path):
     result = read_segmentation(STORED / f"{name}.npz")
     assert (result.instance.tolist(), result.object_ids.tolist()) == (instance, ids)
-    assert (result.structure is None) == (name != "result-v3")
+    assert (result.structure is None) == (name not in ("result-v3", "result-v5"))
     if name == "result-v4":
         np.testing.assert_allclose(result.size, [[2, 0.5, 0.75], [0.6, 0.4, 0.9]])
+    elif name == "result-v5":
+        assert result.confirmed.tolist() == [True, False] and result.confirmed_points.sum() == 4
     else:
         assert result.size is None
     write_result(tmp_path / "again.npz", result)

@@ -158,4 +158,6 @@ def _scored(naming: Naming, objects: Segmentation) -> Naming:
 
 def _named(objects: Segmentation, naming: Naming, names: tuple[str, ...]) -> Segmentation:
     score = naming.confidence * (1 if naming.mask_score is None else naming.mask_score)
+    if objects.confirmed is not None:  # The user has not seen these names.
+        objects = replace(objects, confirmed=np.zeros(len(objects), bool))
     return replace(objects, label=naming.label, score=score, classes=names, naming=naming)

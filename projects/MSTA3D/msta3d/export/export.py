@@ -52,4 +52,4 @@ class Export:
     @property
     def frame(self) -> Frame:
         """The result's, or else the one that the file states."""
-        return self.result.frame or Frame(tuple(self.scan.metres()), self.scan.up or (0, 0, 1))
+        return self.result.frame or Frame.stated(self.scan)

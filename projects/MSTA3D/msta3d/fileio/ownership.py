@@ -115,6 +115,22 @@ class Slot:
         """Return the files that were last written, whatever has become of them."""
         return list(self._record()[1])
 
+    @property
+    def owner(self) -> str | None:
+        """Who wrote last."""
+        return self._record()[0]
+
+    def is_unchanged(self, name: str) -> bool:
+        """Tell whether a file is as the slot's `owner` wrote it."""
+        return _digest(self.folder / name) in self._record()[1].get(name, ())
+
+    def hand_to(self, owner: str, names: Iterable[str] = ()) -> None:
+        """Let another owner replace the unchanged files, and those of `names` as they are now."""
+        self._home.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._home / "lock"):
+            hashes = self._record()[1] | {name: [_digest(self.folder / name)] for name in names}
+            self._note(owner, [(name, digest) for name in hashes for digest in hashes[name]])
+
     def adopt(self, owner: str, names: Iterable[str], changed: Collection[str] = ()) -> None:
         """Record files, as they are now, as `owner`'s. This migrates an earlier kind of record.
 

@@ -18,11 +18,18 @@ from msta3d.fileio.text import read_text
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.naming import Naming
-from msta3d.structures.segmentation import FACE_LABELS, MEASURES, STOREY_FIGURES, Segmentation
+from msta3d.structures.segmentation import (
+    CONFIRMED,
+    FACE_LABELS,
+    MEASURES,
+    STOREY_FIGURES,
+    Segmentation,
+)
 
 # A result states the first version that holds all of it. An earlier reader would misread a named
-# result's label of -1, and would lose `structure` or the sizes when it writes the result again.
-FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION = _VERSIONS = 1, 2, 3, 4
+# result's label of -1, and would lose what later ones add when it writes the result again.
+_VERSIONS = 1, 2, 3, 4, 5
+FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION, EDITED_VERSION = _VERSIONS
 RUNNERS_UP = 3
 PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
@@ -65,6 +72,9 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
     arrays.update({k: v for k in _BUILDING if (v := getattr(segmentation, k)) is not None})
     if segmentation.face_instance is not None:
         arrays["face_instance"] = _point_ids(segmentation, segmentation.face_instance)
+    if segmentation.confirmed is not None:
+        arrays["confirmed"] = by_id(segmentation.confirmed, np.False_)
+        arrays["confirmed_points"] = segmentation.confirmed_points
     if _has_ids(segmentation):
         arrays["ids"] = ids
     if naming:
@@ -85,6 +95,8 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
+    if segmentation.confirmed is not None:
+        return EDITED_VERSION
     if segmentation.size is not None:
         return SIZES_VERSION
     if segmentation.structure is not None:
@@ -144,7 +156,7 @@ def read_segmentation(path: str | os.PathLike) -> Segmentation:
     try:
         result = Segmentation(
             **{key: stored[key] for key in ("instance", "label", "score", "box", "classes")},
-            **{key: stored[key] for key in (*MEASURES, *_BUILDING) if key in stored},
+            **{key: stored[key] for key in (*MEASURES, *_BUILDING, *CONFIRMED) if key in stored},
             frame=Frame(listed["unit"], listed["up"]) if "unit" in listed else None,
         )
         gaps = ids is not None and not np.array_equal(ids, range(count))
@@ -195,7 +207,7 @@ def read_result(path: str | os.PathLike) -> dict[str, Any]:
 
 def _unpack(arrays: NpzFile) -> dict[str, Any]:
     result: dict[str, Any] = {name: arrays[name] for name in ("instance", "label", "score", "box")}
-    optional = "ids", "track", "structure", *MEASURES, *_BUILDING
+    optional = "ids", "track", "structure", *MEASURES, *_BUILDING, *CONFIRMED
     result.update({k: arrays[k] for k in arrays if k in optional or k.startswith(_FIELD)})
     result.update(classes=tuple(arrays["classes"].tolist()), masks=None, naming=None)
     if "unit" in arrays:
@@ -218,7 +230,8 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
     """
     counts = np.zeros(len(segmentation) + 1, np.int64)
     np.add.at(counts, segmentation.instance, 1)  # Unlike bincount, this copies nothing.
-    ids = segmentation.object_ids.tolist()
+    ids, track = segmentation.object_ids.tolist(), segmentation.track
+    confirmed = segmentation.confirmed
     objects: list[dict[str, Any]] = [
         {
             "id": ids[index],
@@ -229,7 +242,8 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
             "box": segmentation.box[index].tolist(),
         }
         | describe_measures(segmentation, index)
-        | ({} if segmentation.track is None else {"track": int(segmentation.track[index])})
+        | ({} if track is None or track[index] < 0 else {"track": int(track[index])})
+        | ({} if confirmed is None else {"confirmed": bool(confirmed[index])})
         for index, label in enumerate(segmentation.label)
     ]
     if naming := segmentation.naming:

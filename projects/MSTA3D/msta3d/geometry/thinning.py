@@ -29,6 +29,11 @@ def number_cells(xyz: np.ndarray, side: float) -> np.ndarray:
     return pd.factorize(keys)[0]
 
 
+def first_of_each(groups: np.ndarray) -> np.ndarray:
+    """Return each group's first member, (G,), for `groups`, (N,), numbered as they appear."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+
+
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Average `values` (N, C) by `groups` (N,), which are numbered without gaps, to (G, C)."""
     counts = np.bincount(groups)

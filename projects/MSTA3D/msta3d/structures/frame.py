@@ -39,6 +39,11 @@ class Frame:
         for name, value in vars(self).items():
             object.__setattr__(self, name, tuple(np.full(3, value, float).tolist()))
 
+    @classmethod
+    def stated(cls, scan: Scan) -> "Frame":
+        """Return the frame that a scan's file states, by default metres with z up."""
+        return cls(tuple(scan.metres()), scan.up or (0, 0, 1))
+
     @property
     def unit(self) -> float:
         """Metres per unit of the file, along x."""

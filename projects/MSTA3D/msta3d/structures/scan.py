@@ -52,6 +52,15 @@ class Scan:
         x, y, z = np.isfinite(self.xyz).T
         return x & y & z if self.hidden is None else x & y & z & ~self.hidden
 
+    def boxes(self, instance: np.ndarray, count: int) -> np.ndarray:
+        """Return the corners, (I, 6), around the finite points of I objects, (N,); else zeros."""
+        placed = np.where(np.isfinite(self.xyz).all(1), instance, -1)
+        low, high = np.full((3, count + 1), np.inf), np.full((3, count + 1), -np.inf)
+        for axis, values in enumerate(self.xyz.T):
+            np.fmin.at(low[axis], placed, values)
+            np.fmax.at(high[axis], placed, values)
+        return np.nan_to_num(np.r_[low, high].T[:-1], posinf=0, neginf=0)
+
     @property
     def colour_from(self) -> str | None:
         """What tells surfaces apart: "colour", else the name of an intensity field, else None."""

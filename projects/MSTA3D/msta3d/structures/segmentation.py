@@ -12,11 +12,12 @@ from msta3d.structures.naming import Naming
 
 MEASURES = ("size", "centre", "heading", "storey")
 STOREY_FIGURES = ("floor_area", "ceiling_height")
+CONFIRMED = ("confirmed", "confirmed_points")
 POINT_LABELS = ("instance", "structure", "built_in")
 FACE_LABELS = tuple(f"face_{name}" for name in POINT_LABELS)
 # A point's owner, as one code: nothing, then each of `STRUCTURE`, then each object.
 NOTHING, FIRST_STRUCTURE, FIRST_OBJECT = 0, 1, 1 + len(STRUCTURE)
-_PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", *MEASURES)
+_PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", "confirmed", *MEASURES)
 
 
 def leading_corners(faces: np.ndarray, instance: np.ndarray, structure: Any = -1) -> np.ndarray:
@@ -49,7 +50,7 @@ class Segmentation:
         frame: The unit and up direction that the scan was taken to have; None if unknown.
         ids: The distinct ids under which the objects are written, (I,). None numbers them from 0.
         naming: What an image-text model made of them, if one named them.
-        track: After tracking, each object's id that lasts across the scans, (I,) int64.
+        track: After tracking, each object's id that lasts across the scans, (I,) int64; or -1.
         fields: Any other values by name, each (I, ...), such as those that a head predicts.
         structure: What each point outside the objects is, (N,) int8: 0 wall, 1 floor, 2 ceiling,
             and -1 for any other point. None if unknown, as from a model that was not taught them.
@@ -68,6 +69,8 @@ class Segmentation:
         face_instance: `instance` for the F faces of a low-polygon mesh, (F,); else None.
         face_structure: Likewise, `structure`.
         face_built_in: Likewise, `built_in`.
+        confirmed: Which objects the user has confirmed, (I,) bool; None if it was never edited.
+        confirmed_points: Likewise, the points outside the objects, with their `structure`, (N,).
     """
 
     instance: np.ndarray
@@ -93,6 +96,8 @@ class Segmentation:
     face_instance: np.ndarray | None = None
     face_structure: np.ndarray | None = None
     face_built_in: np.ndarray | None = None
+    confirmed: np.ndarray | None = None
+    confirmed_points: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count, points = len(self), len(self.instance)
@@ -104,11 +109,14 @@ class Segmentation:
         for names in (FACE_LABELS, STOREY_FIGURES):
             shapes.update(dict.fromkeys(names, (np.size(getattr(self, names[0])),)))
         shapes.update(box=(count, 6), superpoints=(points, 2), masks=(count, points))
+        shapes.update(confirmed=(count,), confirmed_points=(points,))
         for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None and value.shape != shape:
                 raise InputError(f"{name} has the shape {value.shape}, and not {shape}")
         if len({getattr(self, name) is None for name in MEASURES}) > 1:
             raise InputError("size goes with centre, heading and storey: give all four or none")
+        if (self.confirmed is None) != (self.confirmed_points is None):
+            raise InputError("confirmed goes with confirmed_points: give both or neither")
         for name, values in (self.fields | dict(naming=(self.naming or self).label)).items():
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} rows for {count} objects")
@@ -188,7 +196,7 @@ class Segmentation:
         instance, structure, built_in = labels
         if built_in is not None:  # Each object stays what its points make it.
             built_in = np.where(instance < 0, built_in, self._object_parts()[instance] >= 0)
-        dropped: dict = dict.fromkeys(("superpoints", "masks", *FACE_LABELS))
+        dropped: dict = dict.fromkeys(("superpoints", "masks", *CONFIRMED, *FACE_LABELS))
         return replace(self, instance=instance, structure=structure, built_in=built_in, **dropped)
 
     def _object_parts(self) -> np.ndarray:
@@ -214,4 +222,5 @@ class Segmentation:
     @property
     def shades(self) -> np.ndarray:
         """What picks each object's colour, (I,): its track, so that it keeps that, or its id."""
-        return self.object_ids if self.track is None else self.track
+        ids = self.object_ids
+        return ids if self.track is None else np.where(self.track < 0, ids, self.track)

@@ -50,6 +50,9 @@ def new_parser() -> argparse.ArgumentParser:
     add("--passes", type=positive, help="as for `msta3d segment`; by default the model's")
     add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
 
+    add = command("editing", "the seconds that `msta3d edit` takes on a floor of generated rooms")
+    add("--points", type=positive, default=10_000_000)
+
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
     add("--checkpoint", required=True, help="of a model that has ScanNet's class names")
     add("--rooms", type=positive, default=49)

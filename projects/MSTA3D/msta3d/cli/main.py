@@ -10,7 +10,7 @@ from msta3d.structures.errors import InputError, Notice, printable
 
 # Each is `command` in the module of its name, which imports `apis` only when it runs.
 COMMANDS = (
-    *("segment", "name", "search", "find", "track", "superpoints", "inspect"),
+    *("segment", "edit", "name", "search", "find", "track", "superpoints", "inspect"),
     *("prepare", "generate", "generate-rescans", "generate-shapes", "generate-views"),
     *("config", "convert-checkpoint", "average-folds", "info"),
 )

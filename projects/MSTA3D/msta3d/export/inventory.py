@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,13 +58,19 @@ class Inventory:
         others = [row["name"] for row in self.rows if row["track"] is None]
         return Counter([*tracked.values(), *others]).most_common()
 
+    def cells(self) -> Iterator[list]:
+        """Yield the rows as the file has them."""
+        for row in self.rows:
+            yield [as_text(v) if isinstance(v, str) else v for v in row.values()]
+
     def save(self, path: Path) -> None:
-        # Without the byte order mark, Excel would not take the file for UTF-8.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(INVENTORY_COLUMNS)
-            for row in self.rows:
-                writer.writerow(as_text(v) if isinstance(v, str) else v for v in row.values())
+        save_cells(path, self.cells())
+
+
+def save_cells(path: Path, rows: Iterable[list]) -> None:
+    # Without the byte order mark, Excel would not take the file for UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([INVENTORY_COLUMNS, *rows])
 
 
 def as_text(text: str) -> str:

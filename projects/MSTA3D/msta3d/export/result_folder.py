@@ -90,7 +90,7 @@ class ResultFolder:
 
         def fill(stem: str, folder: Path) -> None:
             for name, file in file_names(stem, source, options).items():
-                _write_format(name, folder / file, export)
+                write_format(name, folder / file, export)
 
         def names(stem: str) -> Collection[str]:
             return file_names(stem, source, options).values()
@@ -181,7 +181,8 @@ def run_in(folder: ResultFolder | None, *inputs: Path | bytes) -> AbstractContex
     return folder.run(*inputs) if folder else nullcontext(Inventory())
 
 
-def _write_format(name: str, path: Path, export: Export) -> None:
+def write_format(name: str, path: Path, export: Export) -> None:
+    """Write the file of one row of `FORMATS`."""
     try:
         resolve_name(f"msta3d.export.{FORMATS[name].writer}")(path, export)
     except Exception as error:

@@ -4,6 +4,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
@@ -119,6 +120,17 @@ class Page:
             for column, ids in zip((15, 19), self.superpoints.take(rows, 0).T, strict=True):
                 octets[:, column] = np.where(ids < 0, _SHADES, ids - ids // _SHADES * _SHADES)
         return words.tobytes()
+
+
+def read_changes(path: Path) -> dict | None:
+    """Return the `changes` that a page was written with, if it is there and has any."""
+    with suppress(OSError, LookupError, TypeError, ValueError), path.open("rb") as lines:
+        for line in lines:
+            if scene := re.match(
+                rb'<script type="application/json" id="scene">(.*)</script>', line
+            ):
+                return json.loads(scene[1])["tracking"]
+    return None
 
 
 def shown_rows(scan: Scan, limit: int) -> tuple[np.ndarray, int]:

@@ -63,9 +63,10 @@ function describe(object) {
     `length ${length}, width ${width}, height ${height}`,
     `heading ${Math.round(THREE.MathUtils.radToDeg(object.heading))}°`,
     `centre ${object.centre.map((value) => value.toFixed(2)).join(", ")}`,
-    `storey ${object.storey}`,
+    object.storey >= 0 && `storey ${object.storey}`,
+    object.confirmed && "confirmed",
   ];
-  return parts.join(" · ") + runnersUp(object);
+  return parts.filter(Boolean).join(" · ") + runnersUp(object);
 }
 
 function caption() {

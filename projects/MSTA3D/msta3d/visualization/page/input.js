@@ -15,7 +15,8 @@ export function chooseAt(x, y, more) {
   else if (!had || others.length) choose([code]);
 }
 
-export const actions = { click: chooseAt };
+// `grab` is told of each press, and says whether it keeps the drag from moving the view.
+export const actions = { click: chooseAt, grab: () => false };
 
 export function reset() {
   Object.assign(view, { azimuth: 0.5, elevation: 0.9 });
@@ -28,6 +29,7 @@ let travel = 0; // How far the pointers moved; a click hardly does.
 
 canvas.onpointerdown = (event) => {
   canvas.setPointerCapture(event.pointerId);
+  if (actions.grab(event)) return;
   travel = pointers.size ? Infinity : 0;
   pointers.set(event.pointerId, event);
 };

@@ -47,7 +47,8 @@ function arrange() {
     if (!rows.has(object.code)) rows.set(object.code, newRow(object.code));
     const row = rows.get(object.code);
     const size = object.size.map((metres) => metres.toFixed(metres < 9.95 ? 1 : 0)).join("×");
-    for (const [k, text] of [nameOf(object), idOf(object), size, scoreOf(object)].entries()) {
+    const score = object.confirmed ? "✓" : scoreOf(object);
+    for (const [k, text] of [nameOf(object), idOf(object), size, score].entries()) {
       row.children[k + 1].textContent = text;
     }
     row.title = nameOf(object) + runnersUp(object);
@@ -81,6 +82,8 @@ onRefresh(() => {
   if (rows.get(place)?.hidden && shown.length) setPlace(Number(shown[0].value));
   const part = shown.length < all ? `${format(shown.length)} of ` : "";
   $("count").textContent = `${part}${all ? format(all) : "No"} object${all === 1 ? "" : "s"}`;
+  const confirmed = [...state.objects.values()].filter((object) => object.confirmed).length;
+  if (confirmed) $("count").append(`, ${format(confirmed)} confirmed`);
 });
 
 for (const heading of $("order").children) {
@@ -98,5 +101,5 @@ list.onkeydown = (event) => {
   const shown = visibleRows();
   const next = shown[shown.indexOf(event.target) + step];
   next?.focus();
-  if (next && state.alone && state.chosen.length === 1) choose([Number(next.value)]);
+  if (next && state.chosen.length === 1 && !event.ctrlKey) choose([Number(next.value)]);
 };

@@ -18,6 +18,11 @@ $("summary").textContent = [
   .join(", ");
 $("blind").hidden = Boolean(renderer);
 $("options").open = innerWidth > 640; // On a phone, the settings would leave the list no room.
+if (data.editing) {
+  $("stage").append($("editor").content);
+  $("stage").after($("tools"));
+  import("./editor.js");
+}
 setObjects(data.objects);
 new ResizeObserver(resize).observe(canvas);
 resize();

@@ -43,11 +43,15 @@ export function fitView() {
 
 let overview; // The view to return to after something was isolated.
 
-/** Choose the objects with these codes, and perhaps a change. */
-export function choose(codes, change = null) {
+function alter(values) {
   if (!isolating()) overview = { ...view, centre: view.centre.clone() };
-  Object.assign(state, { chosen: codes.filter((code) => state.objects.has(code)), change });
+  Object.assign(state, values);
   if (isolating()) fitView();
   else Object.assign(view, overview);
   refresh();
 }
+
+/** Choose the objects with these codes, and perhaps a change. */
+export const choose = (codes, change = null) =>
+  alter({ chosen: codes.filter((code) => state.objects.has(code)), change });
+export const setAlone = (alone) => alter({ alone });

@@ -1,0 +1,1 @@
+"""Correcting a result in the browser: `msta3d edit`."""

@@ -7,6 +7,7 @@ import torch
 from click.testing import CliRunner
 from mmengine import Config
 from mmengine.registry import RUNNERS
+from scipy.spatial.transform import Rotation
 
 from measures.mask_scores import TAKEN, measures, tally
 from msta3d import MSTA3DInferencer
@@ -17,6 +18,7 @@ from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weigh
 from msta3d.fileio.scans import read_scan
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
+from msta3d.synthetic.room import generate_room
 from msta3d.synthetic.varied.room import generate_varied_room
 
 
@@ -34,6 +36,14 @@ def scores(starter, scans, shown=None):
     results = starter(shown or scans)["predictions"]
     found = measures(list(map(tally, scans, results)))
     return found["All objects, AP50"], found[TAKEN]
+
+
+def test_a_tilted_scan_gets_a_warning_about_its_sizes(starter):
+    xyz = Rotation.from_euler("x", 10, degrees=True).apply(generate_room(7).xyz)
+    with pytest.warns(
+        UserWarning, match=r"input 0: its floor slopes by 10 .*--up=0,-0.1[78],0.98$"
+    ):
+        starter(Scan(xyz))
 
 
 def test_the_weights_are_small_and_are_those_of_the_shipped_config():

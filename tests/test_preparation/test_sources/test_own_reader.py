@@ -134,7 +134,7 @@ def test_intensity_stands_for_colour(prepare, write, source, out, furnished):
 def test_classes_without_instances(prepare, write, out, furnished):
     write(instance=None)
     printed = prepare(code=1)
-    assert "has classes ('semantic') but no instances" in printed and "--with-results" in printed
+    assert "has classes ('semantic') but no instances" in printed and "msta3d edit" in printed
     assert "--instance-field" not in printed and not out.root.exists()
     write(instance=None, thing=furnished.instance)
     assert "name their field (thing) with --instance-field" in prepare(code=1)

@@ -130,7 +130,7 @@ def prepare_custom(
     """Prepare labelled scans of your own.
 
     Args:
-        source: A folder of labelled clouds, or of rooms with a file for each object.
+        source: A folder of corrected results, labelled clouds, or rooms with a file per object.
         out: Another folder.
         semantic_field: The field with each point's class. By default, one of a usual name.
         instance_field: The field with each point's instance, likewise.
@@ -143,7 +143,7 @@ def prepare_custom(
         unit: The files' unit, as for `MSTA3DInferencer`: a name such as "mm", or metres per unit.
         up: Their up direction, likewise: an axis such as "-y", a vector, or "auto".
         scale: Another name for a `unit` in metres.
-        with_results: Take the results of msta3d in `source` as labels, corrected or not.
+        with_results: Also take as labels the results that `msta3d edit` has not corrected.
         val: Names or glob patterns of the validation scenes.
         val_fraction: Else the share of rooms to validate on; by default 0.2.
         group: A regular expression that finds the room in a scene's path.

@@ -32,7 +32,7 @@ _CUSTOM = (
     _items("--non-objects", "NAMES", "Left out of class-agnostic AP. Default: wall,floor,ceiling."),
     shared.unit("--scale"),
     shared.up,
-    click.option("--with-results", is_flag=True, help="Take msta3d's results as labels too."),
+    click.option("--with-results", is_flag=True, help="Take unedited results as labels too."),
     _items("--val", "PATTERNS", "Names or glob patterns of the validation scenes."),
     option("--val-fraction", type=float, help="Share of rooms to validate on. Default: 0.2."),
     option("--group", metavar="REGEX", help="Finds the room in a scene's path."),
@@ -45,7 +45,10 @@ DATASETS: dict[str, tuple[str, tuple[Callable, ...]]] = {
     "scannet200": ("ScanNet200, from its release, Pointcept's folder or a prepared one.", _SCANNET),
     "scannetpp": ("ScanNet++, from the folder that holds data/, metadata/ and splits/.", ()),
     "s3dis": ("S3DIS, from its release, Pointcept's folder or a prepared one.", ()),
-    "custom": ("Your own labelled clouds, or rooms with a file for each object.", _CUSTOM),
+    "custom": (
+        "Your corrected results, labelled clouds, or rooms with a file per object.",
+        _CUSTOM,
+    ),
 }
 
 

@@ -10,12 +10,11 @@ import numpy as np
 
 from msta3d.editor.draft import Edit, Facts
 from msta3d.fileio.atomic import atomic_path, remove_partial_files
-from msta3d.fileio.results import read_segmentation, write_result
+from msta3d.fileio.results import journal_of, read_segmentation, write_result
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
 
 FORMAT_VERSION = 1
-JOURNALS = ".msta3d/edits"
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Journal:
     """The journal of the result whose .npz file is at `result`. Each write is whole and durable."""
 
     def __init__(self, result: Path) -> None:
-        self.folder = result.parent / JOURNALS / result.name
-        self._list, self._start = self.folder / "journal.json", self.folder / "start.npz"
+        self._list = journal_of(result)
+        self.folder, self._start = self._list.parent, self._list.with_name("start.npz")
 
     def exists(self) -> bool:
         return self._list.is_file()

@@ -138,6 +138,16 @@ def result_arrays(path: Path) -> Path | None:
     return path if _is_arrays(path) else None
 
 
+def is_edited(path: Path) -> bool:
+    """Tell whether this is the .npz file of a result that `msta3d edit` has saved."""
+    return path.suffix == ".npz" and _is_arrays(path) and "confirmed.npy" in _members(path)
+
+
+def journal_of(path: Path) -> Path:
+    """Return where `msta3d edit` lists its steps on the result with this .npz file."""
+    return path.parent / ".msta3d/edits" / path.name / "journal.json"
+
+
 def _is_arrays(path: Path) -> bool:
     return {"format_version.npy", "instance.npy", "box.npy"} <= _members(path)
 

@@ -9,6 +9,7 @@ from msta3d.structures.errors import InputError
 
 STRUCTURE = ("wall", "floor", "ceiling")
 WALL, FLOOR, CEILING, BUILT_IN = range(4)
+UNCHECKED = -2  # In place of an instance id: nobody has said whether the point is on an object.
 _BUILDING = dict(zip(STRUCTURE, range(3), strict=True))
 _BUILDING |= dict.fromkeys(("door", "window", "beam", "column"), BUILT_IN)
 

@@ -9,6 +9,7 @@ from msta3d.datasets.transforms.per_point import LABELS, check_points, drop_numb
 from msta3d.kernels.pooling import group_bounds
 from msta3d.ops.boxes import depth_boxes
 from msta3d.ops.numbering import renumber
+from msta3d.structures.label_sets import UNCHECKED
 from msta3d.structures.trust import trusted
 
 
@@ -42,7 +43,8 @@ class PackSuperpointInputs(Pack3DDetInputs):
     metainfo `num_superpoints`, and `grid_xyz` if there is one. With labels, `gt_instances_3d`
     holds `labels_3d` (I,), `corners` (I, 6) and `superpoint_masks` (I, S), which are true where
     more than half of a fine superpoint lies on the instance. `superpoint_labels`, (S,), is each
-    fine superpoint's commonest semantic label.
+    fine superpoint's commonest semantic label. If any points are `UNCHECKED`, `gt_instances_3d` has
+    the metainfo `unchecked`, (S,), which is true where at least half of them are.
     """
 
     def __init__(
@@ -69,6 +71,9 @@ class PackSuperpointInputs(Pack3DDetInputs):
         instance, targets = _instances(results)
         counts = _count(instance + 1, fine, len(fine_ids))
         targets.superpoint_masks = torch.from_numpy(2 * counts[1:] > counts.sum(0))
+        if (unchecked := results["pts_instance_mask"] == UNCHECKED).any():
+            shares = np.bincount(fine, unchecked) / counts.sum(0)
+            targets.set_metainfo(dict(unchecked=torch.from_numpy(shares >= 0.5)))
         sample.gt_instances_3d = targets
         votes = _count(results["pts_semantic_mask"], fine, len(fine_ids))
         sample.superpoint_labels = torch.from_numpy(votes.argmax(0))

@@ -99,7 +99,8 @@ class InstanceCriterion(nn.Module):
         Args:
             outputs: The decoder's T predictions.
             targets: Per scene, `labels_3d` (I,), `superpoint_masks` (I, S) bool and `corners`
-                (I, 6). I may be 0. `WeighSuperpoints` adds `mask_columns`.
+                (I, 6). I may be 0. `WeighSuperpoints` adds `mask_columns`. Superpoints that are
+                `unchecked`, (S,), belong to none of the I, but are not taught as background.
             matches: In place of what `match` would return.
         """
         with torch.autocast("cuda" if outputs[0].cls_logits.is_cuda else "cpu", enabled=False):
@@ -125,12 +126,16 @@ class InstanceCriterion(nn.Module):
         self, scenes: list[DecoderOutput], targets: list[InstanceData], matches: list
     ) -> Tensor:
         """Return one weighted mean over the queries of all scenes. The unmatched are no object."""
-        no_object, wanted = scenes[0].cls_logits.shape[-1] - 1, []
+        no_object, wanted, weights = scenes[0].cls_logits.shape[-1] - 1, [], []
         for scene, target, (queries, objects) in zip(scenes, targets, matches, strict=True):
             labels = queries.new_full(scene.mask_scores.shape, no_object)
             wanted.append(labels.scatter_(1, queries, target.labels_3d[objects]).flatten())
+            unmatched: Any = self.no_object_weight
+            if "unchecked" in target:
+                unmatched = unmatched * ~_on_unchecked(scene, target)
+            weights.append(torch.where(labels == no_object, unmatched, 1.0).flatten())
         logits, labels = torch.cat([s.cls_logits.flatten(0, 1) for s in scenes]), torch.cat(wanted)
-        weight = torch.where(labels == no_object, self.no_object_weight, 1.0)
+        weight = torch.cat(weights)
         return self.loss_cls(logits, labels, weight=weight, avg_factor=weight.sum())
 
     def _scene_losses(
@@ -163,6 +168,15 @@ def untrained_inputs(config: dict | None) -> set[str]:
         for name, term in terms.items()
         if term.get("loss_weight") != 0
     }
+
+
+def _on_unchecked(scene: DecoderOutput, target: InstanceData) -> Tensor:
+    """Tell which queries, (T, Q) or (Q,), start on unchecked ground, or else lie on it."""
+    unchecked = to_device(target.unchecked, scene.mask_logits.device)
+    if scene.seeds is not None:
+        return unchecked[scene.seeds.superpoints]
+    members = scene.mask_logits > 0
+    return 2 * (members & unchecked).sum(-1) > members.sum(-1)
 
 
 def _term(loss: nn.Module, pred: Any, truth: Any) -> Tensor:
@@ -206,8 +220,12 @@ def _seed_pairs(scene: DecoderOutput, target: InstanceData) -> Pairs:
     logits = scene.seeds.cls_logits
     owners, rows = to_device(host_masks(target).nonzero(), logits.device).T
     labels = rows.new_full((len(logits),), logits.shape[1] - 1)
+    labels.scatter_(0, rows, target.labels_3d[owners])
+    if "unchecked" in target:
+        known = to_device((~target.unchecked).nonzero()[:, 0], logits.device)
+        logits, labels = logits[known], labels[known]
     centers = target.corners.view(-1, 2, 3).mean(1)
     return dict(
-        seed_cls=(logits, labels.scatter_(0, rows, target.labels_3d[owners])),
+        seed_cls=(logits, labels),
         seed_center=(scene.seeds.centers[rows], centers[owners]),
     )

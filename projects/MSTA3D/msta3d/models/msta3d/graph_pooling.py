@@ -130,15 +130,19 @@ class GraphPooling(nn.Module):
     def loss(self, borders: Borders, samples: list[Det3DDataSample], void: int) -> Tensor:
         """Return the loss on whether each pair lies on one object, or on none and has one label.
 
-        Two superpoints with the label `void` may lie on anything, and do not count.
+        Two superpoints with the label `void` may lie on anything, and do not count. Nor does an
+        unchecked one, unless the other is on an object.
         """
-        owners = []
+        owners, unchecked = [], []
         for sample in samples:
             masks = sample.gt_instances_3d.superpoint_masks
             numbers = (masks * torch.arange(1, len(masks) + 1, device=masks.device)[:, None]).sum(0)
             owners.append(numbers.where(numbers > 0, -sample.superpoint_labels))
+            given = sample.gt_instances_3d.get("unchecked")
+            unchecked.append(numbers < 0 if given is None else to_device(given, numbers.device))
         first, second = torch.cat(owners)[borders.pairs]
         same, known = (first == second).float(), ((first != -void) | (second != -void)).float()
+        known *= (first > 0) | (second > 0) | ~torch.cat(unchecked)[borders.pairs].any(0)
         count = known.sum().clamp(min=1)
         return self.criterion(borders.logits.float(), same, known, avg_factor=count)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from msta3d.fileio.results import result_arrays
 from msta3d.fileio.scans import SUFFIXES
 from msta3d.preparation.parallel import run_all
 from msta3d.preparation.plan import Job, Plan, Run, stamp
+from msta3d.preparation.sources.own_edits import has_unsaved_steps
 from msta3d.preparation.sources.own_labels import (
     LABEL_LIKE,
     MAX_CLASSES,
@@ -26,12 +28,13 @@ from msta3d.preparation.sources.own_scans import Found, Origin, find_scenes
 from msta3d.preparation.sources.own_splits import choose_splits
 from msta3d.preparation.sources.own_summary import count_labels, report, void_notes
 from msta3d.structures.errors import InputError, some
-from msta3d.structures.label_sets import LabelSet
+from msta3d.structures.label_sets import STRUCTURE, LabelSet
 from msta3d.structures.units import parse_unit, parse_up
 
 BASE = "msta3d-plus_pyramid_1xb1-finetune_custom"
 _NON_OBJECTS = {"wall", "walls", "floor", "floors", "ceiling", "ceilings"}
 _MARKED = "Void, since they lie all over their scans (--no-instance=-1 keeps them)"
+_UNCONFIRMED = "Objects that are not confirmed, and so are neither taught nor scored"
 _ANNOTATIONS = (".json", ".xml", ".yaml", ".yml", ".h5", ".pkl", ".pth")
 
 
@@ -66,7 +69,8 @@ def plan(
     if val_fraction is not None and (val or not 0 <= val_fraction < 1):
         raise InputError("--val-fraction is at least 0 and below 1, and does not go with --val")
     found = find_scenes(run.source, per_object, with_results)
-    arrays = [path for path in found.results if result_arrays(path) == path]
+    edited = {name: o.files[0] for name, o in found.scenes.items() if o.form == "edited"}
+    arrays = [path for path in found.results if result_arrays(path) == path] + [*edited.values()]
     folders = sorted({origin.files[0].parent for origin in found.scenes.values()})
     reader = Reader(
         semantic_field,
@@ -77,6 +81,7 @@ def plan(
         min(units, default=None),
         up if up is None or str(up).lower() == "auto" else parse_up(up),
         Results(arrays, folders) if with_results else None,
+        folders,
     )
     surveys, failed, skipped = _survey(run, found, reader)
     by_hand = [survey for survey in surveys.values() if not survey.link]
@@ -94,7 +99,9 @@ def plan(
         f"label {label} with id {i or 'none'} ({n:,} points)"
         for (label, i), n in unlabelled.items()
     ]
-    notes = _listed({_MARKED: marks}) + skipped
+    links = {name: survey.link for name, survey in surveys.items() if survey.link}
+    unconfirmed = [f"{name} ({n})" for name, link in links.items() if (n := link.unconfirmed)]
+    notes = _listed({_MARKED: marks, _UNCONFIRMED: unconfirmed}) + skipped
     if not usable:
         listed = (f"{v or '(empty)'} ({counts[v]} instances)" for v in in_order(counts))
         raise InputError(
@@ -103,6 +110,7 @@ def plan(
             f"--ignore or not under --classes. {' '.join(notes)}".strip()
         )
     labels = _label_set(names, keys(non_objects))
+    labels = _with_structure(labels) if edited else labels
     class_ids = {key: labels.classes.index(name) + 1 for key, name in names.items()}
 
     places = _places(found.scenes, surveys) | {name: found.scenes[name] for name in failed}
@@ -110,7 +118,7 @@ def plan(
 
     plan = Plan("custom", labels, BASE, states_labels=True, report=partial(report, labels))
     plan.splits, plan.failed = {"train": [], "val": []}, failed
-    settings = class_ids, sorted(unlabelled)
+    settings = class_ids, sorted(unlabelled), labels.structure_ids
     for name, survey in surveys.items():
         origin, link = found.scenes[name], survey.link
         files = origin.files + ([link.arrays, link.scan] if link else [])
@@ -124,7 +132,6 @@ def plan(
     plan.notes.append(
         f"Labels come from {'; '.join(sorted({s.fields for s in surveys.values()}))}."
     )
-    links = {name: survey.link for name, survey in surveys.items() if survey.link}
     plan.notes += _listed(
         {
             "Labels and their classes": [f"{k}={n}" for k, n in names.items() if k != n.casefold()],
@@ -173,8 +180,12 @@ def _survey(
     tables = [name for name in failed if LABEL_LIKE.search(file[name].name)]
     unread = [text for survey in surveys.values() for text in survey.unread]
     unread += [path.name for path in aside + [file[name] for name in tables]]
+    unsaved = (path for path in (*found.results, *file.values()) if has_unsaved_steps(path))
     notes = _listed(
         {
+            "Results whose last edits do not count until `msta3d edit` has saved them": [
+                path.relative_to(run.source) for path in unsaved
+            ],
             "Results of msta3d, which count as labels only under --with-results": results,
             "Results left out for a correction or a copy of them": repeats,
             "Not read, though they may hold labels (only fields of the points count)": unread,
@@ -236,3 +247,14 @@ def _label_set(names: dict[str, str], non_objects: set[str]) -> LabelSet:
         tuple(range(1, len(classes) + 1)),
         (0, *(ids[name] for name in ids if name in (non_objects or _NON_OBJECTS))),
     )
+
+
+def _with_structure(labels: LabelSet) -> LabelSet:
+    """Give wall, floor and ceiling raw ids: those of classes with their names, or new ones."""
+    ids = {name.casefold(): raw for name, raw in zip(labels.classes, labels.class_ids, strict=True)}
+    structure = {
+        name: ids.get(name, len(labels.classes) + k) for k, name in enumerate(STRUCTURE, 1)
+    }
+    further = [raw for name, raw in structure.items() if name not in ids]
+    non_objects = (*labels.non_object_ids, *further)
+    return replace(labels, non_object_ids=non_objects, structure_ids=structure)

@@ -17,6 +17,7 @@ from msta3d.geometry.given_objects import NONE_IDS, lies_all_over
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder
 from msta3d.preparation.plan import Scene
 from msta3d.preparation.sources.objects import class_of, read_objects
+from msta3d.preparation.sources.own_edits import OTHERS, read_edited
 from msta3d.preparation.sources.own_labels import (
     LABEL_LIKE,
     MAX_CLASSES,
@@ -30,6 +31,7 @@ from msta3d.preparation.sources.own_scans import Origin
 from msta3d.preparation.sources.own_summary import count_losses
 from msta3d.preparation.sources.prepared import read_prepared
 from msta3d.structures.errors import InputError, some
+from msta3d.structures.label_sets import UNCHECKED
 from msta3d.structures.scan import Scan
 
 Pair = tuple[str, str]  # A label and an instance id, spelled. "" stands for none.
@@ -62,6 +64,7 @@ class Reader:
     Attributes:
         only_class: The class of every instance in a file that has no semantic field.
         results: Where to trace our own results to, if they count as labels.
+        near: The folders in which the scans of edited results may lie.
     """
 
     semantic_field: str | None
@@ -72,6 +75,7 @@ class Reader:
     unit: float | None
     up: str | Sequence[float] | None
     results: Results | None = field(repr=False)
+    near: Sequence[Path] = field(default=(), repr=False)
 
     def survey(self, origin: Origin) -> Survey | None:
         """Return what labels a scene has, or None for a result of ours that does not count."""
@@ -89,7 +93,12 @@ class Reader:
         return survey
 
     def load(
-        self, name: str, origin: Origin, class_ids: dict[str, int], unlabelled: Collection[Pair]
+        self,
+        name: str,
+        origin: Origin,
+        class_ids: dict[str, int],
+        unlabelled: Collection[Pair],
+        structure_ids: dict[str, int],
     ) -> Scene:
         """Return a scene, conditioned as for `msta3d segment`, with classes from 1 and 0 for void.
 
@@ -98,6 +107,7 @@ class Reader:
             origin: Where it is.
             class_ids: By label key.
             unlabelled: Pairs that are void, whatever their label.
+            structure_ids: For the walls, floors and ceilings that were set in the editor.
         """
         if not (read := self._read(origin)):
             raise InputError("it changed while it was read")
@@ -109,6 +119,11 @@ class Reader:
         objects = sorted({key for key in keys if key[0] in class_ids and key[1]})
         numbers = {key: number for number, key in enumerate(objects, 1)}
         instance = np.array([numbers.get(key, -(key[0] in class_ids)) for key in keys])
+        if origin.form == "edited":
+            semantic = np.r_[semantic, [structure_ids.get(kind, 0) for kind in OTHERS]].astype(int)
+            # Where walls are a class, the editor has not told one from the next.
+            unknown = {"unchecked", *(class_ids.keys() & structure_ids.keys())}
+            instance = np.r_[instance, [UNCHECKED * (k in unknown) for k in OTHERS]].astype(int)
 
         given = survey.link.frame.options(scan) if survey.link and survey.link.frame else {}
         points = condition(scan, name, self.unit or given.get("unit"), self.up or given.get("up"))
@@ -116,7 +131,8 @@ class Reader:
             points.faces = None
         values, frame = points.for_pipeline()
         carried, superpoints = points.from_file(rows), points.superpoints()
-        losses = count_losses(points, instance[rows], instance[carried], superpoints[:, 0])
+        known = np.where(instance == UNCHECKED, 0, instance)
+        losses = count_losses(points, known[rows], known[carried], superpoints[:, 0])
         return Scene(
             Scan(values[:, :3], points.rgb, points.faces),
             semantic[carried],
@@ -129,6 +145,9 @@ class Reader:
     def _read(self, origin: Origin) -> tuple[Scan, np.ndarray, Survey] | None:
         """Return the scan, each point's index, (N,), into the survey's pairs, and the survey."""
         first = origin.files[0]
+        if origin.form == "edited":
+            scan, rows, points, edited = read_edited(first, self.columns, self.near)
+            return scan, rows, Survey(points, "what was confirmed in `msta3d edit`", [], edited)
         if origin.form == "objects":
             scan, rows = read_objects(origin.files, self.columns)
             pairs = [(spell(class_of(file)), file.name) for file in origin.files]
@@ -215,7 +234,7 @@ class Reader:
             text = (
                 f"it has classes ('{semantic}') but no instances, and training needs an id for "
                 f"each object; {advice}add ids: by hand, or by correcting what `msta3d segment` "
-                "finds and passing --with-results"
+                "finds with `msta3d edit`"
             )
         else:
             role = "semantic" if instance else "instance"

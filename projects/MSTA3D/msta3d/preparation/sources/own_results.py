@@ -67,6 +67,7 @@ class Link:
         classes: The result's class names.
         frame: The unit and up direction that it was segmented with, if it tells.
         corrected: Whether the cloud's points or labels differ from the result's.
+        unconfirmed: How many of its objects are, if it is taken as `msta3d edit` left it.
     """
 
     arrays: Path
@@ -74,6 +75,7 @@ class Link:
     classes: tuple[str, ...]
     frame: Frame | None
     corrected: bool
+    unconfirmed: int | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msta3d.fileio.folders import is_scan, visible, walk
 from msta3d.fileio.readers.pointcept import is_part, is_scene
-from msta3d.fileio.results import is_output, result_arrays
+from msta3d.fileio.results import is_edited, is_output, result_arrays
 from msta3d.preparation.folder import INSTANCE, POINTS, SEMANTIC, Folder, digest
 
 
@@ -17,7 +17,8 @@ class Origin:
     Attributes:
         path: Its file or room folder, relative to the source.
         files: What it is read from.
-        form: "cloud", "objects" (a file each), "pointcept" or "prepared" (points and both masks).
+        form: "cloud", "objects" (a file each), "pointcept", "prepared" (points and both masks) or
+            "edited" (a result's arrays).
     """
 
     path: Path
@@ -72,6 +73,10 @@ def find_scenes(source: Path, per_object: bool, with_results: bool) -> Found:
         for path in paths:
             if not is_scan(path):
                 found.others += [path] if path.stem not in stems else []
+            elif is_edited(path):
+                origins.append(Origin(path.relative_to(source), [path], "edited"))
+            elif is_output(path) and is_edited(path.with_suffix(".npz")):
+                continue  # Its clouds do not tell what was confirmed.
             elif not is_output(path) or (with_results and _is_usable(path, is_room)):
                 files.append(path)
             else:

@@ -1,6 +1,6 @@
 # MSTA3D+ at full size, from scratch. Its accuracy on this dataset is unmeasured.
 _base_ = [
-    "../_base_/models/msta3d-plus.py",
+    "../_base_/models/msta3d-plus-full.py",
     "../_base_/datasets/s3dis.py",
     "../_base_/schedules/warm-poly-256e.py",
     "../_base_/default_runtime.py",

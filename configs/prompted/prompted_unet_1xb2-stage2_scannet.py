@@ -1,6 +1,6 @@
 # Stage 2 on ScanNet200 with ScanRefer. Its length and rates are untried.
 _base_ = [
-    "../_base_/models/msta3d-plus.py",
+    "../_base_/models/msta3d-plus-full.py",
     "../_base_/models/prompt-heads.py",
     "../_base_/datasets/prompts.py",
     "../_base_/schedules/warm-poly-256e.py",

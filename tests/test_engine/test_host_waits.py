@@ -22,8 +22,8 @@ WAITING |= {"_unique", "_unique2", "unique_dim", "unique_consecutive", "repeat_i
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 GRID_WAITS = {"voxel_grid.py": 2}  # Its extent and its voxel counts are the sizes of tensors.
 RECIPES = {
-    "msta3d_unet_1xb2-512e_scannet": "matching.py",
-    "msta3d-plus_unet_1xb2-256e_scannet": "superpoint_seeder.py",
+    "msta3d_unet_1xb2-512e_scannet": {"matching.py": 1},
+    "msta3d-plus_unet_1xb2-256e_scannet": {"superpoint_seeder.py": 1, "graph_pooling.py": 1},
 }
 SMALL_TILES = dict(max_extent=4, tile_size=4, overlap=1, max_points=900)
 
@@ -158,14 +158,12 @@ def config(tiny_config, tmp_path, quick_start):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the next test uses the real device")
-@pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
-def test_a_step_waits_for_grid_and_matching_on_a_pretend_device_and_logs_right(
-    config, recipe, matcher
-):
+@pytest.mark.parametrize(("recipe", "own"), RECIPES.items())
+def test_a_step_waits_for_grid_and_matching_on_a_pretend_device_and_logs_right(config, recipe, own):
     steps, logged = train(config(recipe), pretend_device)
     expected = train(config(recipe), lambda *_: torch.enable_grad())[1]
     torch.testing.assert_close(logged, expected, rtol=1e-2, atol=0)
-    assert steps[-1] == GRID_WAITS | {matcher: 1}
+    assert steps[-1] == GRID_WAITS | own
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="other tests use the real device")
@@ -190,11 +188,11 @@ def test_validation_on_a_pretend_device_finds_the_same_objects(
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("amp", [False, True])
-@pytest.mark.parametrize(("recipe", "matcher"), RECIPES.items())
-def test_a_step_waits_for_grid_and_matching_on_a_gpu(config, recipe, matcher, amp):
+@pytest.mark.parametrize(("recipe", "own"), RECIPES.items())
+def test_a_step_waits_for_grid_and_matching_on_a_gpu(config, recipe, own, amp):
     pytest.importorskip("triton")
     wrapper = "AmpOptimWrapper" if amp else "OptimWrapper"
     cfg = config(recipe, **{"model.backbone.backend": "triton", "optim_wrapper.type": wrapper})
     waits = train(cfg, cuda_device)[0][-1]
     del waits["voxel_grid.py"]  # CUDA may warn several times for one of its two.
-    assert waits == {matcher: 1}
+    assert waits == own

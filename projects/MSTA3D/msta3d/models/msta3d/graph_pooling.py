@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from msta3d.kernels.linear import Linear
 from msta3d.kernels.pooling import mean_rows, sum_rows, take_rows
-from msta3d.kernels.transfer import to_device
+from msta3d.kernels.transfer import to_device, to_host
 from msta3d.models.msta3d.layers import mlp
 from msta3d.ops.superpoints.adjacency import EDGE_VALUES, NODE_VALUES, superpoint_graph
 from msta3d.structures.decoder_io import Borders
@@ -107,12 +107,12 @@ class GraphPooling(nn.Module):
             raise ValueError("GraphPooling needs colours, and AddHeightAndSlope in the pipeline")
         size, coarse_size = sum(sizes["fine"]), sum(sizes["coarse"])
         # On a GPU the host waits here for the backbone. What it sends back does not wait.
-        wanted = points[:, :6], ids["fine"], ids["coarse"]
-        values, fine, coarse = (tensor.detach().cpu().numpy() for tensor in wanted)
+        values, *numbers = to_host([points[:, :6], ids["fine"], ids["coarse"]])
+        fine, coarse = (scale.long().numpy() for scale in numbers)
         overlaps = np.array(np.divmod(pd.unique(fine * coarse_size + coarse), coarse_size))
         nodes, pairs, edges, (parts, wholes) = (
             to_device(torch.from_numpy(array), feats.device)
-            for array in (*_joined_graphs(values, fine, sizes["fine"]), overlaps)
+            for array in (*_joined_graphs(values.numpy(), fine, sizes["fine"]), overlaps)
         )
         height = mean_rows(points[:, 6:7].contiguous(), ids["fine"], size)
         heights = height - 1, (5 * height).tanh(), (3 * (height - 0.8)).tanh()

@@ -4,7 +4,9 @@ from click.testing import CliRunner
 from scipy.spatial import KDTree
 
 from msta3d.cli.generate import command
+from msta3d.geometry.floors import find_floors
 from msta3d.synthetic.core.furniture import Label
+from msta3d.synthetic.varied.layout import STOREY
 from msta3d.synthetic.varied.room import generate_varied_room
 from msta3d.synthetic.varied.sensors import SCANNERS
 
@@ -39,7 +41,8 @@ def test_labels_are_consistent(rooms):
         pairs = np.unique((100 * instance + semantic)[instance > 0])
         np.testing.assert_array_equal(pairs // 100, np.arange(1, instance.max() + 1))
         assert np.isfinite(room.xyz).all()
-        assert abs(np.median(room.xyz[semantic == 2, 2])) < 0.3
+        floor = room.xyz[semantic == 2, 2]
+        assert abs(np.median(floor[floor < STOREY / 2])) < 0.3
 
 
 def test_finer_kinds_lie_in_scannets_classes(rooms):
@@ -88,6 +91,16 @@ def test_laser_scans_have_a_ceiling_and_often_no_colour(monkeypatch):
     scans = [generate_varied_room(seed) for seed in range(8)]
     assert all(np.mean(scan.fields["semantic"] == 22) > 0.03 for scan in scans)
     assert {scan.rgb is None for scan in scans} == {False, True}
+
+
+def test_a_second_storey_is_furnished_and_scanned_like_the_first(monkeypatch):
+    only(monkeypatch, "panorama")
+    monkeypatch.setattr("msta3d.synthetic.varied.layout.TWO_STOREYS", 1)
+    for scan in map(generate_varied_room, range(3)):
+        upper = scan.xyz[:, 2] > STOREY - 0.3
+        for storey in (upper, ~upper):
+            assert {1, 2, 22} < set(scan.fields["semantic"][storey].tolist())
+        assert np.mean(find_floors(scan.xyz).storey == upper) > 0.97
 
 
 def test_single_views_hold_enough_to_learn_from(monkeypatch):

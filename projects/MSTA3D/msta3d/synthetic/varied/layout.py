@@ -1,4 +1,4 @@
-"""Furnishing one room, or up to four that adjoin."""
+"""Furnishing one room, or up to four that adjoin, on one storey or two."""
 
 import cmath
 import math
@@ -18,6 +18,8 @@ from msta3d.synthetic.varied.space import CLEARANCE, Space, boxes_of, fits
 
 POSES, DRAWS = 40, 4  # Places tried for an arrangement, and arrangements drawn before giving up.
 NARROWEST = 2.2  # Of a room behind another.
+STOREY = fittings.FULL_HEIGHT + 0.12  # From floor to floor.
+TWO_STOREYS = 0.08  # The share of buildings, among those whose ceilings are scanned.
 _KINDS = [kind for kind in KINDS.values() for _ in range(kind.share)]
 
 
@@ -29,7 +31,10 @@ class Room:
         walls: Anticlockwise.
         corners: Where the walls start, (C,) complex.
         items: What has been placed. Some have no parts, and only take up space for another.
+        level: The height of its floor in the building. `items` stand on z = 0.
     """
+
+    level = 0.0
 
     def __init__(self, dice: Dice, behind: Wall | None = None) -> None:
         """Draw an empty room, which lies behind a stretch of another's wall if one is given."""
@@ -181,6 +186,17 @@ class Room:
             wall.hung += [item for item in placed if item.size[1] < 0.06]
         self._space.add(placed)
         return placed
+
+
+def furnish_building(dice: Dice, ceiling: bool) -> tuple[list[Room], list[Item]]:
+    """Return what `furnish_rooms` does, at times with a second storey above a `ceiling`."""
+    rooms, items = furnish_rooms(dice, ceiling)
+    if ceiling and dice.chance(TWO_STOREYS):
+        upper_rooms, upper_items = furnish_rooms(dice, ceiling)
+        for room in upper_rooms:
+            room.level = STOREY
+        return rooms + upper_rooms, items + [item.moved(0, 0, STOREY) for item in upper_items]
+    return rooms, items
 
 
 def furnish_rooms(dice: Dice, ceiling: bool) -> tuple[list[Room], list[Item]]:

@@ -10,7 +10,7 @@ from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.core.shapes import Item, Solids
 from msta3d.synthetic.varied.colours import choose_finishes, paint
 from msta3d.synthetic.varied.frames import Frames
-from msta3d.synthetic.varied.layout import Room, furnish_rooms
+from msta3d.synthetic.varied.layout import Room, furnish_building
 from msta3d.synthetic.varied.lighting import illuminate, photograph
 from msta3d.synthetic.varied.melting import Contacts, melt
 from msta3d.synthetic.varied.noise import noise
@@ -29,14 +29,14 @@ def generate_varied_room(seed: int | Sequence[int]) -> Scan:
 
     Returns:
         A scan with the fields of `generate_room`, and `kind`, which is `semantic` with the finer
-        kinds of `Label`. Ceilings have instance ids too. Its floor lies near z = 0, but may be
-        warped and tilted by some degrees. Some scans have no colour.
+        kinds of `Label`. Ceilings have instance ids too. Its lowest floor lies near z = 0, but
+        may be warped and tilted by some degrees. Some scans have no colour.
     """
     dice, scanners = Dice(np.random.PCG64(seed)), list(SCANNERS.values())
     shares = np.array([scanner.share for scanner in scanners])
     scanner = scanners[dice.choice(len(scanners), p=shares / shares.sum())]
     while True:  # From behind a door, a scanner sees too little.
-        rooms, items = furnish_rooms(dice, dice.chance(scanner.ceiling))
+        rooms, items = furnish_building(dice, dice.chance(scanner.ceiling))
         scanned = scan_items(dice, dice, scanner, rooms, items, np.arange(len(items)))
         if scanned and np.isin(scanned[0].fields["semantic"], SHELL).mean() < MOST_SHELL_SHARE:
             scan = scanned[0]

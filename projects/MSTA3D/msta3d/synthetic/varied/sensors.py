@@ -21,7 +21,8 @@ Span = tuple[float, float]
 
 def _eyes(dice: Dice, rooms: list[Room], count: int, low: float, high: float) -> np.ndarray:
     spots = np.concatenate([room.spots(count) for room in rooms])
-    return np.stack([spots.real, spots.imag, dice.uniform(low, high, len(spots))], 1)
+    heights = np.repeat([room.level for room in rooms], count) + dice.uniform(low, high, len(spots))
+    return np.stack([spots.real, spots.imag, heights], 1)
 
 
 def walk(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
@@ -30,13 +31,14 @@ def walk(dice: Dice, rooms: list[Room], ceiling: bool) -> Rig:
     yaw = 2.4 * np.arange(len(eyes)) + dice(0, 2 * np.pi)  # The golden angle spreads them evenly.
     slope = dice.uniform(-1.4, dice(0.6, 1.4) if ceiling else dice(-0.3, 0.2), len(eyes))
     around = np.stack([np.cos(yaw), np.sin(yaw), slope], 1)
-    items = [item for room in rooms for item in room.items]
+    items = [item.moved(0, 0, room.level) for room in rooms for item in room.items]
     large = sorted(items, key=lambda item: -sum(item.size))[:40]
     targets = np.array(
         [(*item.position[:2], item.position[2] + item.size[2] / 2) for item in large]
     )
     offsets = targets - eyes[:, None]
     awkward = abs(np.linalg.norm(offsets[..., :2], axis=2) - 1.6)
+    awkward += 9 * ((offsets[..., 2] < -1.85) | (offsets[..., 2] > 1.7))  # On another storey.
     chosen = (awkward + 2 * dice.random((2, *awkward.shape))).argmin(2)
     aimed = offsets[np.arange(len(eyes)), chosen] + dice.normal(0, 0.2, (2, len(eyes), 3))
     eyes = np.tile(eyes, (3, 1)) + dice.normal(0, 0.06, (3 * len(eyes), 3))

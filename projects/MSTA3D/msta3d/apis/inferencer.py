@@ -26,6 +26,7 @@ from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder, run_in
 from msta3d.geometry.conditioning import FAR
+from msta3d.models.msta3d.rims import redraw_rims
 from msta3d.ops.boxes import depth_boxes, turned_boxes
 from msta3d.ops.objects import SCORE_THR
 from msta3d.structures.errors import InputError
@@ -160,7 +161,8 @@ class MSTA3DInferencer(BaseInferencer):
             shell = item.shell(sample.get("superpoint_probs"), self.classes)
             result = item.result(sample.pred_instances_3d, self.classes, least, masks, shell)
         else:
-            sample = merge_passes(self.model, run_passes(self.model, item, passes))
+            views = run_passes(self.model, item, passes)
+            redraw_rims(self.model, sample := merge_passes(self.model, views), views)
             result = merged_result(item.points, sample, self.classes, least, masks)
         return item.measured(result)
 

@@ -21,6 +21,7 @@ from msta3d.geometry.heading import headed
 from msta3d.geometry.shell import find_shell
 from msta3d.models.msta3d.instance_tta_model import merge_views
 from msta3d.models.msta3d.msta3d import MSTA3D
+from msta3d.models.msta3d.rims import keep_chances
 from msta3d.ops.objects import to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.segmentation import Segmentation
@@ -43,6 +44,7 @@ def run_passes(
             packed["data_samples"].set_metainfo(dict(copy_scale=scale, storey=copy.storey))
             batch = model.data_preprocessor(pseudo_collate([packed]), False)
             (view,) = model.predict_superpoints(batch["inputs"], batch["data_samples"])
+            keep_chances(view)
             if views:  # Each array that is as long as the scan adds to the peak of memory.
                 view.superpoints = PointData(fine=view.superpoints.fine)
             views.append(view)

@@ -185,7 +185,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
     ) -> list[Det3DDataSample]:
         """As `predict`, without what `finish` adds. Merging several passes needs no more.
 
-        A sample may say each point's `storey`, (N,), which is otherwise found.
+        A sample may say each point's `storey`, (N,), which is otherwise found. A turned copy that
+        is taken whole keeps its `query_logits`, (Q, S), for the merging.
         """
         scenes = list(zip(inputs["points"], samples, map(self._tiling, samples), strict=True))
         storeys = [own.storeys(points, sample.get("storey")) for points, sample, own in scenes]
@@ -196,6 +197,9 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             last, fine = self._last(inputs, samples)
             results = tuple(self.objects_by_feat(last, samples))
             feats = tuple(fine.scene(index).values[0] for index in range(len(samples)))
+            for index, sample in enumerate(samples):
+                if "copy_scale" in sample:
+                    sample.query_logits = last.scene(index, fine.sizes[index]).mask_logits
         self.add_pred_to_datasample(samples, list(results))
         for head in self.heads.values():
             for points, sample, rows in zip(inputs["points"], samples, feats, strict=True):

@@ -126,6 +126,16 @@ class SemanticHead(Head):
         labels[ids >= 0] = objects.labels_3d.to(ids.device)[ids[ids >= 0]]
         sample.pred_pts_seg = PointData(pts_semantic_mask=labels[fine], panoptic_ids=ids[fine])
 
+    def open_to_objects(self, sample: Det3DDataSample) -> np.ndarray:
+        """Return the probability that each superpoint is no structure, (S,), as it bears on masks.
+
+        It is 0 past `structure_thr`, and 1 everywhere if masks may lie on structure.
+        """
+        if self.structure_thr >= 1 or "superpoint_probs" not in sample:
+            return np.ones(int(sample.superpoints.fine.max()) + 1, np.float32)
+        structure, _ = self._structure(sample)
+        return (1 - structure) * (structure <= self.structure_thr)
+
     def _structure(self, sample: Det3DDataSample) -> tuple[np.ndarray, np.ndarray]:
         """Return each superpoint's probability of wall, floor or ceiling, and its points, (S,)."""
         structure = sample.superpoint_probs[:, self.void + 1 :].sum(1).detach().cpu().numpy()

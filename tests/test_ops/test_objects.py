@@ -20,6 +20,11 @@ def test_structure_is_found_after_the_classes_or_among_them(classes, labels, exp
     assert superpoint_structure(probs, classes).tolist() == expected
 
 
+def test_a_wall_has_to_outweigh_all_other_labels_together():
+    probs = torch.tensor([[0.3, 0.3, 0, 0.4, 0, 0], [0.4, 0, 0, 0.25, 0, 0.35]])
+    assert superpoint_structure(probs, ("door", "cabinet")).tolist() == [-1, 2]
+
+
 def test_names_of_an_open_vocabulary_are_not_the_heads_labels():
     assert superpoint_structure(torch.eye(6), ("wall",)).tolist() == [-1, -1, -1, 0, 1, 2]
 

@@ -9,7 +9,7 @@ from mmengine.structures import InstanceData
 from scipy.sparse import csr_matrix
 
 from msta3d.kernels.pooling import group_bounds
-from msta3d.structures.label_sets import BUILT_IN, STRUCTURE, building_parts, semantic_classes
+from msta3d.structures.label_sets import STRUCTURE, building_parts, semantic_classes
 from msta3d.structures.segmentation import Segmentation, leading_corners
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -83,7 +83,7 @@ def _claim(
 
 
 def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -> np.ndarray | None:
-    """Tell which superpoints are likeliest to be wall, floor or ceiling.
+    """Tell which superpoints are more likely wall, floor or ceiling than not.
 
     Args:
         probs: A `SemanticHead`'s `superpoint_probs`, (S, K + 4), if the model gives any.
@@ -96,8 +96,10 @@ def superpoint_structure(probs: torch.Tensor | None, classes: tuple[str, ...]) -
     if probs is None:
         return None
     table, values = label_parts(probs, classes), probs.detach().float().cpu().numpy()
-    table[table == BUILT_IN] = -1
-    return table[values.argmax(1)] if values[:, table >= 0].any() else None
+    shares = np.stack([values[:, table == part].sum(1) for part in range(len(STRUCTURE))], 1)
+    return (
+        np.where(shares.sum(1) > 0.5, shares.argmax(1), -1).astype("i1") if shares.any() else None
+    )
 
 
 def label_parts(probs: torch.Tensor, classes: tuple[str, ...]) -> np.ndarray:

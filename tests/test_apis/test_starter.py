@@ -10,13 +10,13 @@ from mmengine.registry import RUNNERS
 from scipy.spatial.transform import Rotation
 
 from measures.mask_scores import TAKEN, measures, tally
-from msta3d import MSTA3DInferencer
+from msta3d import MSTA3DInferencer, PromptedInferencer
 from msta3d.apis.configs import config_path
 from msta3d.apis.prepare import prepare_custom
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights, to_plain
 from msta3d.fileio.scans import read_scan
-from msta3d.structures.errors import InputError
+from msta3d.structures.errors import InputError, Notice
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.room import generate_room
 from msta3d.synthetic.varied.room import generate_varied_room
@@ -38,12 +38,11 @@ def scores(starter, scans, shown=None):
     return found["All objects, AP50"], found[TAKEN]
 
 
-def test_a_tilted_scan_gets_a_warning_about_its_sizes(starter):
+def test_a_tilted_scan_is_levelled_for_segmenting_and_for_prompts(starter):
     xyz = Rotation.from_euler("x", 10, degrees=True).apply(generate_room(7).xyz)
-    with pytest.warns(
-        UserWarning, match=r"input 0: its floor slopes by 10 .*--up=0,-0.1[78],0.98$"
-    ):
-        starter(Scan(xyz))
+    for run in (lambda scan: starter(scan)["predictions"][0], PromptedInferencer().find):
+        with pytest.warns(Notice, match="input 0: took --up=.* slopes by 10 degrees"):
+            assert run(Scan(xyz)).frame.up == pytest.approx((0, -0.174, 0.985), abs=0.01)
 
 
 def test_the_weights_are_small_and_are_those_of_the_shipped_config():

@@ -5,11 +5,9 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from fixtures.box_room import box_room
-from msta3d.geometry.sizes import measure_objects, upright_box, warn_if_tilted
+from msta3d.geometry.sizes import measure_objects, upright_box
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
-from msta3d.structures.units import parse_up
 from msta3d.synthetic.room import generate_room
 
 CABINET, PLACE = (1.2, 0.54, 2.0), (3, -2, 1)
@@ -124,23 +122,3 @@ def test_objects_know_their_storey(segmentation_of):
     assert measure_objects(result[[]], scan, frame).size.shape == (0, 3)
     with pytest.raises(ValueError, match="all four or none"):
         replace(result, heading=None)
-
-
-@pytest.mark.parametrize("frame", [Frame(), Frame(0.001, (0, 1, 0), (4e5, 5e6, 300))])
-def test_a_tilted_scan_is_told_the_up_that_gives_its_true_sizes(frame):
-    scan, result, kinds = box_room()
-    result.structure[np.flatnonzero(kinds == "ceiling")[::20]] = 1
-    tilted = Scan(frame.to_file(Rotation.from_euler("yz", (8, 50), degrees=True).apply(scan.xyz)))
-    assert measure_objects(result, tilted, frame).size[1, 2] > 0.9
-    with pytest.warns(UserWarning, match="^a: its floor slopes by 8 degrees") as caught:
-        warn_if_tilted(result, tilted, frame, "a")
-    level = replace(frame, up=parse_up(str(caught[0].message).split("--up=")[1]))
-    assert measure_objects(result, tilted, level).size[1] == pytest.approx((1.5, 1, 0.73), abs=0.02)
-
-
-@pytest.mark.parametrize("rise", [lambda x: 0.03 * x, lambda x: 0.5 * (x > 2.5)])
-def test_neither_a_slight_slope_nor_a_step_is_called_a_tilt(rise, recwarn):
-    scan, result, _ = box_room()
-    scan.xyz[:, 2] += rise(scan.xyz[:, 0])
-    warn_if_tilted(result, scan, Frame(), "a")
-    assert not recwarn

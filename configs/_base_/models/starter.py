@@ -9,13 +9,34 @@ starter_pack = [
     dict(type="PackSuperpointInputs"),
 ]
 # What the post-processor adds for the starter's own classes, also under the prompt heads.
-# Each name has the least threshold at which it was right nine times in ten on real rooms.
+# Each name's label and threshold. docs/model-cards.md says how they were chosen.
+names = {
+    "bed": (1, 0.5),
+    "chair": (2, 0.5),
+    "sofa": (3, 0.5),
+    "table": (4, 0.5),
+    "window": (6, 0.95),
+    "bookshelf": (7, 0.5),
+    "picture": (8, 0.6),
+    "desk": (10, 0.8),
+    "curtain": (11, 0.5),
+    "shower curtain": (13, 0.5),
+    "toilet": (14, 0.5),
+    "sink": (15, 0.95),
+    "bathtub": (16, 0.5),
+    "screen": (24, 0.5),
+    "whiteboard": (27, 0.7),
+    "nightstand": (28, 0.6),
+    "bag": (30, 0.5),
+    "bin": (31, 0.98),
+    "plant": (32, 0.5),
+}
 starter_names = dict(
     type="ObjectPostProcessor",
-    # bed chair sofa table window bookshelf picture curtain toilet sink screen bag bin
-    named=(1, 2, 3, 4, 6, 7, 8, 11, 14, 15, 24, 30, 31),
-    name_thr=(0.5, 0.5, 0.5, 0.6, 0.95, 0.5, 0.6, 0.9, 0.5, 0.98, 0.5, 0.6, 0.98),
+    named=tuple(label for label, _ in names.values()),
+    name_thr=tuple(least for _, least in names.values()),
 )
+del names
 model = dict(
     backbone=dict(
         _delete_=True,

@@ -26,6 +26,7 @@ from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder, run_in
 from msta3d.geometry.conditioning import FAR
+from msta3d.geometry.levelling import levelled
 from msta3d.models.msta3d.rims import redraw_rims
 from msta3d.ops.boxes import depth_boxes, turned_boxes
 from msta3d.ops.objects import SCORE_THR
@@ -164,6 +165,8 @@ class MSTA3DInferencer(BaseInferencer):
             views = run_passes(self.model, item, passes)
             redraw_rims(self.model, sample := merge_passes(self.model, views), views)
             result = merged_result(item.points, sample, self.classes, least, masks)
+        if points := levelled(item.points, result.structure):
+            return self.forward(replace(item, points=points), score_thr, masks, photos, passes)
         return item.measured(result)
 
     def visualize(

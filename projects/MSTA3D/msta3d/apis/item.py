@@ -13,7 +13,7 @@ from msta3d.apis.scans import blaming
 from msta3d.datasets.transforms.geometry import CenterPoints
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.shell import find_shell
-from msta3d.geometry.sizes import measure_objects, warn_if_tilted
+from msta3d.geometry.sizes import measure_objects
 from msta3d.ops.objects import Shell, to_segmentation
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
@@ -76,7 +76,6 @@ class Item:
 
     def measured(self, result: Segmentation) -> Segmentation:
         """Give the final objects of this scan their sizes and storeys."""
-        warn_if_tilted(result, self.points.scan, self.points.frame, self.points.name)
         return measure_objects(result, self.points.scan, self.points.frame)
 
 

@@ -24,6 +24,7 @@ from msta3d.fileio.ownership import owner_of
 from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.fileio.result_scans import scan_of
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.geometry.levelling import levelled
 from msta3d.geometry.registration import MIN_OVERLAP
 from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.prompt_head import PromptHead
@@ -75,7 +76,11 @@ class PromptedInferencer(MSTA3DInferencer):
         encoded = self.head.encode(points, sample)
         heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
         probs = heads[0].probs(encoded.feats) if heads else None
-        return Encoded(item, encoded, item.shell(probs, self.classes))
+        if shell := item.shell(probs, self.classes):
+            structure = np.append(shell.structure, -1)[item.superpoints[:, 0]]
+            if again := levelled(item.points, structure):
+                return self.encode(again)
+        return Encoded(item, encoded, shell)
 
     def find(
         self,

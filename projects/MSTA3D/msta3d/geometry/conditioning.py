@@ -49,6 +49,7 @@ class Conditioned:
         source: The scan's file, if it has one.
         storey: Each point's storey, (M,), from 0. `condition` finds it.
         height: Each point's height above its floor, (M,) float32, likewise.
+        up_is_stated: Whether the user said which way is up.
     """
 
     scan: Scan
@@ -61,6 +62,7 @@ class Conditioned:
     source: Path | None = None
     storey: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int16))
     height: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    up_is_stated: bool = True
 
     def for_pipeline(self, centred: bool = False) -> tuple[np.ndarray, Frame]:
         """Return positions and colours, (M, 6) float32, as in a prepared scene, and their frame.
@@ -234,6 +236,7 @@ def condition(
         kept = kept[np.unique(numbers, return_index=True)[1]]
     points.storey = floors.storey[kept].astype(np.int16)
     points.height = height[kept].astype(np.float32)
+    points.up_is_stated = not free_up
     _snap(points.xyz)
     return points
 

@@ -51,11 +51,11 @@ def find_shell(
     rows = rows[np.argsort(fine[rows], kind="stable")]
     rank = np.arange(len(rows)) - np.searchsorted(fine[rows], fine[rows])
     rows = rows[rank % (1 + np.bincount(fine[rows])[fine[rows]] // VOTES) == 0]
-    near = _offsets(xyz[rows], *_planes(xyz[sure[fine]])) < leeway[fine[rows]]
+    near = _offsets(xyz[rows], *flat_patches(xyz[sure[fine]])) < leeway[fine[rows]]
     return Shell(structure, sure | (np.bincount(fine[rows], 2 * near - 1, len(sure)) > 0))
 
 
-def _planes(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def flat_patches(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the centres and normals, each (P, 3), of the flat patches of points, (M, 3)."""
     xyz = group_means(xyz, number_cells(xyz, CELL))
     patch = number_cells(xyz, PATCH)

@@ -1,6 +1,5 @@
 """The size, place and storey of objects, whichever way their scan lies. Lengths are in metres."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,16 +8,13 @@ from scipy.spatial import ConvexHull, QhullError
 from msta3d.geometry import thinning
 from msta3d.geometry.storeys import find_storeys
 from msta3d.geometry.surface import Surface
-from msta3d.structures.frame import Frame, turn_up
-from msta3d.structures.label_sets import FLOOR
+from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import STOREY_FIGURES, Segmentation
-from msta3d.structures.units import spell_up
 
 # Up to this share of an object's points are strays, if such a gap parts them from the others.
 STRAY_SHARE, GAP = 0.02, 0.1
 MOST_EDGES = 2000  # Of an outline, which bounds the memory. Only a drawn curve has more.
-LEVEL = 3  # Degrees. So much tilt adds 10 cm to the depth of a wardrobe.
 
 
 def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentation:
@@ -46,27 +42,6 @@ def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentat
         figures: dict = {k: np.array([getattr(s, k) for s in storeys]) for k in STOREY_FIGURES}
         result = replace(result, **figures)
     return replace(result, size=size, centre=centre, heading=heading, storey=storey)
-
-
-def warn_if_tilted(result: Segmentation, scan: Scan, frame: Frame, name: str) -> None:
-    """Say how to level a scan whose floor is one sloping plane. Only the user knows a ramp."""
-    if result.structure is None or len(rows := np.flatnonzero(result.structure == FLOOR)) < 100:
-        return
-    floor = near = frame.to_model(scan.xyz[rows[:: 1 + len(rows) // 5000]])
-    for _ in range(2):  # The second fit is without what was mistaken for floor.
-        variances, axes = np.linalg.eigh(np.cov(near.T))
-        off = np.abs((floor - near.mean(0)) @ axes[:, 0])
-        near = floor[off <= np.percentile(off, 80)]
-    normal = axes[:, 0] * np.sign(axes[2, 0])
-    degrees = np.degrees(np.arccos(min(normal[2], 1)))
-    # Steps and a warped floor lie nearly as far from any plane as from a level one.
-    flat = 4 * np.median(off) < np.median(np.abs(floor[:, 2] - np.median(floor[:, 2])))
-    if degrees > LEVEL and flat and variances[1] > 0.3**2:
-        warnings.warn(
-            f"{name}: its floor slopes by {degrees:.0f} degrees. Unless it truly does, the sizes "
-            f"are too large: pass --up={spell_up(normal @ turn_up(frame.up))}",
-            stacklevel=1,
-        )
 
 
 def without_strays(xyz: np.ndarray) -> np.ndarray:

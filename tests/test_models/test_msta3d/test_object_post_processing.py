@@ -4,6 +4,7 @@ import torch
 from msta3d.models.msta3d.object_post_processing import ObjectPostProcessor
 from msta3d.models.msta3d.post_processing import TopKPostProcessor, seed_agreement
 from msta3d.structures.decoder_io import DecoderOutput, Seeds
+from msta3d.structures.errors import InputError
 
 
 def test_doubt_about_the_class_costs_the_name_and_not_the_score():
@@ -39,6 +40,12 @@ def test_each_name_has_its_own_threshold():
     assert ObjectPostProcessor((2, 0), (0.8, 0.6)).name(logits).tolist() == [0, 3, 3]
     with pytest.raises(ValueError, match="1 values for 2 named labels"):
         ObjectPostProcessor((2, 0), [0.6])
+
+
+@pytest.mark.parametrize("label", [4, 32])
+def test_the_names_of_a_model_with_more_classes_are_refused(label):
+    with pytest.raises(InputError, match=f"the label {label}, and the model has 4 classes"):
+        ObjectPostProcessor((1, label)).name(torch.zeros(3, 5))
 
 
 def test_a_mask_scores_by_how_far_its_seeds_agree_with_it():

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from msta3d.models.msta3d.post_processing import TopKPostProcessor
 from msta3d.structures.decoder_io import DecoderOutput
+from msta3d.structures.errors import InputError
 from msta3d.structures.trust import trusted
 
 
@@ -49,6 +50,10 @@ class ObjectPostProcessor(TopKPostProcessor):
 
     def name(self, cls_logits: Tensor) -> Tensor:
         """Return each query's class, (Q,), where it is sure and may be given; else the last."""
+        if (label := max(self.named, default=0)) >= (count := cls_logits.shape[1] - 1):
+            raise InputError(
+                f"post_processor.named has the label {label}, and the model has {count} classes"
+            )
         shares, labels = cls_logits[:, :-1].softmax(1).max(1)
         least = shares.new_full(cls_logits.shape[1:], torch.inf)
         least[self.named] = shares.new_tensor(self.name_thr)

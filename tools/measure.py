@@ -53,6 +53,10 @@ def new_parser() -> argparse.ArgumentParser:
     add = command("editing", "the seconds that `msta3d edit` takes on a floor of generated rooms")
     add("--points", type=positive, default=10_000_000)
 
+    add = command("corrections", "write labelled scans as corrected results, to fine-tune on")
+    add("paths", nargs="+", **scans)
+    add("--out", type=absolute, required=True, metavar="DIR")
+
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
     add("--checkpoint", required=True, help="of a model that has ScanNet's class names")
     add("--rooms", type=positive, default=49)

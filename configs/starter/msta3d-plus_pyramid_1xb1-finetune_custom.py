@@ -6,7 +6,7 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-finetune_from = "starter"
+finetune_from = "prompted"  # The starter with the prompt heads, which come along frozen.
 
 load = _base_.load + _base_.add_geometry
 augment, pack = _base_.starter_augment, _base_.starter_pack
@@ -30,5 +30,9 @@ optim_wrapper = dict(optimizer=dict(lr=3e-4))
 custom_hooks = [dict(type="FreezeNormHook")]
 # A few rooms are overfitted early, so validation looks often for the best checkpoint.
 train_cfg = dict(max_epochs=64, val_interval=4)
-default_hooks = dict(checkpoint=dict(interval=8), structure=dict(type="KeepStructureHook"))
+default_hooks = dict(
+    checkpoint=dict(interval=8),
+    structure=dict(type="KeepStructureHook"),
+    start=dict(type="ValidateStartHook"),
+)
 auto_scale_lr = dict(enable=False, base_batch_size=1)

@@ -35,7 +35,7 @@ def prepare(
     """
     if not Path(source).is_dir():
         raise InputError(f"{source}: not a folder")
-    run = Run(Path(source).resolve(), Path(out).resolve(), workers)
+    run = Run(Path(source).resolve(), Path(out).resolve(), workers, base)
     if base and config_path(base).parent == run.out:
         raise InputError(f"--base {base} lies in {out}, whose config cannot inherit from itself")
     plan = import_module(f"msta3d.preparation.sources.{dataset}").plan(run, **options)

@@ -7,6 +7,7 @@ from mmengine.dataset import Compose, DefaultSampler
 from torch.utils.data import Dataset
 
 from msta3d.ops.superpoints.segment import compute_superpoints
+from msta3d.structures.errors import InputError, some
 from msta3d.structures.label_sets import starter_labels
 from msta3d.structures.scan import GREY
 from msta3d.synthetic.core.furniture import COUNTED_AS, Label
@@ -31,6 +32,7 @@ class FreshRoomDataset(Dataset):
         repeats: How many of them show one room. Generating it costs about as much as a step.
         seed: Datasets with different seeds share no room.
         test_mode: Whether samples carry what the metrics need.
+        classes: In place of the starter's. A kind keeps its name if they have it in any case.
     """
 
     def __init__(
@@ -40,17 +42,22 @@ class FreshRoomDataset(Dataset):
         repeats: int = 1,
         seed: int = 0,
         test_mode: bool = False,
+        classes: Sequence[str] | None = None,
     ) -> None:
         self.pipeline, self.length, self.repeats = Compose(pipeline), length, repeats
         self.seed, self.test_mode = seed, test_mode
         labels = starter_labels()
-        self.metainfo = dict(classes=labels.classes)
-        void, self.non_object_ids = len(labels.classes), labels.non_object_ids
-        self.labels = np.full(max(Label) + 2, void - 1)
-        self.labels[list(labels.class_ids)] = range(void)
+        self.metainfo = dict(classes=tuple(classes or labels.classes))
+        own = {name.casefold(): label for label, name in enumerate(self.metainfo["classes"])}
+        if "object" not in own:
+            raise InputError(f"generated rooms need a class 'object', and there are {some(own)}")
+        void, self.non_object_ids = len(self.metainfo["classes"]), labels.non_object_ids
+        self.labels = np.full(max(Label) + 2, own["object"])
+        self.labels[list(labels.class_ids)] = [own.get(n, own["object"]) for n in labels.classes]
         self.labels[list(COUNTED_AS)] = self.labels[list(COUNTED_AS.values())]
         self.labels[[Label.UNANNOTATED, -1]] = void
-        self.labels[list(labels.structure_ids.values())] = void + np.arange(1, 4)
+        for further, (name, raw) in enumerate(labels.structure_ids.items(), void + 1):
+            self.labels[raw] = own.get(name, further)
 
     def __len__(self) -> int:
         return self.length

@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 from msta3d.fileio.checkpoint import description, read_own_checkpoint
 from msta3d.ops.objects import superpoint_structure
 from msta3d.structures.errors import InputError
-from msta3d.structures.label_sets import STRUCTURE
+from msta3d.structures.label_sets import STRUCTURE, semantic_classes
 
 
 @HOOKS.register_module()
@@ -18,8 +18,9 @@ class KeepStructureHook(Hook):
     """Keeps walls, floors and ceilings known while fine-tuning on data that does not label them.
 
     An unchanged copy of the model in `finetune_from` tells them from other things in every sample.
-    A `SemanticHead` learns these `superpoint_guesses` where the data has no label. It costs a
-    pass of the backbone a step, and does nothing if that model knows none of the three.
+    A `SemanticHead` learns these `superpoint_guesses` where the data has no label. If the data
+    has all of that model's classes, it guesses those too. It costs a pass of the backbone a step,
+    and does nothing if that model knows none of the three.
     """
 
     teacher: Any = None
@@ -35,6 +36,17 @@ class KeepStructureHook(Hook):
                 self._load_teacher(path, runner.cfg.model)
             except (InputError, OSError):  # A run may be resumed long after it began.
                 runner.logger.info(f"{path} is gone or of another network, so it teaches no walls")
+        if self.teacher is not None and runner.iter == 0:
+            self._carry_labels(getattr(runner.model, "module", runner.model).semantic.seen)
+
+    def _carry_labels(self, seen: torch.Tensor) -> None:
+        """Let the head give what the teacher does, also at a validation before any step."""
+        flags = zip(semantic_classes(self.saved), self.teacher.semantic.seen.tolist(), strict=True)
+        known = {name for name, flag in flags if flag}
+        if known - {*self.classes, *STRUCTURE}:  # Void takes the classes that are gone.
+            known.add("void")
+        shown = [name in known for name in semantic_classes(self.classes)]
+        seen.masked_fill_(seen.new_tensor(shown) > 0, 1)
 
     def _load_teacher(self, path: str, model: dict) -> None:
         checkpoint, settings = read_own_checkpoint(path), deepcopy(model)
@@ -57,6 +69,9 @@ class KeepStructureHook(Hook):
             if (structure := superpoint_structure(probs, self.saved)) is None:
                 self.teacher = None
                 return
-            sample.superpoint_guesses = len(self.classes) + torch.from_numpy(
-                self.offsets[structure]
-            )
+            guesses = len(self.classes) + self.offsets[structure]
+            if {*self.saved} <= {*self.classes}:  # Void would then contradict the labelled rooms.
+                likeliest = probs[:, : len(self.saved)].argmax(1).cpu().numpy()
+                labels = np.array([self.classes.index(name) for name in self.saved])
+                guesses = np.where(structure < 0, labels[likeliest], guesses)
+            sample.superpoint_guesses = torch.from_numpy(guesses)

@@ -4,6 +4,7 @@ Such a config repeats under `default_network` the `model` and the test `pipeline
 nobody overrides them. A checkpoint's own take their place, and the overrides stay.
 """
 
+import inspect
 import os
 from contextlib import suppress
 from copy import copy
@@ -12,7 +13,7 @@ from typing import Any
 from mmengine.registry import DefaultScope
 
 from msta3d.fileio.checkpoint import checkpoint_path, description, read_own_checkpoint
-from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
+from msta3d.fileio.stored_config import UntrustedError, check_size, registered_classes, vetted
 from msta3d.fileio.stored_settings import find, input_steps, plain, step_name
 from msta3d.structures.errors import InputError, one_line
 
@@ -25,7 +26,8 @@ _PACK, _ABSENT = "PackSuperpointInputs", object()
 def with_stored_network(config: Any, path: str | os.PathLike, finetuning: bool = False) -> Any:
     """Return a copy of `config` for the network of a checkpoint, or itself if nothing changes.
 
-    A part that a stored config may not name stays the config's.
+    A part that a stored config may not name stays the config's. Heads that only the checkpoint
+    has, such as those for prompts, come along frozen.
 
     Args:
         config: A `Config` or a dict. Without `default_network` it never changes.
@@ -51,7 +53,7 @@ def with_stored_network(config: Any, path: str | os.PathLike, finetuning: bool =
 
 def _stored_default(stored: Any, default: dict, finetuning: bool) -> dict:
     """Return `default` with the vetted parts and steps that a checkpoint was trained on."""
-    given = find(stored, KEY, "model") or find(stored, "model")
+    given = _unfolded(find(stored, KEY, "model") or find(stored, "model"))
     pipeline = find(stored, KEY, "pipeline") or find(
         stored, "test_dataloader", "dataset", "pipeline"
     )
@@ -61,6 +63,18 @@ def _stored_default(stored: Any, default: dict, finetuning: bool) -> dict:
     for part in NETWORK if finetuning else NETWORK + TASK:
         with suppress(UntrustedError):
             model[part] = vetted(given.get(part))
+    if finetuning:
+        heads = dict(model.get("heads") or {})
+        for name, head in (given.get("heads") or {}).items():
+            with suppress(UntrustedError):
+                heads.setdefault(name, vetted(head))
+        model["heads"] = heads
+        ratio, seeder = (
+            find(default, "model", "decoder", "seeder", "ratio"),
+            model["decoder"].get("seeder"),
+        )
+        if ratio and seeder:  # It is a setting of prediction, too.
+            model["decoder"] = dict(model["decoder"], seeder=dict(seeder, ratio=ratio))
     # The classes are the dataset's in any case.
     model["decoder"] = dict(
         model["decoder"], num_classes=default["model"]["decoder"]["num_classes"]
@@ -70,13 +84,29 @@ def _stored_default(stored: Any, default: dict, finetuning: bool) -> dict:
     return dict(model=model, pipeline=default["pipeline"] if same else vetted([*steps.values()]))
 
 
+def _unfolded(model: Any) -> Any:
+    """Return a `PromptedMSTA3D`'s config as an `MSTA3D` with that head, and any other as it is."""
+    if step_name(model) != "PromptedMSTA3D":
+        return model
+    arguments = inspect.signature(registered_classes("PromptHead")[0]).parameters
+    head = {key: model[key] for key in model if key in arguments} | dict(type="PromptHead")
+    return dict(model, type="MSTA3D", heads=dict(prompts=head, **(model.get("heads") or {})))
+
+
 def _fitted(config: Any, default: dict, found: dict) -> Any:
     fitted, steps = copy(config), [input_steps(given["pipeline"]) for given in (default, found)]
     for key in config:
         if key.endswith(("_dataloader", "_pipeline")):
             fitted[key] = _with_steps(config[key], *steps)
     inner = find(config, "model", "module")  # --tta
-    model = _merged(inner or config["model"], default["model"], found["model"])
+    own = inner or config["model"]
+    model = _merged(own, default["model"], found["model"])
+    known = own.get("heads") or {}
+    if added := [
+        name for name, head in (model.get("heads") or {}).items() if head and name not in known
+    ]:
+        frozen = own.get("frozen") or []
+        model = dict(model, frozen=[*([frozen] if isinstance(frozen, str) else frozen), *added])
     fitted["model"], fitted[KEY] = dict(config["model"], module=model) if inner else model, found
     return fitted
 

@@ -45,6 +45,7 @@ def _write(
     lines += [f"_base_ = [{_base(base)}]", "", f"data_root = {_own_folder(folder.root)}"]
     own = ""
     if plan.states_labels:
+        taught = f", post_processor=dict(taught={plan.taught})" * bool(plan.taught)
         own = ", label_set=None, metainfo=metainfo"
         lines += [
             "metainfo = dict(",
@@ -53,7 +54,7 @@ def _write(
             f"    non_object_ids={list(plan.labels.non_object_ids)},",
             *[f"    structure_ids={plan.labels.structure_ids},"] * bool(plan.labels.structure_ids),
             ")",
-            f"model = dict(decoder=dict(num_classes={len(plan.labels.classes)}))",
+            f"model = dict(decoder=dict(num_classes={len(plan.labels.classes)}){taught})",
         ]
     for role, names in roles.items():
         ann_file = _text(names if len(names) > 1 else names[0])

@@ -55,11 +55,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Run:
-    """What every `msta3d prepare` is given: two absolute folders, and how many processes to use."""
+    """What every `msta3d prepare` is given: two absolute folders, the processes, any --base."""
 
     source: Path
     out: Path
     workers: int | None
+    base: str | None = None
 
 
 @dataclass
@@ -81,6 +82,7 @@ class Plan:
         disposable: Whether the scenes of earlier runs are removed, since they can be made again.
         report: Returns the head of the summary, given the scenes' records by split and name, and
             `notes` to add to.
+        taught: The labels that the config adds to an `ObjectPostProcessor`'s.
         jobs: By scene name.
         splits: Scene names by split, which names an info file: "train", "Area_1" and so on.
         notes: What the user should know, a line each.
@@ -99,6 +101,7 @@ class Plan:
     largest_id: int | None = None
     disposable: bool = False
     report: Callable[[Records, list[str]], RenderableType] | None = None
+    taught: list[int] = field(default_factory=list)
     jobs: dict[str, Job] = field(default_factory=dict)
     splits: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

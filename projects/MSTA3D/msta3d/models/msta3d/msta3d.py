@@ -1,6 +1,8 @@
 import inspect
 import warnings
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -51,7 +53,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         loss_regularization: As in `EncoderDecoder3D`: a loss, or a list of them, that is called
             with `model.modules()`.
         heads: Further `Head`s under any names, in the order in which they run. None drops one.
-        frozen: The parts that training leaves alone, such as "backbone".
+        frozen: The parts that training leaves alone, such as "backbone". A name of `heads` stands
+            for all of that head's parts, and the head then adds no loss.
         feature_cache: A folder for the features of a frozen backbone and pooling. It suits only
             pipelines without random steps: each distinct input takes a file.
     """
@@ -96,15 +99,21 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             if head
         }
         self.open_vocabulary = any(head.open_vocabulary for head in self.heads.values())
-        for name in self.frozen:
-            self.get_submodule(name).requires_grad_(False)
+        for part in self._frozen_parts():
+            part.requires_grad_(False)
         self.train()
+
+    def _frozen_parts(self) -> list[nn.Module | nn.Parameter]:
+        names = (self.heads[name].parts if name in self.heads else [name] for name in self.frozen)
+        parts = (attrgetter(name)(self) for name in chain(*names))
+        return [part for part in parts if part is not None]
 
     def train(self, mode: bool = True) -> "MSTA3D":
         """Set the mode. Frozen parts keep their statistics."""
         super().train(mode)
-        for name in self.frozen:
-            self.get_submodule(name).eval()
+        for part in self._frozen_parts():
+            if isinstance(part, nn.Module):
+                part.eval()
         self._cache = None  # Weights may have been loaded since.
         return self
 
@@ -156,11 +165,13 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
         """Return the weighted loss terms. Those that heads give under one name are summed."""
         pooled, losses = self.extract_feat(inputs, samples), {}
-        if not any(head.trains_decoder for head in self.heads.values()):
+        heads = [head for name, head in self.heads.items() if name not in self.frozen]
+        fixed = {"backbone", "pooling", "decoder"} <= set(self.frozen)
+        if not fixed and not any(head.trains_decoder for head in heads):
             losses = self.loss_by_feat(self.decoder(pooled), samples)
         if borders := pooled["fine"].borders:
             losses["loss_border"] = self.pooling.loss(borders, samples, self.decoder.num_classes)
-        for head in self.heads.values():
+        for head in heads:
             for name, term in head.loss(inputs["points"], samples, pooled).items():
                 losses[name] = losses.get(name, 0) + term
         return losses | self.penalties()

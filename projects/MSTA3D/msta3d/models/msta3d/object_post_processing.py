@@ -26,6 +26,7 @@ class ObjectPostProcessor(TopKPostProcessor):
             them or for each.
         background_thr: A superpoint that the seeder takes for no object with a greater
             probability joins no mask. Prompts use this; unprompted, a `SemanticHead` does better.
+        taught: Further labels, which fine-tuning has taught. They are given at over half.
         **kwargs: As for `TopKPostProcessor`.
     """
 
@@ -34,12 +35,14 @@ class ObjectPostProcessor(TopKPostProcessor):
         named: Sequence[int] = (),
         name_thr: float | Sequence[float] = 0.9,
         background_thr: float = 1.0,
+        taught: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if isinstance(name_thr, Sequence) and len(name_thr) != len(named):
             raise ValueError(f"name_thr has {len(name_thr)} values for {len(named)} named labels")
         self.named, self.name_thr, self.background_thr = list(named), name_thr, background_thr
+        self.taught = list(taught)
 
     def trimmed(self, scene: DecoderOutput) -> DecoderOutput:
         """Return a prediction whose masks leave out the likely background."""
@@ -57,6 +60,7 @@ class ObjectPostProcessor(TopKPostProcessor):
         shares, labels = cls_logits[:, :-1].softmax(1).max(1)
         least = shares.new_full(cls_logits.shape[1:], torch.inf)
         least[self.named] = shares.new_tensor(self.name_thr)
+        least[self.taught] = 0.501  # An untrained class shares its part equally with "object".
         return labels.where(shares >= least[labels], cls_logits.shape[1] - 2)
 
     def __call__(self, scene: DecoderOutput, superpoints: Tensor) -> InstanceData:

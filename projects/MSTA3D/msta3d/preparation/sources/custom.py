@@ -28,10 +28,11 @@ from msta3d.preparation.sources.own_scans import Found, Origin, find_scenes
 from msta3d.preparation.sources.own_splits import choose_splits
 from msta3d.preparation.sources.own_summary import count_labels, report, void_notes
 from msta3d.structures.errors import InputError, some
-from msta3d.structures.label_sets import STRUCTURE, LabelSet
+from msta3d.structures.label_sets import STRUCTURE, LabelSet, starter_labels
 from msta3d.structures.units import parse_unit, parse_up
 
 BASE = "msta3d-plus_pyramid_1xb1-finetune_custom"
+BASE_FOR_CORRECTIONS = "msta3d-plus_pyramid_1xb1-finetune_corrected"
 _NON_OBJECTS = {"wall", "walls", "floor", "floors", "ceiling", "ceilings"}
 _MARKED = "Void, since they lie all over their scans (--no-instance=-1 keeps them)"
 _UNCONFIRMED = "Objects that are not confirmed, and so are neither taught nor scored"
@@ -109,14 +110,22 @@ def plan(
             f"{some(listed, 50)}. Negative labels and instance ids are void, as are labels under "
             f"--ignore or not under --classes. {' '.join(notes)}".strip()
         )
-    labels = _label_set(names, keys(non_objects))
+    keeps = any(link.corrected for link in links.values()) and not (classes or run.base)
+    kept = starter_labels().classes if keeps else ()
+    names = {key: key if key in kept else name for key, name in names.items()}
+    # The starter's labels keep their numbers, but "object" has to stay the last.
+    order = [*kept[:-1], *(name for name in names.values() if name not in kept), *kept[-1:]]
+    labels = _label_set(order, keys(non_objects))
     labels = _with_structure(labels) if edited else labels
     class_ids = {key: labels.classes.index(name) + 1 for key, name in names.items()}
 
     places = _places(found.scenes, surveys) | {name: found.scenes[name] for name in failed}
     splits = choose_splits(places, usable, run.out, group, val, val_fraction)
 
-    plan = Plan("custom", labels, BASE, states_labels=True, report=partial(report, labels))
+    plan = Plan("custom", labels, BASE, states_labels=True, report=partial(report, labels, kept))
+    if keeps:
+        plan.base, plan.taught = BASE_FOR_CORRECTIONS, sorted(k - 1 for k in class_ids.values())
+        plan.notes.append("The model also keeps the starter's classes, unless you pass --classes.")
     plan.splits, plan.failed = {"train": [], "val": []}, failed
     settings = class_ids, sorted(unlabelled), labels.structure_ids
     for name, survey in surveys.items():
@@ -235,8 +244,8 @@ def _listed(lists: Mapping[str, Sequence[object]]) -> list[str]:
     ]
 
 
-def _label_set(names: dict[str, str], non_objects: set[str]) -> LabelSet:
-    classes = tuple(dict.fromkeys(names.values()))
+def _label_set(names: list[str], non_objects: set[str]) -> LabelSet:
+    classes = tuple(dict.fromkeys(names))
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{len(classes):,} classes are more than the {MAX_CLASSES:,} supported")
     ids = {name.casefold(): index + 1 for index, name in enumerate(classes)}

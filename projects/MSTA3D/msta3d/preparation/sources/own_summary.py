@@ -92,8 +92,11 @@ def void_notes(
     return notes
 
 
-def report(labels: LabelSet, splits: Records, notes: list[str]) -> Table:
-    """Return the table of classes, and add notes on the scenes' colour and their losses."""
+def report(labels: LabelSet, kept: Collection[str], splits: Records, notes: list[str]) -> Table:
+    """Return the table of classes, and add notes on the scenes' colour and their losses.
+
+    A class that is only `kept` from the starter has no row.
+    """
     facts = {name: r["facts"] for ready in splits.values() for name, r in ready.items()}
     colours = Counter(scene["colour"] for scene in facts.values())
     names = {"colour": "the scan's own", None: "none, so grey"}
@@ -103,10 +106,10 @@ def report(labels: LabelSet, splits: Records, notes: list[str]) -> Table:
     for key, title in _LOSSES.items():
         if counts := {name: n for name, scene in facts.items() if (n := scene["losses"].get(key))}:
             notes.append(f"{title}: {sum(counts.values()):,} (in {some(counts, 4)}).")
-    return _class_table(labels, splits)
+    return _class_table(labels, kept, splits)
 
 
-def _class_table(labels: LabelSet, splits: Records) -> Table:
+def _class_table(labels: LabelSet, kept: Collection[str], splits: Records) -> Table:
     instances = [
         Counter(raw for record in ready.values() for raw, _ in record["objects"])
         for ready in splits.values()
@@ -118,6 +121,8 @@ def _class_table(labels: LabelSet, splits: Records) -> Table:
     table = Table("class", *(f"{split} instances" for split in splits), "points", "", box=None)
     table.columns[0].overflow = "fold"
     for raw, name in zip(labels.class_ids, labels.classes, strict=True):
+        if name in kept and not points[raw]:
+            continue
         counts = [count[raw] for count in instances]
         lacking = [split for split, count in zip(splits, counts, strict=True) if not count]
         remark = f"none in {some(lacking)}" if any(counts) else "no instances"

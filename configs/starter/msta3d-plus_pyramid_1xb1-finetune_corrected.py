@@ -1,0 +1,21 @@
+# What the config of `msta3d prepare custom` inherits for corrected results. The model keeps the
+# starter's classes and its way of predicting, and goes on seeing generated rooms.
+_base_ = ["./msta3d-plus_pyramid_1xb1-finetune_custom.py"]
+
+room_pipeline = [
+    dict(type="LoadPointsFromDict", coord_type="DEPTH", use_color=True, load_dim=6, use_dim=6),
+    dict(type="InstanceClassMapping"),
+    *_base_.add_geometry,
+    *_base_.augment,
+    *_base_.pack,
+    *_base_.weigh,
+]
+train_dataloader = dict(dataset=dict(type="RehearsalDataset", room_pipeline=room_pipeline))
+
+model = dict(post_processor=dict(_base_.starter_names, agreement=True), test_cfg=dict(passes=6))
+default_network = dict(model=model)
+
+# Names are soon learnt, and would hide masks that get worse. So the masks choose the checkpoint.
+val_evaluator = _base_.test_evaluator[:2]
+default_hooks = dict(checkpoint=dict(save_best="agnostic_AP"))
+train_cfg = dict(max_epochs=48)

@@ -106,7 +106,7 @@ def label_parts(probs: torch.Tensor, classes: tuple[str, ...]) -> np.ndarray:
     """Return the `building_parts` of the columns of `superpoint_probs`, (K + 4,)."""
     if len(names := semantic_classes(classes)) != probs.shape[1]:  # An open vocabulary's names.
         names = ("void",) * (probs.shape[1] - len(STRUCTURE)) + STRUCTURE
-    return building_parts(names)
+    return np.array(building_parts(names), np.int8)
 
 
 def point_boxes(xyz: np.ndarray, instance: np.ndarray, count: int) -> np.ndarray:

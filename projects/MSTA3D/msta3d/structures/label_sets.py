@@ -3,8 +3,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from msta3d.structures.errors import InputError
 
 STRUCTURE = ("wall", "floor", "ceiling")
@@ -14,9 +12,9 @@ _BUILDING = dict(zip(STRUCTURE, range(3), strict=True))
 _BUILDING |= dict.fromkeys(("door", "window", "beam", "column"), BUILT_IN)
 
 
-def building_parts(names: Sequence[str]) -> np.ndarray:
-    """Return `WALL`, `FLOOR`, `CEILING`, `BUILT_IN` or -1 for each of K names, (K,) int8."""
-    return np.array([_BUILDING.get(name.casefold(), -1) for name in names], np.int8)
+def building_parts(names: Sequence[str]) -> list[int]:
+    """Return `WALL`, `FLOOR`, `CEILING`, `BUILT_IN` or -1 for each name."""
+    return [_BUILDING.get(name.casefold(), -1) for name in names]
 
 
 def semantic_classes(classes: Sequence[str]) -> tuple[str, ...]:

@@ -201,7 +201,7 @@ class Segmentation:
 
     def _object_parts(self) -> np.ndarray:
         """Return `building` for each object, and then -1, (I + 1,)."""
-        parts = np.append(building_parts(self.classes), np.int8(-1))[np.append(self.label, -1)]
+        parts = np.array([*building_parts(self.classes), -1], np.int8)[np.append(self.label, -1)]
         if self.built_in is not None:
             votes = np.bincount(self.instance + 1, 2 * self.built_in - 1, len(self) + 1)[1:]
             parts[:-1][(parts[:-1] < 0) & (votes > 0)] = BUILT_IN

@@ -18,4 +18,6 @@ default_network = dict(model=model)
 # Names are soon learnt, and would hide masks that get worse. So the masks choose the checkpoint.
 val_evaluator = _base_.test_evaluator[:2]
 default_hooks = dict(checkpoint=dict(save_best="agnostic_AP"))
-train_cfg = dict(max_epochs=48)
+# The starter's optimiser, with a third of its rate.
+optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=1e-3), accumulative_counts=4)
+train_cfg = dict(max_epochs=40)

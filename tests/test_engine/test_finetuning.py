@@ -56,7 +56,7 @@ def test_new_names_join_the_starters_and_generated_rooms_are_mixed_in(folder):
     taught = {cfg.metainfo.classes[label] for label in cfg.model.post_processor.taught}
     assert {"berth", "chair"} <= taught and "bed" not in taught
     dataset = DATASETS.build(dict(cfg.train_dataloader.dataset, rooms=1))
-    own, generated = (sample["data_samples"] for sample in dataset)
+    own, _, _, generated = (sample["data_samples"] for sample in dataset)
     assert known.index("bed") not in own.gt_instances_3d.labels_3d
     assert 33 in own.gt_instances_3d.labels_3d and 33 not in generated.gt_instances_3d.labels_3d
     for sample in (own, generated):  # The floor follows the 35 classes, void and wall.

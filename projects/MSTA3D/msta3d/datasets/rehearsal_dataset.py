@@ -26,8 +26,8 @@ class RehearsalDataset(SuperpointInstanceDataset):
     def __init__(
         self,
         room_pipeline: Sequence[dict],
-        rooms_per_scene: int = 1,
-        rooms: int = 128,
+        rooms_per_scene: int = 3,
+        rooms: int = 256,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

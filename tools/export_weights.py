@@ -17,6 +17,7 @@ if __name__ == "__main__":
     parser.add_argument("config")
     parser.add_argument("checkpoints", nargs="+")
     parser.add_argument("out")
+    parser.add_argument("--part", help='only this module of the model, such as "clicks"')
     args = parser.parse_args()
     cfg = Config.fromfile(args.config, import_custom_modules=False).to_dict()
     checkpoints = list(map(read_own_checkpoint, args.checkpoints))
@@ -32,4 +33,9 @@ if __name__ == "__main__":
             value.copy_(torch.stack([one["state_dict"][name] for one in checkpoints]).mean(0))
     pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
     config = dict(model=cfg["model"], test_dataloader=dict(dataset=dict(pipeline=pipeline)))
-    write_safetensors(args.out, mean, half=True, config=config)
+    if args.part:
+        start, weights = f"{args.part}.", mean["state_dict"].items()
+        part = {name.removeprefix(start): v for name, v in weights if name.startswith(start)}
+        write_safetensors(args.out, part, half=True)
+    else:
+        write_safetensors(args.out, mean, half=True, config=config)

@@ -57,6 +57,12 @@ def new_parser() -> argparse.ArgumentParser:
     add("paths", nargs="+", **scans)
     add("--out", type=absolute, required=True, metavar="DIR")
 
+    add = command("clicks", "the IoU of real objects after each of a few clicks, and their times")
+    add("paths", nargs="+", **scans)
+    add("--checkpoint", default="prompted")
+    add("--rounds", type=positive, default=5, help="of clicks for each object")
+    add("--draws", type=positive, default=50, help="of rooms, for the spread; 1 gives none")
+
     add = command("seams", "AP50 on generated rooms, one by one and joined into a floor")
     add("--checkpoint", required=True, help="of a model that has ScanNet's class names")
     add("--rooms", type=positive, default=49)

@@ -47,9 +47,9 @@ def with_spread(measure: Callable[[list], dict], scans: dict[Path, Any], draws: 
     }
 
 
-def by_source(tallies: Tallies) -> dict[str, Tallies]:
+def by_source(tallies: dict[Path, Any]) -> dict[str, dict[Path, Any]]:
     """Return all scans as one group and then, if they have several sources, each source's."""
-    groups: dict[str, Tallies] = {}
+    groups: dict[str, dict] = {}
     for path, one in tallies.items():
         groups.setdefault(source_of(path), {})[path] = one
     return {"All": tallies} | (groups if len(groups) > 1 else {})

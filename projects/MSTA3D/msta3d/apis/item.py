@@ -68,9 +68,10 @@ class Item:
         masks: bool,
         shell: Shell | None = None,
     ) -> Segmentation:
-        """Carry a model's objects and `Shell` back to the scan's own points."""
-        xyz, ids = self.points.scan.xyz, self.superpoints
-        faces = self.points.to_faces(np.asarray(self.packed["data_samples"].superpoints.fine))
+        """Carry a model's objects, and the `Shell` of their superpoints, to the scan's points."""
+        xyz, fine = self.points.scan.xyz, objects.masks.superpoints.cpu().numpy()
+        ids = self.points.to_file(np.c_[fine, self.packed["data_samples"].superpoints.coarse])
+        faces = self.points.to_faces(fine)
         result = to_segmentation(objects, classes, xyz, ids, score_thr, masks, shell, faces)
         return replace(result, frame=self.frame)
 

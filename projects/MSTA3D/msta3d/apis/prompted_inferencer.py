@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from mmengine import Config
 
+from msta3d.apis.clicking import Clicker, Picked, click_head_for
 from msta3d.apis.earlier_results import open_result
 from msta3d.apis.inferencer import MSTA3DInferencer, OutDir, check_score, result_folder
-from msta3d.apis.requests import Encoded, Request, marked
+from msta3d.apis.requests import Encoded, Request, checked_mask, marked
 from msta3d.apis.scans import list_inputs, open_scan
 from msta3d.export.change_report import ViewerChanges, describe_scan, write_report
 from msta3d.export.export import Export
@@ -28,6 +29,8 @@ from msta3d.geometry.levelling import levelled
 from msta3d.geometry.registration import MIN_OVERLAP
 from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.prompt_head import PromptHead
+from msta3d.ops.annotations import mask_prompt
+from msta3d.ops.objects import Shell
 from msta3d.structures.errors import InputError
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
@@ -58,7 +61,7 @@ class PromptedInferencer(MSTA3DInferencer):
                 f"{weights}: this checkpoint has no prompt heads; leave it out to use the shipped "
                 "ones, or train some from it with finetune_from"
             )
-        self.head = found[0]
+        self.head, self.click_head = found[0], click_head_for(self.model)
 
     @torch.no_grad()
     def encode(self, scan: Any, **reading: Any) -> Encoded:
@@ -80,7 +83,8 @@ class PromptedInferencer(MSTA3DInferencer):
             structure = np.append(shell.structure, -1)[item.superpoints[:, 0]]
             if again := levelled(item.points, structure):
                 return self.encode(again)
-        return Encoded(item, encoded, shell)
+        clicker = self.click_head and Clicker(self.click_head, item, encoded)
+        return Encoded(item, encoded, shell, clicker)
 
     def find(
         self,
@@ -92,22 +96,31 @@ class PromptedInferencer(MSTA3DInferencer):
     ) -> Segmentation:
         """Return the objects that match a prompt: any number for names, and else one or none.
 
+        Each `click` gets an object. With `add` or `remove`, the one object honours them all.
+
         Args:
             scan: What `encode` takes or returns.
             out_dir: Where to write the files that `msta3d segment` writes.
             score_thr: In place of the model's threshold for that kind of prompt.
             masks: Whether to keep the overlapping masks too.
-            **options: One field of a `Request`; the options of `encode`; and further outputs, such
+            **options: The fields of a `Request`; the options of `encode`; and further outputs, such
                 as `png=True`.
         """
         request, reading, outputs = self._split(options, score_thr)
         folder = result_folder(out_dir, outputs, "found")
         encoded = self.encode(scan, **reading)
-        prompt = self._prompt(request, encoded, reading.get("columns"), folder)
-        objects = self.head.answer(encoded.scan, prompt)
-        least = self.head.score_thr[prompt.kind] if score_thr is None else score_thr
-        item, classes = encoded.item, self._classes(prompt)
-        result = item.measured(item.result(objects, classes, least, masks, encoded.shell))
+        item, shell, columns = encoded.item, encoded.shell, reading.get("columns")
+        if found := self._clicked(request, encoded, columns, folder):
+            assert encoded.clicker
+            objects, parents = encoded.clicker.objects(found)
+            shell = shell and Shell(*(values[parents] for values in shell))
+            least, classes = 0.0, self.classes
+        else:
+            prompt = self._prompt(request, encoded, columns, folder)
+            objects = self.head.answer(encoded.scan, prompt)
+            least, classes = self.head.score_thr[prompt.kind], self._classes(prompt)
+        least = least if score_thr is None else score_thr
+        result = encoded.measured(item.result(objects, classes, least, masks, shell))
         with run_in(folder):
             self.visualize([item], [result], folder, **outputs)
         return result
@@ -134,6 +147,10 @@ class PromptedInferencer(MSTA3DInferencer):
             Each scan's objects with their `track`, and its entry in `changes.json`.
         """
         request, reading, outputs = self._split(options, score_thr)
+        if len(request.click) > 1:
+            raise InputError(
+                "one --click picks the object to follow; without any, all are followed"
+            )
         folder, inputs = result_folder(out_dir, outputs, "tracked"), _in_order(scans)
         steps = self._follow(inputs, request, reading, folder, score_thr, masks)
         if not folder:
@@ -173,7 +190,11 @@ class PromptedInferencer(MSTA3DInferencer):
             encoded = self.encode(given, **reading)
             item, source = encoded.item, encoded.item.points.source
             if not index:
-                prompt = self._prompt(request, encoded, reading.get("columns"), folder)
+                if found := self._clicked(request, encoded, reading.get("columns"), folder):
+                    marks = torch.from_numpy(found[0].mask).to(encoded.scan.xyz.device)[None]
+                    prompt = mask_prompt(encoded.scan.xyz, encoded.scan.superpoints, marks)
+                else:
+                    prompt = self._prompt(request, encoded, reading.get("columns"), folder)
                 follower, first = Follower(self.head, prompt, score_thr), item.frame
             visit, name = Visit(encoded.scan, item.frame, earlier), source or f"input {index}"
             objects, changes = follower.update(visit)
@@ -203,6 +224,28 @@ class PromptedInferencer(MSTA3DInferencer):
         reading = {k: options.pop(k) for k in self.preprocess_kwargs & options.keys()}
         outputs = {k: options.pop(k) for k in OPTIONAL if k in options}
         return Request(**options), reading, outputs
+
+    def _clicked(
+        self, request: Request, encoded: Encoded, columns: Any, folder: ResultFolder | None
+    ) -> list[Picked]:
+        """Return the objects that the `ClickHead` finds, or none if the request is not for it."""
+        if not (clicker := encoded.clicker) and (request.corrects or len(request.click) > 1):
+            raise InputError(
+                "this model takes a single click; more need a network like the starter's"
+            )
+        if not clicker or not (request.corrects or len(request.click)):
+            return []
+        clicks = request.clicks(encoded)
+        if not request.corrects:
+            return clicker.pick_each(clicks.rows)
+        if request.mask is not None:
+            mask = checked_mask(encoded, request.mask).astype(np.int8)
+            clicks = replace(clicks, start=encoded.item.points.from_file(mask) > 0)
+        elif not len(request.click):
+            prompt = self._prompt(request, encoded, columns, folder)
+            start = self.head.answer(encoded.scan, prompt).masks.dense().any(0)
+            clicks = replace(clicks, start=start.cpu().numpy())
+        return [clicker.pick(clicks)]
 
     def _prompt(
         self, request: Request, encoded: Encoded, columns: Any, folder: ResultFolder | None

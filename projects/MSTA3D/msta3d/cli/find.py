@@ -8,16 +8,19 @@ from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError
 
 PROMPTS = ("names", "text", "click", "box", "like")
+
+
+def point(name: str, text: str) -> Any:
+    """Return an option that takes a position, any number of times."""
+    return click.option(name, type=float, nargs=3, multiple=True, metavar="X Y Z", help=text)
+
+
 prompted_options = shared.group(
     option("--names", metavar="NAMES", help='Such as "chair,table", or a file of names.'),
     option("--text", metavar="SENTENCE", help='Such as "the chair nearest the door".'),
-    option(
-        "--click",
-        type=float,
-        nargs=3,
-        metavar="X Y Z",
-        help="A point on the object, in the file's coordinates and unit.",
-    ),
+    point("--click", "A point on the object, in the file's coordinates and unit."),
+    point("--add", "A point that the object is to hold too. Repeat it for more."),
+    point("--remove", "A point that the object is not to hold. Repeat it for more."),
     option(
         "--box",
         type=float,
@@ -41,7 +44,7 @@ prompted_options = shared.group(
 
 def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
     """Return the inferencer and the folder to write to, and leave the call's own in `options`."""
-    if len(given := [name for name in PROMPTS if options[name] is not None]) > 1:
+    if len(given := [name for name in PROMPTS if options[name] not in (None, ())]) > 1:
         raise InputError(f"give one prompt, not --{' and --'.join(given)}")
     if (scan := options.pop("like_scan")) and not options["like"]:
         raise InputError("--like-scan goes with --like")
@@ -58,8 +61,11 @@ def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
 @click.argument("scan")
 @prompted_options
 def command(scan: str, **options: Any) -> None:
-    """Find the objects in SCAN that match a prompt, and write them as `segment` does."""
-    if all(options[name] is None for name in PROMPTS):
+    """Find the objects in SCAN that match a prompt, and write them as `segment` does.
+
+    Each --click gets an object of its own. --add and --remove correct a single one.
+    """
+    if all(options[name] in (None, ()) for name in PROMPTS):
         raise InputError("give one of --names, --text, --click, --box and --like")
     inferencer, folder = start(options, "found")
     from msta3d.cli.tables import print_inventory, print_objects, say, summary

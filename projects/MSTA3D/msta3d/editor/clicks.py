@@ -12,6 +12,7 @@ from msta3d.structures.scan import Scan
 WHOLE = 400_000  # A scan of more points is encoded only around a click.
 # Metres: how far that part reaches, how far the next click may lie from its middle, and its grid.
 REACH, NEAR, CELL = 4.0, 2.0, 0.02
+HEARD = 20  # Of an object's clicks, the latest so many.
 
 
 class Clicks:
@@ -42,9 +43,15 @@ class Clicks:
             points: Its clicks. The last is to change sides, and the others are to stay.
         """
         self._look_at(point := points[-1])
-        fine = self._encoded.item.superpoints[:, 0]
-        own = fine[self._cells[np.searchsorted(self._rows, point)]]
-        return self._spread((fine == own) & (own >= 0)) & (mask == mask[point])
+        places = self.scan.xyz[points]
+        gaps = np.linalg.norm((places - places[-1]) * self.frame.scale, axis=1)
+        rows = np.array(points)[(gaps < NEAR) | (len(self.scan) <= WHOLE)][::-1][:HEARD]
+        # Of clicks that the model sees as one point, the latest counts.
+        rows = rows[np.unique(self._encoded.nearest(self.scan.xyz[rows]), return_index=True)[1]]
+        inside = mask[rows] != (rows == point)
+        add, remove = self.scan.xyz[rows[inside]], self.scan.xyz[rows[~inside]]
+        found = self.inferencer.find(self._encoded, mask=mask[self._firsts], add=add, remove=remove)
+        return (self._spread(found.instance == 0) != mask) & (mask == mask[point])
 
     def _look_at(self, point: int) -> None:
         """Encode the scan, or the part around a point, unless that has been done."""

@@ -18,11 +18,24 @@ MOST_EDGES = 2000  # Of an outline, which bounds the memory. Only a drawn curve 
 
 
 def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentation:
-    """Return `result` with `size`, `centre`, `heading`, `storey` and each storey's figures.
+    """Return `result` with `size`, `centre`, `heading`, `storey` and each storey's figures."""
+    surface = Surface.of(scan, frame)
+    return replace(
+        result, **object_figures(result, surface, frame), **storey_figures(result, surface)
+    )
 
-    An object that has no point with a position gets zeros.
-    """
-    surface, count = Surface.of(scan, frame), len(result)
+
+def storey_figures(result: Segmentation, surface: Surface) -> dict:
+    """Return the `STOREY_FIGURES`, each (T,), if the result tells the building."""
+    if result.building is None:
+        return {}
+    storeys = find_storeys(surface, result)
+    return {name: np.array([getattr(one, name) for one in storeys]) for name in STOREY_FIGURES}
+
+
+def object_figures(result: Segmentation, surface: Surface, frame: Frame) -> dict:
+    """Return `size`, `centre`, `heading` and `storey`; zeros for an object without a position."""
+    count = len(result)
     if result.face_instance is None:  # A face with one corner elsewhere would stretch the box.
         instance = surface.carry(result.instance)
     else:  # A cabinet's few corners may all have gone to the floor and the wall.
@@ -37,11 +50,7 @@ def measure_objects(result: Segmentation, scan: Scan, frame: Frame) -> Segmentat
             middle, size[index], heading[index] = upright_box(without_strays(surface.xyz[part]))
             centre[index] = frame.to_file(middle)
             storey[index] = np.bincount(surface.floors.storey[part].clip(0)).argmax()
-    if result.building is not None:
-        storeys = find_storeys(surface, result)
-        figures: dict = {k: np.array([getattr(s, k) for s in storeys]) for k in STOREY_FIGURES}
-        result = replace(result, **figures)
-    return replace(result, size=size, centre=centre, heading=heading, storey=storey)
+    return dict(size=size, centre=centre, heading=heading, storey=storey)
 
 
 def without_strays(xyz: np.ndarray) -> np.ndarray:

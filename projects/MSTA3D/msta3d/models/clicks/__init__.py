@@ -1,0 +1,1 @@
+"""Masks from clicks that add and remove."""

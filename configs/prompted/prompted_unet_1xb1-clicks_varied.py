@@ -30,5 +30,5 @@ train_dataloader = dict(
 val_dataloader = val_cfg = val_evaluator = None
 
 optim_wrapper = dict(optimizer=dict(lr=5e-3))
-train_cfg = dict(max_epochs=6)
+train_cfg = dict(max_epochs=4)
 default_hooks = dict(checkpoint=dict(interval=1, max_keep_ckpts=1))

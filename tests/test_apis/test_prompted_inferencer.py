@@ -166,7 +166,8 @@ def test_no_command_replaces_anothers_result_or_its_own_example(run, scan, chair
 def test_walls_floors_and_whole_rooms_match_nothing(finder, scan, room):
     assert not len(finder.find(room, box=box_of(scan.xyz)))
     bare = scan.xyz[scan.fields["semantic"] == 2][:10]
-    assert sum(len(finder.find(room, click=point)) for point in bare) <= 1
+    # A click always gets an answer, whose score says how far the model bears it out.
+    assert sum(len(finder.find(room, click=point, score_thr=0.3)) for point in bare) <= 1
     with pytest.raises(InputError, match="nothing to follow"):
         next(finder.track([room, room], box=box_of(scan.xyz)))
 

@@ -83,7 +83,7 @@ class PromptedInferencer(MSTA3DInferencer):
             structure = np.append(shell.structure, -1)[item.superpoints[:, 0]]
             if again := levelled(item.points, structure):
                 return self.encode(again)
-        clicker = self.click_head and Clicker(self.click_head, item, encoded)
+        clicker = Clicker(self.click_head, item, encoded) if self.click_head else None
         return Encoded(item, encoded, shell, clicker)
 
     def find(

@@ -36,10 +36,10 @@ class ClickNet(nn.Module):
 
     def forward(self, regions: list[Region]) -> tuple[Tensor, ...]:
         """Return the logits of each region's pieces, (R,)."""
-        like, sizes = self.out[1].weight, [len(region.pieces) for region in regions]
+        device, sizes = next(self.parameters()).device, [len(region.pieces) for region in regions]
 
         def joined(arrays: list[np.ndarray]) -> Tensor:
-            return torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).to(like.device)
+            return torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).to(device)
 
         heard = []
         for region in regions:
@@ -51,7 +51,7 @@ class ClickNet(nn.Module):
         edges = self.edges(joined([region.edges for region in regions]))
         firsts = np.cumsum([0, *sizes[:-1]])
         ends = [region.ends + first for region, first in zip(regions, firsts, strict=True)]
-        pairs = torch.from_numpy(np.hstack(ends)).to(like.device)
+        pairs = torch.from_numpy(np.hstack(ends)).to(device)
         damping = (1 + sum_rows(x.new_ones(len(edges), 1), pairs[0], len(x))) ** -0.75
         for layer in self.layers:
             x, edges = layer(x, edges, pairs, damping)
@@ -115,7 +115,7 @@ class ClickHead(Head):
         self, points: list[Tensor], samples: list[Det3DDataSample], pooled: dict[str, Padded]
     ) -> dict[str, Tensor]:
         """Return the mean over all rounds of the cross entropy and of 1 - IoU."""
-        terms, rng = [], np.random.default_rng(torch.randint(2**62, ()).item())
+        terms, rng = [], np.random.default_rng(int(torch.randint(2**62, ())))
         for index, sample in enumerate(samples):
             if "pts_instance_mask" not in sample.get("gt_pts_seg", ()):
                 continue

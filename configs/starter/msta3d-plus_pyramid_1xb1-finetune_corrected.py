@@ -15,9 +15,12 @@ train_dataloader = dict(dataset=dict(type="RehearsalDataset", room_pipeline=room
 model = dict(post_processor=dict(_base_.starter_names, agreement=True), test_cfg=dict(passes=6))
 default_network = dict(model=model)
 
-# Names are soon learnt, and would hide masks that get worse. So the masks choose the checkpoint.
+# Names are soon learnt, and would hide masks that get worse. So the masks count most.
 val_evaluator = _base_.test_evaluator[:2]
-default_hooks = dict(checkpoint=dict(save_best="agnostic_AP"))
+default_hooks = dict(
+    blend=dict(type="BlendScoresHook", weights=dict(agnostic_AP=3, AP=1)),
+    checkpoint=dict(save_best="blend", rule="greater"),
+)
 # The starter's optimiser, with a third of its rate.
 optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=1e-3), accumulative_counts=4)
 train_cfg = dict(max_epochs=40)

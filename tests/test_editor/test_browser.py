@@ -10,6 +10,7 @@ from threading import Thread
 from urllib.parse import urlsplit
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 
 from fixtures.browser import in_both, middle, screen, watch, where
@@ -171,6 +172,14 @@ def test_the_keyboard_alone_edits_and_a_second_tab_follows(browser, tops, write)
     assert (saved.instance[found.instance == 1] == -1).all()
 
 
+def test_confirm_all_waits_until_no_object_is_hidden(browser, tops, write):
+    with serving(write(*tops)) as (server, session), tab(browser, server.address) as page:
+        page.locator("#score").press("End")
+        page.get_by_role("button", name="Confirm all").click()
+        page.get_by_text("Lowest score hides some objects").wait_for()
+        assert not session.history.steps
+
+
 def test_a_brush_stays_on_the_surface_in_front(browser, tops, write):
     with serving(write(*tops)) as (server, session), tab(browser, server.address) as page:
         press(page, "b")
@@ -209,11 +218,12 @@ def test_only_the_page_with_the_token_is_answered(tops, write):
         assert [status(invitation), status(invitation)] == [303, 403]
 
 
-def test_a_scan_is_segmented_once_and_ctrl_c_saves(tops, tmp_path, monkeypatch):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=str)
+def test_a_scan_is_segmented_once_and_ctrl_c_saves(stop, tops, tmp_path, monkeypatch):
     def edit_and_interrupt(server):
         if not server._session.history.steps:
             server._session.act("confirm_all", 0)
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(stop)
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Server, "run", edit_and_interrupt)

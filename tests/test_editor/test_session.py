@@ -201,6 +201,8 @@ def test_what_is_refused(tops, write, act):
             "is gone": dict(action="confirm", version=1, chosen=[99]),
             "no action": dict(action="_ids", version=1),
             "printable": dict(action="rename", version=1, chosen=[4], name="a\x1b"),
+            "no name": dict(action="rename", version=1, chosen=[4], name="-1"),
+            "press 7": dict(action="rename", version=1, chosen=[4], name="Walls"),
             "another scan": dict(action="paint", version=1, points="AAAA", kind="wall"),
         }.items():
             with pytest.raises(InputError, match=message):
@@ -295,6 +297,24 @@ def test_clicks_make_grow_and_trim(whole, write, act, segmentation_of, monkeypat
         act(session, "trim", 0, point=(end := np.where(made, scan.xyz[:, 0], np.inf).argmin()))
         assert not mask()[end] and (mask() <= grown).all() and mask().sum() < grown.sum() - 1
         assert not mask()[far > 0].any()
+
+
+def test_a_new_object_splits_a_merged_one_and_leaves_no_crumb(write, act, segmentation_of):
+    room = generate_room(3)
+    ids, semantic = room.fields["instance"], room.fields["semantic"]
+    bed, chair = (ids == ids[semantic == kind][0] for kind in (4, 5))
+    top = np.flatnonzero(bed & (room.xyz[:, 2] > 0.4))
+    point = top[np.linalg.norm(room.xyz[top] - room.xyz[top].mean(0), axis=1).argmin()]
+    path = write(room, segmentation_of(room.xyz, (bed | chair) - 1, frame=Frame()))
+    with open_session(path, PromptedInferencer(device="cpu")) as session:
+        act(session, "new", point=point)
+        instance = session.history.draft.result(room).instance
+        assert (instance[chair] == 0).all() and (instance[bed] == 1).mean() > 0.6
+        act(session, "undo")
+        nearly_all = (bed | chair) & (np.arange(len(room)) % 20 > 0)
+        session._clicks.new = lambda *_: (nearly_all, "object")
+        act(session, "new", point=point)
+        assert (session.history.draft.result(room).instance == (bed | chair) - 1).all()
 
 
 def test_a_released_journal_opens(tmp_path):

@@ -5,17 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from mmdet3d.registry import DATASETS
+from mmdet3d.registry import DATASETS, HOOKS
 from mmengine import Config
 
 from harness.training import quiet_runner
 from measures import corrections
 from msta3d import MSTA3DInferencer, PromptedInferencer
 from msta3d.apis.prepare import prepare_custom
+from msta3d.datasets.fresh_room_dataset import FreshRoomDataset
 from msta3d.editor.session import open_session
 from msta3d.fileio.checkpoint import read_own_checkpoint
 from msta3d.fileio.results import read_segmentation, write_result
 from msta3d.structures.label_sets import starter_labels
+from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.room import generate_room
 
 pytestmark = pytest.mark.usefixtures("plugin")
@@ -62,6 +64,20 @@ def test_new_names_join_the_starters_and_generated_rooms_are_mixed_in(folder):
     for sample in (own, generated):  # The floor follows the 35 classes, void and wall.
         labels = sample.superpoint_labels[sample.superpoints.fine]
         assert (labels == 37).float().mean() > 0.05
+
+
+def test_generated_things_take_the_users_names():
+    labels = FreshRoomDataset(
+        [], 1, classes=["screen", "Monitor", "washing machine", "object"]
+    ).labels
+    kinds = [Label.TELEVISION, Label.MONITOR, Label.WASHING_MACHINE, Label.STOOL]
+    assert labels[kinds].tolist() == [0, 1, 2, 3]
+
+
+def test_names_count_for_the_best_checkpoint(folder):
+    hooks = Config.fromfile(folder / "data/config.py").default_hooks
+    HOOKS.build(hooks.blend).after_val_epoch(None, scores := dict(agnostic_AP=1.0, AP=0.6))
+    assert scores[hooks.checkpoint.save_best] == pytest.approx(0.9)
 
 
 def test_the_prompt_heads_come_along_unchanged(tuned):

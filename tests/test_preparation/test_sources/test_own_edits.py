@@ -11,6 +11,7 @@ from msta3d.editor.session import open_session
 from msta3d.export.export import Export
 from msta3d.export.result_folder import ResultFolder
 from msta3d.fileio.scans import read_scan
+from msta3d.preparation.sources.own_splits import _draw_validation
 from msta3d.structures.frame import Frame
 from msta3d.structures.segmentation import FIRST_OBJECT, Segmentation
 
@@ -108,4 +109,10 @@ def test_steps_that_are_not_saved_are_named(editor, prepare):
 def test_a_result_in_which_nothing_is_confirmed_teaches_nothing(editor, prepare):
     with editor() as act:
         act("rename", chosen=[FIRST_OBJECT], name="bed")
-    assert "Objects that are not confirmed" in prepare("--with-results", code=1)
+    assert "no object is confirmed. In `msta3d edit`" in prepare("--with-results", code=1)
+
+
+@pytest.mark.parametrize("named", ["hall", "yard"])
+def test_the_only_room_with_a_new_name_is_trained_on(named):
+    rooms = dict(hall={"desk"}, yard={"desk"}) | {named: {"desk", "kiln"}}
+    assert _draw_validation(rooms, 0.2, {}) == rooms.keys() - {named}

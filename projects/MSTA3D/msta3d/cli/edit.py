@@ -1,4 +1,5 @@
 import os
+import signal
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -68,6 +69,7 @@ def command(
         say(server.address)
         if not no_browser:
             Thread(target=webbrowser.open, args=[server.invitation], daemon=True).start()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             server.run()
         if told := session.save():

@@ -55,6 +55,8 @@ class FreshRoomDataset(Dataset):
         self.labels = np.full(max(Label) + 2, own["object"])
         self.labels[list(labels.class_ids)] = [own.get(n, own["object"]) for n in labels.classes]
         self.labels[list(COUNTED_AS)] = self.labels[list(COUNTED_AS.values())]
+        for kind in Label:
+            self.labels[kind] = own.get(kind.name.lower().replace("_", " "), self.labels[kind])
         self.labels[[Label.UNANNOTATED, -1]] = void
         for further, (name, raw) in enumerate(labels.structure_ids.items(), void + 1):
             self.labels[raw] = own.get(name, further)

@@ -1,5 +1,6 @@
 """What the user asks for on the page, as edits."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from msta3d.structures.segmentation import FIRST_OBJECT, FIRST_STRUCTURE, NOTHIN
 
 NAMES = ("new", "grow", "trim", "paint", "merge", "mark", "rename", "confirm", "confirm_all")
 MAX_LETTERS = 100
+CRUMB = 0.1  # A new object does not leave less than this share of another.
 _KINDS = dict(nothing=NOTHING) | {name: FIRST_STRUCTURE + k for k, name in enumerate(STRUCTURE)}
 
 
@@ -38,9 +40,12 @@ class Actions:
             raise InputError("That object is gone")
 
     def new(self, point: int) -> Edit:
-        """Make the object that the model finds at one of the page's points."""
+        """Make the object that the model finds at one of the page's points, or split it off."""
         draft, row = self.history.draft, self._clicked(point, ())
-        points, name = self.clicks.new(row)
+        owners = draft.owner[: draft.points]
+        points, name = self.clicks.new(row, (owners == owners[row]) & (owners >= FIRST_OBJECT))
+        left = np.bincount(owners, ~points) / np.bincount(owners).clip(1)
+        points |= (left < CRUMB)[owners] & (owners >= FIRST_OBJECT)
         edit = draft.assign("new object", self._free(points, row), draft.new_code, (), name)
         return replace(edit, click=(draft.new_code, row))
 
@@ -85,6 +90,8 @@ class Actions:
         name, facts = " ".join(str(name).split()), self.history.draft.facts
         if not (0 < len(name) <= MAX_LETTERS and name.isprintable()):
             raise InputError(f"A name has from 1 to {MAX_LETTERS} printable letters")
+        if name.casefold().removesuffix("s") in STRUCTURE or re.fullmatch(r"[-+]?[\d.]+", name):
+            raise InputError("A number is no name; for wall, floor and ceiling, press 7, 8 or 9")
         others = [own.name for code, own in facts.items() if own.name and code not in self.chosen]
         known = {other.casefold(): other for other in (*others, *self.history.draft.start.classes)}
         name = known.get(name.casefold(), name)

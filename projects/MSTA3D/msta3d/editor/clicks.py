@@ -12,6 +12,7 @@ from msta3d.structures.scan import Scan
 WHOLE = 400_000  # A scan of more points is encoded only around a click.
 # Metres: how far that part reaches, how far the next click may lie from its middle, and its grid.
 REACH, NEAR, CELL = 4.0, 2.0, 0.02
+SHORTEST = 0.1  # Metres. A shorter object is not split.
 HEARD = 20  # Of an object's clicks, the latest so many.
 
 
@@ -29,10 +30,16 @@ class Clicks:
         self._encoded: Any = None
         self._middle = np.zeros(3)
 
-    def new(self, point: int) -> tuple[np.ndarray, str]:
-        """Return the object at a point: its points, (N,) bool, and its name."""
+    def new(self, point: int, whole: np.ndarray) -> tuple[np.ndarray, str]:
+        """Return the object at a point: its points, (N,) bool, and its name.
+
+        It leaves out the far end of the `whole`, (N,) bool, that it is to be split from.
+        """
         self._look_at(point)
-        found = self.inferencer.find(self._encoded, score_thr=0, click=self.scan.xyz[point])
+        place, others = self.scan.xyz[point], self.scan.xyz[self._firsts[whole[self._firsts]]]
+        gaps = np.linalg.norm((others - place) * self.frame.scale, axis=1)
+        far = others[(gaps > SHORTEST) & (gaps == gaps.max(initial=0))][:1]
+        found = self.inferencer.find(self._encoded, score_thr=0, click=place, remove=far)
         return self._spread(found.instance == 0), (len(found) and found.class_name(0)) or "object"
 
     def refine(self, mask: np.ndarray, points: list[int]) -> np.ndarray:

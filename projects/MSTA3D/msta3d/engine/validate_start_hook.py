@@ -29,5 +29,5 @@ class ValidateStartHook(Hook):
         else:
             runner.logger.warning(
                 f"No epoch beat the starting weights' score of {start:.3f}, so {path} holds those. "
-                "More labelled rooms may help"
+                "They have learnt no new class, unlike the last epoch's. More rooms may help"
             )

@@ -103,6 +103,11 @@ def plan(
     links = {name: survey.link for name, survey in surveys.items() if survey.link}
     unconfirmed = [f"{name} ({n})" for name, link in links.items() if (n := link.unconfirmed)]
     notes = _listed({_MARKED: marks, _UNCONFIRMED: unconfirmed}) + skipped
+    if not usable and unconfirmed and len(edited) == len(surveys):
+        raise InputError(
+            f"{run.source}: no object is confirmed. In `msta3d edit`, press C on each that is "
+            f"right, or Shift+C once all are. {' '.join(notes)}"
+        )
     if not usable:
         listed = (f"{v or '(empty)'} ({counts[v]} instances)" for v in in_order(counts))
         raise InputError(
@@ -120,7 +125,9 @@ def plan(
     class_ids = {key: labels.classes.index(name) + 1 for key, name in names.items()}
 
     places = _places(found.scenes, surveys) | {name: found.scenes[name] for name in failed}
-    splits = choose_splits(places, usable, run.out, group, val, val_fraction)
+    new = {key for key in names if keeps and key not in kept}
+    taught = {name: new & {label.casefold() for label, i in pairs[name] if i} for name in usable}
+    splits = choose_splits(places, taught, run.out, group, val, val_fraction)
 
     plan = Plan("custom", labels, BASE, states_labels=True, report=partial(report, labels, kept))
     if keeps:

@@ -1,6 +1,7 @@
 """Splitting users' scenes, with all scans of a room on one side."""
 
 import re
+from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _FOLDERS = {"val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 def choose_splits(
     scenes: dict[str, Origin],
-    usable: list[str],
+    usable: dict[str, set[str]],
     out: Path,
     group: str | None,
     val: list[str],
@@ -23,13 +24,16 @@ def choose_splits(
 ) -> dict[str, str]:
     """Return the splits of the scenes that do not train. Rooms are drawn from the `usable` ones.
 
+    Each of those comes with its new names, which training should not lose to validation.
     The options are those of `apis.prepare.prepare_custom`.
     """
     rooms = _group_rooms(scenes, group)
     splits = _given_splits(scenes, rooms, val, by_folder=not val and fraction is None)
     if "val" in splits.values():
         return splits
-    free = {rooms[name] for name in usable if name not in splits}
+    free: dict[str, set[str]] = {}
+    for name in usable.keys() - splits.keys():
+        free.setdefault(rooms[name], set()).update(usable[name])
     earlier = {rooms[name]: split for name, split in _earlier_splits(out).items() if name in rooms}
     drawn = _draw_validation(free, DEFAULT_FRACTION if fraction is None else fraction, earlier)
     return {name: "val" for name in rooms if rooms[name] in drawn} | splits
@@ -78,11 +82,18 @@ def _earlier_splits(out: Path) -> dict[str, str]:
     return {name: s for s, file in files.items() if file.exists() for name in entries_by_name(file)}
 
 
-def _draw_validation(rooms: set[str], fraction: float, earlier: dict[str, str]) -> set[str]:
+def _draw_validation(
+    rooms: dict[str, set[str]], fraction: float, earlier: dict[str, str]
+) -> set[str]:
     """Choose validation rooms by a hash of their names. One room is always left for training.
 
-    Rooms keep their `earlier` split as far as they can: a model may have been trained on it.
+    Rooms keep their `earlier` split as far as they can: a model may have been trained on it. Next,
+    those go last that alone have some new names.
     """
-    rank = {room: ("val", "", "train").index(earlier.get(room, "")) for room in rooms}
+    seen = Counter(name for names in rooms.values() for name in names)
+    rank = {
+        room: (("val", "", "train").index(earlier.get(room, "")), sum(seen[n] == 1 for n in names))
+        for room, names in rooms.items()
+    }
     count = min(max(round(fraction * len(rooms)), fraction > 0), len(rooms) - 1)
     return set(sorted(rooms, key=lambda room: (rank[room], digest(ascii(room).encode())))[:count])

@@ -1,7 +1,7 @@
 // The editor's buttons and keys. Each button states its key in `aria-keyshortcuts`.
 import { $, canvas, element } from "./data.js";
-import { act, save, server } from "./link.js";
-import { chosenObjects, onRefresh, refresh, setAlone, state } from "./state.js";
+import { act, save, server, tell } from "./link.js";
+import { chosenObjects, onRefresh, refresh, scoresEnough, setAlone, state } from "./state.js";
 import { cancelStroke, finishStroke, hand, moveCursor, paints, press, take } from "./tools.js";
 
 const HINTS = {
@@ -16,6 +16,10 @@ const CURSOR = { KeyW: [0, -1], KeyA: [-1, 0], KeyS: [0, 1], KeyD: [1, 0] };
 const COMMANDS = {
   save,
   isolate: () => setAlone(!state.alone),
+  confirmAll() {
+    if ([...state.objects.values()].every(scoresEnough)) act("confirm_all");
+    else tell("Lowest score hides some objects. Set it to 0, and check or delete them", true);
+  },
   rename() {
     const names = [...state.objects.values()].map((object) => object.class).filter(Boolean);
     const known = [...new Set([...names, ...server.names])].sort();

@@ -30,7 +30,7 @@ def click_head_for(model: MSTA3D) -> ClickHead | None:
         return own[0]
     if not isinstance(model.pooling, GraphPooling) or not model.decoder.seeder:
         return None
-    head = ClickHead(model)
+    head = model.heads["clicks"] = ClickHead(model)
     head.net.load_state_dict(read_checkpoint(shipped_weights("clicks"))["state_dict"])
     head.net.to(next(model.parameters()).device).eval()
     return head

@@ -82,8 +82,8 @@ def build_runner(
             if cfg.get("finetune_from") != "starter" or part.get("type") != "GraphPooling":
                 shrink(part)
             use_tiny_encoder(part, request)
-        # Weights that an earlier run would have written are not here.
-        if str(cfg.get("finetune_from")).startswith("work_dirs/"):
+        # An earlier run's weights are not here, and the prompt heads do not fit a tiny text model.
+        if str(cfg.get("finetune_from")).startswith(("work_dirs/", "prompted")):
             cfg.finetune_from = None
         cfg.update(work_dir=str(tmp_path), log_level="ERROR", randomness=dict(seed=0))
         runner = RUNNERS.build(cfg)
@@ -94,6 +94,11 @@ def build_runner(
         return runner
 
     return build
+
+
+def trains_clicks(cfg):
+    """That training has no validation, since no metric plays rounds of clicks."""
+    return "clicks" in (cfg.model.get("heads") or ())
 
 
 def assert_takes_a_step(runner):
@@ -109,7 +114,7 @@ def assert_takes_a_step(runner):
     assert runner.iter == 1 and logged["train/loss"].current() > 0
     for part, term in ("loss_regularization", "loss_regularize"), ("auxiliary_head", "aux.loss"):
         assert any(term in key for key in logged) == bool(runner.cfg.model.get(part))
-    assert any(key.startswith("val/") for key in logged)
+    assert any(key.startswith("val/") for key in logged) != trains_clicks(runner.cfg)
     assert finite and all(finite.values())
     # Several ranks would stop at a weight without a gradient.
     assert runner.cfg.get("find_unused_parameters") or finite.keys() == weights.keys()
@@ -152,7 +157,8 @@ def test_every_config_has_what_the_options_and_tools_of_mmdet3d_read(name, plugi
     assert cfg.train_dataloader.batch_size == batch
     assert cfg.auto_scale_lr == dict(enable=False, base_batch_size=gpus * batch)
     if cfg.train_dataloader.dataset.type not in ("PromptDataset", "LabelMapDataset"):
-        for stated, loader in ("train", cfg.train_dataloader), ("test", cfg.val_dataloader):
+        stages = ("train", cfg.train_dataloader), ("test", cfg.val_dataloader)
+        for stated, loader in stages[: 1 if trains_clicks(cfg) else 2]:
             steps = cfg[f"{stated}_pipeline"], loader.dataset.pipeline
             assert all(
                 dict(a, _scope_=0) == dict(b, _scope_=0) for a, b in zip(*steps, strict=True)

@@ -10,7 +10,7 @@ model = dict(
 )
 
 # Strong distortions make the starter err about as often as it does on real scans.
-pipeline = [
+train_pipeline = [
     dict(type="LoadPointsFromDict", coord_type="DEPTH", use_color=True, load_dim=6, use_dim=6),
     dict(type="InstanceClassMapping"),
     *_base_.add_geometry,
@@ -25,8 +25,9 @@ train_dataloader = dict(
     num_workers=1,
     persistent_workers=True,
     sampler=dict(type="FreshRoomSampler", shuffle=False),
-    dataset=dict(type="FreshRoomDataset", length=500, repeats=4, seed=2, pipeline=pipeline),
+    dataset=dict(type="FreshRoomDataset", length=500, repeats=4, seed=2, pipeline=train_pipeline),
 )
+# No metric plays rounds of clicks: `tools/measure.py clicks` scores the head.
 val_dataloader = val_cfg = val_evaluator = None
 
 optim_wrapper = dict(optimizer=dict(lr=5e-3))

@@ -151,5 +151,5 @@ def test_a_named_result_stays_beside_a_plain_one_and_holds_no_path(run, tmp_path
 
 
 def test_an_option_given_twice_is_refused(run):
-    result = run("find a/scan.npy --click 0 0 0 --click 1 0 0 --out out")
-    assert result.exit_code == 2 and "--click is given 2 times" in result.output
+    result = run("find a/scan.npy --text chair --text table --out out")
+    assert result.exit_code == 2 and "--text is given 2 times" in result.output

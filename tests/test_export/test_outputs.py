@@ -112,11 +112,11 @@ def test_a_result_of_the_first_release_opens():
 
 
 def test_other_files_are_not_taken_for_results(tmp_path):
-    np.savez(tmp_path / "newer.npz", format_version=5)
+    np.savez(tmp_path / "newer.npz", format_version=99)
     np.savez(tmp_path / "scan.npz", xyz=np.zeros((3, 3)))
     np.savez(tmp_path / "pickled.npz", format_version=1, instance=np.array([{}]))
     (tmp_path / "text.npz").write_text("1 2 3")
-    causes = dict(newer="version 5", scan="not a", pickled="pickle", text="not a", none="No such")
+    causes = dict(newer="version 99", scan="not a", pickled="pickle", text="not a", none="No such")
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"{name}\.npz: .*{cause}"):
             read_result(tmp_path / f"{name}.npz")

@@ -115,7 +115,7 @@ def test_results_take_the_scenes_names_and_lead_back_to_them(run, source, out, f
     np.save(scene / "color", furnished.rgb)
     result = CliRunner().invoke(main, ["segment", str(source), "--out", str(source / "results")])
     assert result.exit_code == 0, result.output
-    assert {path.stem for path in source.glob("results/[!.]*")} == {"hall"}
+    assert {path.stem for path in source.glob("results/[!.]*")} == {"hall", "inventory"}
     assert json.loads((source / "results/hall.json").read_text())["source"] == "hall"
     run("prepare", "custom", source, out.root, "--with-results")
     rows = out.rows("results_hall", furnished.xyz)

@@ -84,8 +84,8 @@ def new_parser() -> argparse.ArgumentParser:
     add("--variants", nargs="+", choices=["raw", "catseg", "no-spatial", "no-class"])
     add("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE")
 
-    add = command("prompts", "clicks, tracking and sentences on real scans")
-    add("parts", nargs="+", choices=["clicks", "tracking", "rescans", "sentences"])
+    add = command("prompts", "boxes, tracking and sentences on real scans")
+    add("parts", nargs="+", choices=["boxes", "tracking", "rescans", "sentences"])
     add("--checkpoint", default="prompted")
     add("--data", **data, help="sentences also needs referring/")
     add("--scans", default="*", help="a pattern, such as 'scene000[0-5]*'")

@@ -134,9 +134,9 @@ def test_held_out_names(measure, encoders, text_cache, tmp_path):
 def test_prompts(measure, tmp_path):
     room = generate_room(3)
     save(room, tmp_path)
-    rows = measure("prompts", "clicks", "tracking", "--data", tmp_path)
+    rows = measure("prompts", "boxes", "tracking", "--data", tmp_path)
     count = (np.bincount(room.fields["instance"][room.fields["semantic"] > 2]) >= 100).sum()
-    assert rows["click"]["Tuning"].endswith(f"/{3 * count})")
+    assert rows["box"]["Tuning"].endswith(f"/{count})")
     assert rows["copy aligned"]["Tuning"] == "1.000 (4/4)"
     assert float(rows["box"]["Tuning"][:5]) > 0.7 and float(rows["id kept"]["Tuning"][:5]) > 0.9
 

@@ -1,4 +1,4 @@
-"""Clicks, boxes, tracking and sentences on real scans. An object is found at a mask IoU of 0.5."""
+"""Boxes, tracking and sentences on real scans. An object is found at a mask IoU of 0.5."""
 
 import gzip
 import json
@@ -22,7 +22,7 @@ from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 from msta3d.synthetic.core.shapes import turn
 
-CLICKS, COPIES = 3, 4
+COPIES = 4
 Scores = Iterator[tuple[str, float]]
 
 
@@ -30,21 +30,12 @@ def is_hit(mask: np.ndarray, truth: np.ndarray) -> bool:
     return 2 * (mask & truth).sum() >= (mask | truth).sum()
 
 
-def score_clicks(finder: PromptedInferencer, path: Path, rng: np.random.Generator) -> Scores:
-    """Click on random points of each object, and draw its box."""
+def score_boxes(finder: PromptedInferencer, path: Path, rng: np.random.Generator) -> Scores:
+    """Draw each object's box, with 3 cm to spare."""
     scan = labelled_scan(path)
     objects, room = true_objects(scan), finder.encode(scan)
-    (plain,) = finder.model.test_step(finder.collate_fn([room.item.packed]))
-    members = np.pad(plain.pred_instances_3d.masks.members.numpy(), ((0, 1), (0, 1)))
-    fine = room.item.superpoints[:, 0]
     for number in np.unique(objects[objects >= 0]):
         truth = objects == number
-        for row in rng.choice(np.flatnonzero(truth), CLICKS):
-            under = np.flatnonzero(members[:, fine[row]])  # By descending score, with no threshold.
-            found = finder.find(room, click=scan.xyz[row])
-            yield "click", is_hit(found.instance == 0, truth)
-            best = members[under[0] if len(under) else -1, fine]
-            yield "best unprompted mask under the click", is_hit(best, truth)
         box = np.r_[scan.xyz[truth].min(0) - 0.03, scan.xyz[truth].max(0) + 0.03]
         yield "box", is_hit(finder.find(room, box=box).instance == 0, truth)
         inside = ((scan.xyz > box[:3]) & (scan.xyz < box[3:])).all(1)
@@ -137,7 +128,7 @@ def score_sentences(paths: list[Path], referring: Path, checkpoint: str) -> None
 def main(parts: list[str], checkpoint: str, data: Path, scans: str) -> None:
     if not (paths := sorted(data.glob(f"scannet_sampled/{scans}.npz"))):
         raise InputError(f"{data} holds no scannet_sampled/{scans}.npz")
-    scorers = dict(clicks=score_clicks, tracking=score_tracking, rescans=score_rescans)
+    scorers = dict(boxes=score_boxes, tracking=score_tracking, rescans=score_rescans)
     finder, rows = PromptedInferencer(weights=checkpoint, device="cpu"), {}
     for part, (split, rooms) in product(parts, split_rooms(paths).items()):
         scores = defaultdict(list)

@@ -1,6 +1,7 @@
 """Fine-tuning on corrected results: what the starter could do, the new checkpoint still can."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,12 +59,33 @@ def test_new_names_join_the_starters_and_generated_rooms_are_mixed_in(folder):
     taught = {cfg.metainfo.classes[label] for label in cfg.model.post_processor.taught}
     assert {"berth", "chair"} <= taught and "bed" not in taught
     dataset = DATASETS.build(dict(cfg.train_dataloader.dataset, rooms=1))
-    own, _, _, generated = (sample["data_samples"] for sample in dataset)
+    own, generated = (sample["data_samples"] for sample in dataset)
     assert known.index("bed") not in own.gt_instances_3d.labels_3d
     assert 33 in own.gt_instances_3d.labels_3d and 33 not in generated.gt_instances_3d.labels_3d
     for sample in (own, generated):  # The floor follows the 35 classes, void and wall.
         labels = sample.superpoint_labels[sample.superpoints.fine]
         assert (labels == 37).float().mean() > 0.05
+
+
+def test_a_corrected_room_has_other_superpoints_each_time(folder):
+    dataset = DATASETS.build(Config.fromfile(folder / "data/config.py").train_dataloader.dataset)
+    first, second = (dataset[0]["data_samples"] for _ in range(2))
+    assert (first.superpoints.fine != second.superpoints.fine).float().mean() > 0.1
+    assert torch.equal(first.gt_instances_3d.ids, second.gt_instances_3d.ids)
+
+
+def test_the_start_keeps_its_share_of_the_saved_weights():
+    runner = SimpleNamespace(model=torch.nn.Linear(1, 1), iter=0, epoch=0, max_iters=500)
+    hook = HOOKS.build(dict(type="StayNearStartHook"))
+    hook.before_run(runner)
+    runner.model.bias.data.fill_(3)  # As `finetune_from` would.
+    hook.before_train(runner)
+    assert hook.ema_model.module.bias.item() == 3
+    for step in range(runner.max_iters):
+        hook.after_train_iter(runner, step)
+        runner.model.bias.data.fill_(4)
+    hook.before_save_checkpoint(runner, saved := dict(state_dict=runner.model.state_dict()))
+    assert saved["state_dict"]["bias"].item() == pytest.approx(4 - 1 / np.e, abs=0.002)
 
 
 def test_generated_things_take_the_users_names():

@@ -8,6 +8,7 @@ import pytest
 import torch
 from mmdet3d.registry import DATASETS, HOOKS
 from mmengine import Config
+from mmengine.dataset import Compose
 
 from harness.training import quiet_runner
 from measures import corrections
@@ -18,6 +19,7 @@ from msta3d.editor.session import open_session
 from msta3d.fileio.checkpoint import read_own_checkpoint
 from msta3d.fileio.results import read_segmentation, write_result
 from msta3d.structures.label_sets import starter_labels
+from msta3d.structures.scan import GREY
 from msta3d.synthetic.core.furniture import Label
 from msta3d.synthetic.room import generate_room
 
@@ -67,11 +69,24 @@ def test_new_names_join_the_starters_and_generated_rooms_are_mixed_in(folder):
         assert (labels == 37).float().mean() > 0.05
 
 
-def test_a_corrected_room_has_other_superpoints_each_time(folder):
-    dataset = DATASETS.build(Config.fromfile(folder / "data/config.py").train_dataloader.dataset)
-    first, second = (dataset[0]["data_samples"] for _ in range(2))
-    assert (first.superpoints.fine != second.superpoints.fine).float().mean() > 0.1
-    assert torch.equal(first.gt_instances_3d.ids, second.gt_instances_3d.ids)
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_rescan_loses_and_shifts_points_and_keeps_their_labels(grey):
+    room, kept = generate_room(3), []
+    rgb = np.full_like(room.xyz, GREY) if grey else room.rgb
+    load = dict(
+        type="LoadPointsFromDict", coord_type="DEPTH", use_color=True, load_dim=6, use_dim=6
+    )
+    for seed in range(3):
+        np.random.seed(seed)
+        given = dict(
+            points=np.c_[room.xyz, rgb].astype("f4"), pts_instance_mask=np.arange(len(room))
+        )
+        results = Compose([load, dict(type="RandomRescan")])(given)
+        points, rows = results["points"].tensor.numpy(), results["pts_instance_mask"]
+        assert 0.003 < np.std(points[:, :3] - room.xyz[rows]) < 0.02
+        assert (points[:, 3:] == rgb[rows]).all() == grey
+        kept.append(len(rows) / len(room))
+    assert len(set(kept)) == 3 and min(kept) >= 0.48 and max(kept) < 1
 
 
 def test_the_start_keeps_its_share_of_the_saved_weights():
@@ -85,7 +100,7 @@ def test_the_start_keeps_its_share_of_the_saved_weights():
         hook.after_train_iter(runner, step)
         runner.model.bias.data.fill_(4)
     hook.before_save_checkpoint(runner, saved := dict(state_dict=runner.model.state_dict()))
-    assert saved["state_dict"]["bias"].item() == pytest.approx(4 - 1 / np.e, abs=0.002)
+    assert saved["state_dict"]["bias"].item() == pytest.approx(0.7 * 3 + 0.3 * 4, abs=0.002)
 
 
 def test_generated_things_take_the_users_names():

@@ -151,7 +151,8 @@ def test_the_checkpoint_segments_finds_tracks_and_edits(tuned, folder):
 
 
 def test_a_run_that_does_harm_leaves_the_start_as_its_best(folder, tmp_path):
-    log = train(folder, tmp_path, **{"optim_wrapper.optimizer.lr": 0.5})
+    harm = {"optim_wrapper.optimizer.lr": 0.5, "default_hooks.near_start.share": 1e-6}
+    log = train(folder, tmp_path, **harm)
     assert "Epoch(val) [0]" in log and "No epoch beat the starting weights" in log
     (best,) = tmp_path.glob("best_*.pth")
     room = generate_room(4)

@@ -31,5 +31,5 @@ train_dataloader = dict(
 val_dataloader = val_cfg = val_evaluator = None
 
 optim_wrapper = dict(optimizer=dict(lr=5e-3))
-train_cfg = dict(max_epochs=4)
+train_cfg = dict(max_epochs=10)
 default_hooks = dict(checkpoint=dict(interval=1, max_keep_ckpts=1))

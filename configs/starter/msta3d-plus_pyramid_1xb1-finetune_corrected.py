@@ -16,9 +16,9 @@ room_pipeline = [
     dict(type="InstanceClassMapping"),
     *steps,
 ]
-train_dataloader = dict(
-    dataset=dict(type="RehearsalDataset", pipeline=train_pipeline, room_pipeline=room_pipeline)
-)
+dataset = dict(type="RehearsalDataset", room_pipeline=room_pipeline, rooms_per_scene=1)
+train_dataloader = dict(dataset=dict(dataset, pipeline=train_pipeline))
+del dataset
 
 model = dict(post_processor=dict(_base_.starter_names, agreement=True), test_cfg=dict(passes=6))
 default_network = dict(model=model)
@@ -30,7 +30,13 @@ default_hooks = dict(
     checkpoint=dict(save_best="blend", rule="greater"),
     near_start=dict(type="StayNearStartHook"),
 )
-# The starter's optimiser, with a lower rate.
-optim_wrapper = dict(optimizer=dict(type="KernelMuon", lr=1.5e-3), accumulative_counts=4)
+# The starter's optimiser, with a lower rate. At that, a new name would not part from "object".
+class_layers = {"cls_head.2": dict(lr_mult=20), "semantic.2": dict(lr_mult=20)}
+optim_wrapper = dict(
+    optimizer=dict(type="KernelMuon", lr=1.5e-3),
+    paramwise_cfg=dict(custom_keys=class_layers),
+    accumulative_counts=4,
+)
+del class_layers
 # One room is too few to choose among epochs, so it only decides between the start and the end.
 train_cfg = dict(max_epochs=120, val_interval=120)

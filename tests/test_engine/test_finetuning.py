@@ -170,3 +170,8 @@ def test_it_is_tested_and_resumed_with_its_heads(tuned, folder, tmp_path):
     again = {"resume": True, "load_from": str(tuned), "train_cfg.max_epochs": 2}
     log = train(folder, tmp_path / "again", **again)
     assert "Epoch(val) [2]" in log and "Validating the starting weights" not in log
+
+
+def test_a_run_that_stopped_before_its_last_validation_gets_it(tuned, folder, tmp_path):
+    log = train(folder, tmp_path, resume=True, load_from=str(tuned))
+    assert "Epoch(val) [1]" in log and "holds those" not in log

@@ -26,7 +26,7 @@ class RehearsalDataset(SuperpointInstanceDataset):
     def __init__(
         self,
         room_pipeline: Sequence[dict],
-        rooms_per_scene: int = 1,
+        rooms_per_scene: int = 3,
         rooms: int = 256,
         **kwargs: Any,
     ) -> None:

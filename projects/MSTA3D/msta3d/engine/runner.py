@@ -180,6 +180,7 @@ class MSTA3DRunner(Runner):
             if Path(info[key]).resolve().parent != Path(self.work_dir).resolve():
                 del info[key]
                 info.pop(key.replace("best_ckpt", "best_score"), None)
+                info.pop("start_score", None)
 
     def load_or_resume(self) -> None:
         loader = self._weight_loader()

@@ -18,7 +18,13 @@ class ValidateStartHook(Hook):
             runner.val_loop.run()
             runner.message_hub.update_info("start_score", runner.message_hub.get_info("best_score"))
 
+    def after_val(self, runner: Runner) -> None:
+        runner.message_hub.update_info("last_scored_iter", runner.iter)
+
     def after_train(self, runner: Runner) -> None:
+        # A run may have been stopped between its last checkpoint and that one's validation.
+        if runner.message_hub.get_info("last_scored_iter", runner.iter) < runner.iter:
+            runner.val_loop.run()
         start, best, path = map(
             runner.message_hub.get_info, ("start_score", "best_score", "best_ckpt")
         )
@@ -29,5 +35,5 @@ class ValidateStartHook(Hook):
         else:
             runner.logger.warning(
                 f"No epoch beat the starting weights' score of {start:.3f}, so {path} holds those. "
-                "They have learnt no new class, unlike the last epoch's. More rooms may help"
+                "They have learnt no new class, which the last epoch's may have. More rooms help"
             )

@@ -74,10 +74,13 @@ def new_parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", **scans)
     add("--rooms", type=positive, default=60)
 
-    add = command("names", "the names that `msta3d name` gives to true masks")
+    add = command("names", "the names that `msta3d name` gives to true and found objects")
     add("parts", nargs="+", choices=["choose", "report", "grey", "photos"])
-    add("--data", **data, help="photos also needs rgbd/ and scannet_sampled/axis_alignment.json")
-    add("--catseg", help="a checkpoint for the dense namer")
+    add("--data", **data, help="with rooms/ and scannet_raw/; photos also needs rgbd/")
+    add("--dense", action="store_true", help="also score the dense namer")
+    add("--catseg", help="a checkpoint for it")
+    add("--encoder", help="in place of the default")
+    add("--views", type=positive)
 
     about = "CAT-Seg on the views of `msta3d generate-views data/views`, with three names held out"
     add = command("held-out-names", about, trains=True)

@@ -48,18 +48,12 @@ def by_colour(monkeypatch):
         for image, mask in zip(images, masks, strict=True):
             mask = torch.nn.functional.interpolate(mask[None, None], image.shape[1:])[0]
             vectors.append(axes[(image * mask).sum((1, 2)).argmax()])
-        self.scale = 10
+        self.scale = 20
         return torch.stack(vectors)
 
     def names(self, names, template=None):
-        self.scale = 10
-        rows = [[*COLOURS, name].index(name) for name in names]
-        return torch.stack(
-            [
-                axes[:3].sum(0) / 2 if n == "wall" else axes[r]
-                for n, r in zip(names, rows, strict=True)
-            ]
-        )
+        self.scale = 20
+        return axes[[[*COLOURS, name].index(name) for name in names]]
 
     monkeypatch.setattr(ImageTextEncoder, "encode_images", images)
     monkeypatch.setattr(ImageTextEncoder, "encode_names", names)

@@ -216,7 +216,7 @@ def test_what_is_refused(tops, write, act):
 def test_names_tracks_masks_and_ids_stay_with_their_objects(tops, write, act):
     scan, found = tops
     probs, wide = np.float32([[0.9, 0.1], [0.8, 0.2], [0.3, 0.7]]), found.instance >= 0
-    naming = Naming(found.label, probs, probs, probs[:, 0], "model", "0", scan="room.npz")
+    naming = Naming(found.label, probs, probs, "model", "0", scan="room.npz")
     more = dict(ids=np.array([4, 9, 30]), track=np.array([7, 8, 5]), fields=dict(mass=probs[:, 0]))
     path = write(scan, replace(found, naming=naming, masks=csr_matrix([wide] * 3), **more))
     with open_session(path, None) as session:

@@ -20,7 +20,7 @@ XYZ = RNG.random((60, 3))
 def full(segmentation_of):
     """Five objects with every optional field."""
     rows = np.arange(5)
-    naming = Naming(rows // 2 % 2, RNG.random((5, 2)), np.eye(5), rows / 9, "model", "hash")
+    naming = Naming(rows // 2 % 2, RNG.random((5, 2)), np.eye(5), "model", "hash", np.eye(5, 4))
     return segmentation_of(
         XYZ,
         np.arange(60) % 6 - 1,

@@ -1,13 +1,12 @@
 import json
 import shutil
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 import measure as script
-from measures import compare, empty_room, names, superpoints
+from measures import compare, empty_room, superpoints
 from measures.mask_scores import TAKEN
 from msta3d.preparation.sources.generated_shapes import generate_shapes
 from msta3d.preparation.sources.generated_views import generate_views
@@ -116,12 +115,15 @@ def test_rooms(measure, balls):
     assert rows["Points on walls, floor and ceiling, %"]["Real, 1 scans"].startswith("83.3 ")
 
 
-def test_names(measure, balls, tmp_path, encoders, text_cache, monkeypatch):
-    monkeypatch.setattr(names, "ObjectNamer", partial(names.ObjectNamer, encoders["siglip"]))
-    monkeypatch.setitem(names.PARTS, "choose", ["0000_00"])
-    rows = measure("names", "choose", "--data", tmp_path)
-    for namer in ("crops", "dense"):
-        assert (rows[namer]["objects"], rows[namer]["commonest"]) == ("3", "0.667")
+def test_names(measure, balls, tmp_path, encoders, text_cache):
+    (table := tmp_path / "scannet_raw/meta_data/scannetv2-labels.combined.tsv").parent.mkdir(
+        parents=True
+    )
+    table.write_text("raw_category\tnyu40id\nchair\t5\n")
+    options = "--dense", "--views", 1, "--encoder", encoders["siglip"]
+    rows = measure("names", "choose", "--data", tmp_path, *options)
+    assert list(rows) == ["Pictures alone", "Shape and size", "Together", "Dense"]
+    assert all("/3 = " in row["17, likeliest"] for row in rows.values())
 
 
 def test_held_out_names(measure, encoders, text_cache, tmp_path):

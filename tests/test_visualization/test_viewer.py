@@ -203,7 +203,7 @@ def test_names_stay_text(show, room):
 
 def test_named_objects_show_their_own_ids_and_runners_up(show, room):
     label, probs = np.array([1, -1, -1]), np.float32([[0.2, 0.8], [0.6, 0.4], [0, 0]])
-    naming = Naming(label, probs, probs, probs[:, 0], "model", "0")
+    naming = Naming(label, probs, probs, "model", "0")
     given = dict(ids=np.array([4, 9, 30]), superpoints=None)
     page = show(room[0], replace(room[1], label=label, naming=naming, **given))
     assert page.get_by_role("radio", name="Fine superpoints").is_disabled()

@@ -100,7 +100,7 @@ def _naming(kind: str, case: Case) -> Callable:
         photos = case.scratch() / kind
         _write_photos(photos.parent, scan)
     namer(scan, _objects(scan, 1), NAMES, photos=photos)  # Loads the kernels and both towers.
-    objects, encode = _objects(scan, OBJECTS), namer.namer.encoder.encode_images
+    objects, encode = _objects(scan, OBJECTS), namer.encoder.encode_images
 
     def timed(*args: list) -> object:
         start, vectors = time.perf_counter(), encode(*args)
@@ -112,7 +112,7 @@ def _naming(kind: str, case: Case) -> Callable:
         total, (seconds, pictures) = time.perf_counter() - start, np.sum(spent, 0)
         return {"objects": len(named), "pictures": pictures, "rest / encoder": total / seconds - 1}
 
-    namer.namer.encoder.encode_images = timed
+    namer.encoder.encode_images = timed
     return work
 
 

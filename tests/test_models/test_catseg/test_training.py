@@ -16,6 +16,7 @@ from msta3d.models.catseg.loading import load_catseg
 from msta3d.models.naming.namers import DenseNamer
 from msta3d.preparation.sources.generated_views import generate_views
 from msta3d.structures.errors import InputError
+from msta3d.structures.naming import Naming
 
 pytestmark = pytest.mark.usefixtures("text_cache")
 
@@ -65,7 +66,9 @@ def test_catseg_trains_and_its_checkpoint_names(name, views, encoders, tmp_path)
     namer = DenseNamer(tmp_path / "iter_2.pth", views=1)
     torch.testing.assert_close(namer.catseg.state_dict(), model.state_dict())
     xyz = np.random.default_rng(0).random((300, 3)) * (1, 1, 0)
-    naming = namer(xyz, None, np.zeros(300, int), 1, ["rug", "mat"])
+    naming = namer(
+        xyz, None, np.zeros(300, int), Naming.of_extents(np.ones((1, 4))), ["rug", "mat"]
+    )
     assert naming.seen.all() and (naming.point_label >= 0).mean() > 0.5
 
 

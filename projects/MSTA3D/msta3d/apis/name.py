@@ -83,7 +83,8 @@ def rename_result(
         raise InputError(f"{path}: its objects have no vectors yet; {advice}")
     source, scan = scan_of(path, found, columns, advice)
     folder.spare([path, source])
-    namer = ObjectNamer(encoder or encoder_of(found.naming), device=device)
+    views = int(bool(found.naming.encoder))
+    namer = ObjectNamer(encoder or encoder_of(found.naming), views=views, device=device)
     return _write(folder, scan, namer.rename(found, names), source, outputs)
 
 

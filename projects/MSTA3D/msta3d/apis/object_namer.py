@@ -5,21 +5,28 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
 from msta3d import __version__
+from msta3d.apis.load_model import load_model
 from msta3d.apis.scans import blaming, open_scan
+from msta3d.apis.shapes import read_shapes
 from msta3d.fileio.names import read_names
 from msta3d.fileio.posed_photos import read_views
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.given_objects import carry_objects, objects_from_ids
 from msta3d.geometry.sizes import measure_objects
 from msta3d.kernels.devices import usable_device
+from msta3d.models.naming.evidence import measure_extents
+from msta3d.models.naming.name_odds import give_names, name_probabilities
 from msta3d.models.naming.namers import CropNamer, DenseNamer
 from msta3d.structures.errors import InputError
+from msta3d.structures.label_sets import semantic_classes
 from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -30,13 +37,14 @@ Names = str | os.PathLike | Sequence[str]
 
 
 class ObjectNamer:
-    """Names objects with any words.
+    """Names objects with any words, by their shape, their size and pictures of them.
 
     Args:
         encoder: A SigLIP or CLIP model, by name or folder.
         namer: "crops" or "dense". By default the first, unless there is a `catseg`.
         catseg: A checkpoint of `CATSeg`, for the dense namer.
-        views: The most pictures of an object.
+        views: The most pictures of an object. With 0, no encoder is loaded, and only the names
+            of known kinds are given.
         device: By default a CUDA device if there is one.
         show_progress: Whether to show a progress bar.
     """
@@ -54,9 +62,16 @@ class ObjectNamer:
         if namer != "dense" and (namer != "crops" or catseg):
             raise InputError(f"--namer {namer}: give crops or dense; only dense takes --catseg")
         self.dense, self.show_progress = namer == "dense", show_progress
-        chosen = usable_device(device)
-        self.namer = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
-        self.namer.to(chosen)
+        self.device, self.namer = usable_device(device), None
+        if views or self.dense:
+            built = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
+            self.namer = built.to(self.device)
+        self.encoder = self.namer.encoder if self.namer else None
+
+    @cached_property
+    def starter(self) -> Any:
+        """The model that judges shapes. It is loaded on first use."""
+        return load_model(device=self.device)
 
     def __call__(
         self,
@@ -85,8 +100,72 @@ class ObjectNamer:
         Returns:
             The objects with `label` indexing the names, a new `score`, and `naming`.
         """
-        names, views = read_names(names), read_views(photos) if photos else []
-        self.namer.encoder.encode_names(names)  # A name that it cannot read is refused at once.
+        names = read_names(names)
+        if self.encoder:
+            self.encoder.encode_names(names)  # A name that it cannot read is refused at once.
+        points, objects = self._open(scan, objects, unit, up, title)
+        views = self._views(photos)
+        key = self._key(points, objects, views)
+        for naming in earlier:
+            if naming.key == key and not self.dense:
+                return self.rename(replace(objects, naming=_scored(naming, objects)), names)
+        naming = self._look(points, objects, names, views)
+        return _named(objects, replace(_scored(naming, objects), key=key), names)
+
+    def look(
+        self,
+        scan: Scan | Conditioned,
+        objects: Segmentation | np.ndarray,
+        photos: str | os.PathLike | None = None,
+    ) -> Naming:
+        """Return what `probabilities` needs of some objects. The arguments are as for a call."""
+        return self._look(*self._open(scan, objects), (), self._views(photos))
+
+    def probabilities(self, naming: Naming, names: Names) -> np.ndarray:
+        """Return the probability that each of K names fits each of I objects, (I, K).
+
+        It costs at most one text pass. Names may overlap, as "chair" and "armchair" do, and a
+        row's sum is small if the object is something else.
+
+        Args:
+            naming: From `look`, or that of named objects.
+            names: As `read_names` takes them.
+        """
+        return name_probabilities(self._checked(naming), read_names(names), self.encoder)
+
+    def rename(self, named: Segmentation, names: Names) -> Segmentation:
+        """Give named objects other names without looking again, at the cost of one text pass."""
+        if not named.naming:
+            raise InputError("these objects have no vectors yet; name them first")
+        names = read_names(names)
+        return _named(named, give_names(self._checked(named.naming), names, self.encoder), names)
+
+    def search(self, naming: Naming, text: str) -> np.ndarray:
+        """Return each object's cosine with a description, (I,); NaN if no view sees it."""
+        self._checked(naming)
+        if not self.encoder or not naming.vectors.shape[1]:
+            raise InputError("a search needs pictures; name the objects without --views 0")
+        (vector,) = self.encoder.encode_names([text], "a photo of {}").cpu().numpy()
+        return np.where(naming.seen, naming.vectors @ vector, np.nan)
+
+    def _checked(self, naming: Naming) -> Naming:
+        if self.namer and naming.vectors.shape[1]:
+            self.namer.check(naming)
+        return naming
+
+    def _views(self, photos: str | os.PathLike | None) -> list[View]:
+        if photos and not self.namer:
+            raise InputError("--photos does not go with --views 0")
+        return read_views(photos) if photos else []
+
+    def _open(
+        self,
+        scan: Scan | Conditioned,
+        objects: Segmentation | np.ndarray,
+        unit: str | float | None = None,
+        up: str | Sequence[float] | None = None,
+        title: str = "the scan",
+    ) -> tuple[Conditioned, Segmentation]:
         given = scan.scan if isinstance(scan, Conditioned) else scan
         if not isinstance(objects, Segmentation):
             objects = objects_from_ids(given, objects)
@@ -97,40 +176,30 @@ class ObjectNamer:
         frame = objects.frame.options(given) if objects.frame else {}
         frame.update({k: value for k, value in dict(unit=unit, up=up).items() if value is not None})
         points = open_scan(scan, title, **frame)
-        objects = measure_objects(replace(objects, frame=points.frame), given, points.frame)
-        key = self._key(points, objects, views)
-        for naming in earlier:
-            if naming.key == key and not self.dense:
-                return self.rename(replace(objects, naming=_scored(naming, objects)), names)
-        with blaming(title):
-            naming = self._look(points, objects, names, views)
-        return _named(objects, replace(_scored(naming, objects), key=key), names)
-
-    def rename(self, named: Segmentation, names: Names) -> Segmentation:
-        """Give named objects other names by their stored vectors, at the cost of one text pass."""
-        if not named.naming:
-            raise InputError("these objects have no vectors yet; name them first")
-        names = read_names(names)
-        return _named(named, self.namer.rename(named.naming, names), names)
-
-    def search(self, naming: Naming, text: str) -> np.ndarray:
-        """Return each object's cosine with a description, (I,); NaN if no view sees it."""
-        self.namer.check(naming)
-        (vector,) = self.namer.encoder.encode_names([text], "a photo of {}").cpu().numpy()
-        return np.where(naming.seen, naming.vectors @ vector, np.nan)
+        return points, measure_objects(replace(objects, frame=points.frame), given, points.frame)
 
     def _look(
         self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
     ) -> Naming:
-        rgb, count = points.shown_colours(bool(views)), len(objects)
+        instance, count = carry_objects(objects, points), len(objects)
+        with blaming(points.name):
+            known = replace(
+                Naming.of_extents(measure_extents(points.xyz, points.height, instance, count)),
+                shape=read_shapes(self.starter, points, instance, count),
+                shape_classes=np.array(semantic_classes(self.starter.dataset_meta["classes"])),
+            )
+        if not self.namer:
+            return give_names(known, names) if names else known
+        rgb = points.shown_colours(bool(views))
         if rgb is None and not views:
             message = "it has no colours, so objects are named by shape alone, and less well"
             warnings.warn(f"{points.name}: {message}", stacklevel=1)
         views = [view.moved(points.frame.pose_to_model) for view in views]
-        with Progress(console=Console(stderr=True), disable=not self.show_progress) as bar:
+        bar = Progress(console=Console(stderr=True), disable=not self.show_progress)
+        with blaming(points.name), bar:
             total = count * self.namer.views
             task = bar.add_task(f"Naming {count} objects", total=total)
-            cloud = points.xyz, rgb, carry_objects(objects, points), count
+            cloud = points.xyz, rgb, instance, known
             naming = self.namer(*cloud, names, views, lambda done: bar.advance(task, done))
             bar.update(task, completed=total)
         if naming.point_label is None:
@@ -138,9 +207,10 @@ class ObjectNamer:
         return replace(naming, point_label=points.to_file(naming.point_label))
 
     def _key(self, points: Conditioned, objects: Segmentation, views: list[View]) -> str:
-        settings = __version__, self.namer.encoder.fingerprint, self.namer.encoder.image_size
+        encoder, namer = self.encoder, self.namer
+        settings = encoder and namer and (encoder.fingerprint, encoder.image_size, namer.views)
         scan, frame = points.scan, np.round([points.frame.unit, *points.frame.up], 9).tolist()
-        digest = hashlib.sha256(repr([settings, self.namer.views, frame]).encode())
+        digest = hashlib.sha256(repr([__version__, settings, frame]).encode())
         cameras = (np.append(view.camera.pose, view.camera.intrinsics) for view in views)
         for array in (scan.xyz, scan.appearance(), scan.faces, objects.instance, *cameras):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
 from msta3d.structures.label_sets import STRUCTURE
+from msta3d.structures.naming import PER_OBJECT
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import FIRST_OBJECT, FIRST_STRUCTURE, NOTHING, Segmentation
 
@@ -161,14 +162,8 @@ class Draft:
 
         if naming := start.naming:
             probs = np.pad(kept(naming.probs), [(0, 0), (0, len(names) - len(start.classes))])
-            naming = replace(
-                naming,
-                label=label,
-                probs=probs,
-                vectors=kept(naming.vectors),
-                rival=kept(naming.rival),
-                mask_score=kept(naming.mask_score, 1),
-            )
+            rows = {key: kept(getattr(naming, key), key == "mask_score") for key in PER_OBJECT}
+            naming = replace(naming, **rows | dict(label=label, probs=probs))
         return Segmentation(
             np.zeros(0, np.int32),
             label,

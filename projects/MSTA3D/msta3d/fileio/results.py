@@ -28,8 +28,9 @@ from msta3d.structures.segmentation import (
 
 # A result states the first version that holds all of it. An earlier reader would misread a named
 # result's label of -1, and would lose what later ones add when it writes the result again.
-_VERSIONS = 1, 2, 3, 4, 5
-FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION, EDITED_VERSION = _VERSIONS
+_VERSIONS = 1, 2, 3, 4, 5, 6
+FORMAT_VERSION, NAMED_VERSION, STRUCTURE_VERSION, SIZES_VERSION, EDITED_VERSION = _VERSIONS[:5]
+SHAPES_VERSION = _VERSIONS[5]
 RUNNERS_UP = 3
 PLY_START = "ply\nformat binary_little_endian 1.0\ncomment msta3d format_version "
 LAS_PREFIX = "msta3d_"  # With it, a file's own `instance` or `label` stays.
@@ -80,7 +81,7 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
     if naming:
         arrays.update({key: v for key in _NAMING if (v := getattr(naming, key)) is not None})
         arrays["scan"] = Path(naming.scan).name
-        if (encoder := Path(naming.encoder)).is_absolute() or encoder.is_dir():
+        if (encoder := Path(naming.encoder)).name and (encoder.is_absolute() or encoder.is_dir()):
             remember(naming.fingerprint, encoder)
             arrays["encoder"] = f"./{encoder.name}"
     if (masks := segmentation.masks) is not None:
@@ -95,6 +96,8 @@ def write_result(path: Path, segmentation: Segmentation) -> None:
 
 def format_version(segmentation: Segmentation) -> int:
     """Return the version that a result's files state."""
+    if segmentation.naming and segmentation.naming.extent is not None:
+        return SHAPES_VERSION
     if segmentation.confirmed is not None:
         return EDITED_VERSION
     if segmentation.size is not None:
@@ -257,12 +260,13 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
         for index, label in enumerate(segmentation.label)
     ]
     if naming := segmentation.naming:
-        for entry, probs, seen in zip(objects, naming.probs, naming.seen.tolist(), strict=True):
+        flags = np.c_[naming.seen, naming.known].tolist()
+        for entry, probs, (seen, known) in zip(objects, naming.probs, flags, strict=True):
             order = np.argsort(-probs, kind="stable")
             entry["seen"] = seen
             entry["runners_up"] = [
                 {"class": segmentation.classes[label], "probability": round(float(probs[label]), 6)}
-                for label in order[order != entry["label"]][: RUNNERS_UP * seen]
+                for label in order[order != entry["label"]][: RUNNERS_UP * known]
             ]
     return objects
 

@@ -13,23 +13,21 @@ from torch.nn import functional
 
 from msta3d.models.catseg.encoder import DEFAULT_ENCODER, ImageTextEncoder
 from msta3d.models.catseg.loading import load_catseg
+from msta3d.models.naming.name_odds import NAME_THR, give_names
 from msta3d.rendering.photo_shots import photo_shots
 from msta3d.rendering.rendered_shots import rendered_shots
 from msta3d.rendering.splatting import fit_surfels, thin_objects
 from msta3d.rendering.viewpoints import AZIMUTHS
 from msta3d.structures.errors import InputError
-from msta3d.structures.label_sets import label_set
 from msta3d.structures.naming import Naming
 from msta3d.structures.views import Shot, View
 
 BATCH = 6
-# No name fits if the best one's logit lies so far below that of an everyday word.
-LEAD = 5.0
 
 
 @MODELS.register_module()
 class CropNamer:
-    """Names an object by the mean of its image vectors, each pooled over its own patches.
+    """Pictures an object by the mean of its image vectors, each pooled over its own patches.
 
     Args:
         encoder: The name or folder of an `ImageTextEncoder`, or one that is built.
@@ -54,7 +52,7 @@ class CropNamer:
         xyz: np.ndarray,
         rgb: np.ndarray | None,
         instance: np.ndarray,
-        count: int,
+        known: Naming,
         names: Sequence[str],
         photos: Sequence[View] = (),
         advance: Callable[[int], Any] = int,
@@ -65,12 +63,12 @@ class CropNamer:
             xyz: Finite positions in metres with z up, near the origin, (N, 3).
             rgb: Colours from 0 to 255, (N, 3), or None.
             instance: Each point's object, (N,), in [0, I), or -1 for none.
-            count: I.
-            names: K names.
+            known: Their sizes, and their shapes if those are to count.
+            names: K names, or none if only the vectors are wanted.
             photos: Views posed in the frame of `xyz`. Without any, views are rendered.
             advance: Is told the number of pictures after each batch of them.
         """
-        text, size = self.encoder.encode_names(names), self.encoder.image_size
+        size = self.encoder.image_size
         xyz, rgb, instance, rows = thin_objects(xyz, rgb, instance)
         surfels = fit_surfels(xyz, rgb, instance)
         shots = (
@@ -84,18 +82,10 @@ class CropNamer:
                 yield batch
                 advance(len(batch))
 
-        naming = self._look(batches(), instance, count, names, text)
+        naming = self._look(batches(), instance, known, names)
         if naming.point_label is None:
             return naming
         return replace(naming, point_label=naming.point_label[rows])
-
-    @torch.no_grad()
-    def rename(self, naming: Naming, names: Sequence[str]) -> Naming:
-        """Give other names by the vectors alone, at the cost of one text pass."""
-        self.check(naming)
-        text = self.encoder.encode_names(names)
-        vectors, rival = (text.new_tensor(values) for values in (naming.vectors, naming.rival))
-        return replace(naming, **self._decide(vectors, rival, text), point_label=None)
 
     def check(self, naming: Naming) -> None:
         """Refuse vectors that another model made."""
@@ -109,15 +99,14 @@ class CropNamer:
         self,
         batches: Iterator[list[Shot]],
         instance: np.ndarray,
-        count: int,
+        known: Naming,
         names: Sequence[str],
-        text: Tensor,
     ) -> Naming:
-        sums = text.new_zeros(count, text.shape[1])
+        sums = self.encoder.mean.new_zeros(len(known.label), self.encoder.out_channels)
         for batch in batches:
             owners, images, masks = self._tensors(batch)
             sums.index_add_(0, owners, self.encoder.encode_images(images, masks))
-        return self._naming(sums, text)
+        return self._naming(known, sums, names)
 
     def _tensors(self, batch: list[Shot]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         return (
@@ -126,27 +115,12 @@ class CropNamer:
             [torch.from_numpy(shot.mask) for shot in batch],
         )
 
-    def _naming(self, sums: Tensor, text: Tensor, logits: Tensor | None = None) -> Naming:
-        vectors = functional.normalize(sums)
-        everyday = ("wall", "floor", *label_set("scannet200").groups["head"])
-        rival = (vectors @ self.encoder.encode_names(everyday).T).amax(1)
-        return Naming(
-            **self._decide(vectors, rival, text, logits),
-            vectors=vectors.cpu().numpy(),
-            rival=rival.cpu().numpy(),
-            encoder=self.encoder.name,
-            fingerprint=self.encoder.fingerprint,
+    def _naming(self, known: Naming, sums: Tensor, names: Sequence[str]) -> Naming:
+        vectors, encoder = functional.normalize(sums).cpu().numpy(), self.encoder
+        known = replace(
+            known, vectors=vectors, encoder=encoder.name, fingerprint=encoder.fingerprint
         )
-
-    def _decide(
-        self, vectors: Tensor, rival: Tensor, text: Tensor, logits: Tensor | None = None
-    ) -> dict[str, Any]:
-        """Return `label` and `probs`, from `logits` (I, K) or else from the vectors."""
-        seen, own = vectors.any(1), self.encoder.scale * vectors @ text.T
-        fits = seen & (own.amax(1) > self.encoder.scale * rival - LEAD)
-        probs = (own if logits is None else logits).softmax(1) * seen[:, None]
-        label = torch.where(fits, probs.argmax(1), -1)
-        return dict(label=label.cpu().numpy(), probs=probs.cpu().numpy())
+        return give_names(known, names, encoder) if names else known
 
 
 @MODELS.register_module()
@@ -154,7 +128,7 @@ class DenseNamer(CropNamer):
     """Names an object by the mean of `CATSeg`'s logits at its visible points, in all its views.
 
     Every visible point also gets a name of its own, from the view that is surest of one. The
-    vectors, and whether any name fits, are `CropNamer`'s.
+    vectors, and the probability that any name fits, are `CropNamer`'s.
 
     Args:
         checkpoint: A trained `CATSeg`. Without one, the logits are the raw cosines.
@@ -178,12 +152,13 @@ class DenseNamer(CropNamer):
         self,
         batches: Iterator[list[Shot]],
         instance: np.ndarray,
-        count: int,
+        known: Naming,
         names: Sequence[str],
-        text: Tensor,
     ) -> Naming:
-        encoder = self.catseg.encoder
-        own_text = encoder.encode_names(names)
+        if not names:
+            return super()._look(batches, instance, known, names)
+        encoder, count = self.catseg.encoder, len(known.label)
+        text = encoder.encode_names(names)
         sums, logits = text.new_zeros(count, text.shape[1]), text.new_zeros(count, len(names))
         samples = text.new_zeros(count, 1)
         best, point_label = np.full(len(instance), -np.inf), np.full(len(instance), -1, np.int32)
@@ -194,7 +169,7 @@ class DenseNamer(CropNamer):
             vectors = features.vectors if same else self.encoder.encode_images(images, masks)
             sums.index_add_(0, owners, vectors)
             for index, shot in enumerate(batch):
-                maps = self.catseg.logits(features, index, own_text)[None]
+                maps = self.catseg.logits(features, index, text)[None]
                 places = text.new_tensor(shot.pixels)[None, None]
                 at = functional.grid_sample(maps, places, "bilinear", "border", False)[0, :, 0]
                 own = at[:, torch.from_numpy(instance[shot.rows] == shot.instance)]
@@ -203,5 +178,12 @@ class DenseNamer(CropNamer):
                 peak, label = (values.cpu().numpy() for values in at.max(0))
                 surer = peak > best[shot.rows]
                 best[shot.rows[surer]], point_label[shot.rows[surer]] = peak[surer], label[surer]
-        naming = self._naming(sums, text, logits / samples.clamp(min=1))
-        return replace(naming, point_label=point_label)
+        naming = self._naming(known, sums, names)
+        fits, shares = naming.probs.max(1), (logits / samples.clamp(min=1)).softmax(1).cpu().numpy()
+        label = np.where(fits >= NAME_THR, shares.argmax(1), -1)
+        return replace(
+            naming,
+            label=np.where(naming.seen, label, naming.label),
+            probs=np.where(naming.seen[:, None], fits[:, None] * shares, naming.probs),
+            point_label=point_label,
+        )

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +10,13 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from msta3d.geometry.floors import find_floors
 from msta3d.models.msta3d.head import Head
 from msta3d.models.msta3d.msta3d import MSTA3D, with_head
+from msta3d.models.naming.evidence import measure_extents
 from msta3d.ops.objects import SCORE_THR, claim_superpoints
 from msta3d.structures.masks import SuperpointMasks
+from msta3d.structures.naming import Naming
 from msta3d.structures.trust import trusted
 
 
@@ -47,17 +51,18 @@ class NamingHead(Head):
         return MODELS.build(self._namer or dict(type="CropNamer"))
 
     def predict(self, points: Tensor, sample: Det3DDataSample, feats: Tensor) -> None:
-        """Name the objects as `msta3d name` does, and leave out those that get no name.
+        """Name the objects by their pictures and sizes. A doubtful one gets its likeliest name.
 
         With `true_masks`, the sample gains `true_names`: the `labels_3d` that its true objects
         got, with -1 for none, and their `true_labels`. A sample without `names` stays as it is.
         """
         if "names" not in sample:
             return
-        fine, scan, namer = sample.superpoints.fine.cpu(), sample.scan, self.namer.to(points.device)
+        self.namer.to(points.device)
+        fine = sample.superpoints.fine.cpu()
         found = sample.pred_instances_3d.to("cpu")
         objects, instance = claim_superpoints(found, fine.numpy(), self.score_thr)
-        naming = namer(scan.xyz, scan.rgb, instance, len(objects), sample.names, sample.photos)
+        naming = self._name(sample, instance, len(objects))
         owner = torch.full((sample.num_superpoints["fine"],), -1)
         owner[fine] = torch.from_numpy(instance).long()
         objects.masks = SuperpointMasks(owner == torch.arange(len(objects))[:, None], fine)
@@ -70,13 +75,20 @@ class NamingHead(Head):
         if self.true_masks and sample.eval_ann_info:
             sample.true_names = self._name_truth(sample)
 
+    def _name(self, sample: Det3DDataSample, instance: np.ndarray, count: int) -> Naming:
+        xyz, rgb = sample.scan.xyz, sample.scan.rgb
+        extent = measure_extents(xyz, xyz[:, 2] - find_floors(xyz).z, instance, count)
+        known = Naming.of_extents(extent)
+        naming = self.namer(xyz, rgb, instance, known, sample.names, sample.photos)
+        return replace(naming, label=naming.likeliest)
+
     def _name_truth(self, sample: Det3DDataSample) -> InstanceData:
-        truth, scan, names = sample.eval_ann_info, sample.scan, sample.names
+        truth, names = sample.eval_ann_info, sample.names
         labels, ids = truth["pts_semantic_mask"], truth["pts_instance_mask"]
         scored, instance = (labels < len(names)) & (ids >= 0), np.full(len(ids), -1)
         # An id that spans two classes is two objects, as in ScanNet's evaluation.
         instance[scored], codes = pd.factorize((ids * len(names) + labels)[scored])
-        naming = self.namer(scan.xyz, scan.rgb, instance, len(codes), names, sample.photos)
+        naming = self._name(sample, instance, len(codes))
         return InstanceData(labels_3d=naming.label, true_labels=codes % len(names))
 
 

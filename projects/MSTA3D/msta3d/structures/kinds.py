@@ -1,0 +1,80 @@
+"""The kinds of thing that rooms hold, from general knowledge. No scan was measured for them."""
+
+import csv
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+EXTENTS = ("length", "width", "height", "base")
+
+
+class Kind(NamedTuple):
+    """A row of `kinds.tsv`.
+
+    Attributes:
+        name: What it is usually called.
+        also: Its other names.
+        under: The broader kind that it is one of, if any.
+        shapes: The classes that the starter takes it for, the likeliest first.
+        common: From 1 for rare to 3 for common.
+        ranges: The usual least and greatest of `EXTENTS` in metres; the base is over the floor.
+        use: What it is for, if there is a word for that.
+    """
+
+    name: str
+    also: tuple[str, ...]
+    under: str
+    shapes: tuple[str, ...]
+    common: int
+    ranges: tuple[tuple[float, ...], ...]
+    use: str
+
+
+@cache
+def kinds() -> tuple[Kind, ...]:
+    """Return all T kinds."""
+    lines = Path(__file__).with_name("kinds.tsv").read_text("utf-8").splitlines()
+    return tuple(
+        Kind(
+            row["name"],
+            tuple(filter(None, row["also"].split(","))),
+            row["under"],
+            tuple(row["shapes"].split(",")),
+            int(row["common"]),
+            tuple(tuple(int(cm) / 100 for cm in row[key].split("-")) for key in EXTENTS),
+            row["use"] or "",
+        )
+        for row in csv.DictReader(lines, delimiter="\t")
+    )
+
+
+def kind_of(name: str) -> tuple[int, bool]:
+    """Return the kind that a name ends in, or -1; and whether other words stand before that.
+
+    Case, punctuation and plural endings do not count.
+    """
+    *first, last = re.findall(r"\w+", _plain(name)) or [""]
+    singulars = last, last.removesuffix("s"), last.removesuffix("es"), re.sub("ves$", "f", last)
+    for start in range(len(first) + 1):
+        for word in singulars:
+            if (key := " ".join([*first[start:], word])) in _by_name():
+                return _by_name()[key], start > 0
+    return -1, False
+
+
+@cache
+def covered(index: int) -> tuple[int, ...]:
+    """Return a kind and all narrower ones."""
+    below = (row for row, kind in enumerate(kinds()) if kind.under == kinds()[index].name)
+    return (index, *(narrower for row in below for narrower in covered(row)))
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower().replace("_", " ")
+
+
+@cache
+def _by_name() -> dict[str, int]:
+    return {name: row for row, kind in enumerate(kinds()) for name in (kind.name, *kind.also)}

@@ -50,17 +50,21 @@ def kinds() -> tuple[Kind, ...]:
     )
 
 
+def kind_named(name: str) -> int:
+    """Return the kind that has this `plain` name, also in the plural; or -1."""
+    forms = name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ves$", "f", name)
+    return next((row for form in forms if (row := _by_name().get(form.replace(" ", ""))) is not None), -1)
+
+
 def kind_of(name: str) -> tuple[int, bool]:
     """Return the kind that a name ends in, or -1; and whether other words stand before that.
 
-    Case, punctuation and plural endings do not count.
+    Case, punctuation, spaces and plural endings do not count.
     """
-    *first, last = re.findall(r"\w+", _plain(name)) or [""]
-    singulars = last, last.removesuffix("s"), last.removesuffix("es"), re.sub("ves$", "f", last)
-    for start in range(len(first) + 1):
-        for word in singulars:
-            if (key := " ".join([*first[start:], word])) in _by_name():
-                return _by_name()[key], start > 0
+    words = re.findall(r"\w+", plain(name))
+    for start in range(len(words)):
+        if (row := kind_named(" ".join(words[start:]))) >= 0:
+            return row, start > 0
     return -1, False
 
 
@@ -71,10 +75,12 @@ def covered(index: int) -> tuple[int, ...]:
     return (index, *(narrower for row in below for narrower in covered(row)))
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """Return text in lower case, with spaces for underscores."""
     return unicodedata.normalize("NFKC", name).lower().replace("_", " ")
 
 
 @cache
 def _by_name() -> dict[str, int]:
-    return {name: row for row, kind in enumerate(kinds()) for name in (kind.name, *kind.also)}
+    names = ((row, name) for row, kind in enumerate(kinds()) for name in (kind.name, *kind.also))
+    return {name.replace(" ", ""): row for row, name in names}

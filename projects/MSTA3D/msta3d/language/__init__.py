@@ -1,0 +1,1 @@
+"""Reading a sentence, and finding the object that it describes among named ones."""

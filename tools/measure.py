@@ -87,11 +87,25 @@ def new_parser() -> argparse.ArgumentParser:
     add("--variants", nargs="+", choices=["raw", "catseg", "no-spatial", "no-class"])
     add("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE")
 
-    add = command("prompts", "boxes, tracking and sentences on real scans")
-    add("parts", nargs="+", choices=["boxes", "tracking", "rescans", "sentences"])
-    add("--checkpoint", default="prompted")
-    add("--data", **data, help="sentences also needs referring/")
-    add("--scans", default="*", help="a pattern, such as 'scene000[0-5]*'")
+    def prompted(name: str, about: str) -> Callable:
+        add = command(name, about)
+        add("--checkpoint", default="prompted")
+        add("--data", **data)
+        add("--scans", default="*", help="a pattern, such as 'scene000[0-5]*'")
+        return add
+
+    add = prompted("prompts", "boxes and lasting ids on real scans")
+    add("parts", nargs="+", choices=["boxes", "tracking"])
+
+    add = prompted("sentences", "the real sentences in DATA/referring, on their scans")
+    add("file", choices=["rooms", "sentences"], help="those on DATA/rooms, or on the sampled scans")
+    add("--retrieval", action="store_true", help="ask the trained head, not the named objects")
+
+    add = prompted("changes", "the change report on real rescans, as they are and edited")
+    add("--draws", type=positive, default=3, help="of edits for each pair")
+    add(
+        "--out", type=absolute, metavar="DIR", help="for the pairs' pages, to look at their reports"
+    )
 
     add = command("prompt-tasks", "UNINEXT's ten tasks on generated rooms, beside their baselines")
     add("--checkpoint", default="prompted")

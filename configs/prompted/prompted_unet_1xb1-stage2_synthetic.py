@@ -21,7 +21,8 @@ model = dict(
     ),
     test_cfg=dict(passes=1),  # As in `find` and `track`.
     # Chosen on the validation rooms, and checked on real scans.
-    score_thr=dict(all=0.5, names=0.45, text=0.4, click=0.3, box=0.3, mask=0.0, like=0.45),
+    score_thr=dict(all=0.5, names=0.333, text=0.05, click=0.3, box=0.3, mask=0.0, like=0.45),
+    by_names=True,
     tracker=dict(min_cosine=0.35),
     frozen=("backbone", "pooling", "decoder", "semantic"),
     feature_cache="work_dirs/prompt_features",

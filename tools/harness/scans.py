@@ -67,11 +67,20 @@ def true_objects(scan: Scan, min_points: int = 100) -> np.ndarray:
     return np.where((ids > 0) & (np.bincount(ids)[ids] >= min_points), ids, -1)
 
 
+def is_hit(mask: np.ndarray, truth: np.ndarray) -> bool:
+    """Tell whether two masks have an IoU of 0.5 or more."""
+    return 2 * (mask & truth).sum() >= (mask | truth).sum()
+
+
 def split_rooms(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    """Part ScanNet's rooms 0000 to 0005, on which our settings were chosen, from other scans."""
+    """Part ScanNet's rooms 0000 to 0005 and those in dev/, on which settings were chosen, from others."""
     splits: dict[str, list[Path]] = {}
     for path in sorted(paths):
-        name = "tuning" if re.match("scene000[0-5]_", path.name) else "held out"
+        name = (
+            "tuning"
+            if re.match("scene000[0-5]_", path.name) or path.parent.name == "dev"
+            else "held out"
+        )
         splits.setdefault(name, []).append(path)
     return splits
 

@@ -75,7 +75,7 @@ def score(namer: ObjectNamer, scans: list[Scan], lists: Lists, photos: Path | No
         true.append(answers(namer, naming, commonest_classes(scan, ids), lists, namer.dense))
         (objects,) = inferencer(points)["predictions"]
         naming, truth = (
-            namer.look(points, objects, photos),
+            namer(points, objects, NAMES, photos=photos).naming,
             commonest_classes(scan, objects.instance),
         )
         found.append(answers(namer, naming, truth, lists, False).query("truth > 0"))

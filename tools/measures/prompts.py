@@ -1,22 +1,15 @@
-"""Boxes, tracking and sentences on real scans. An object is found at a mask IoU of 0.5."""
+"""Boxes and lasting ids on real scans. An object is found at a mask IoU of 0.5."""
 
-import gzip
-import json
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from harness.scans import FLOOR, labelled_scan, split_rooms, true_objects, write_prepared
-from harness.tables import markdown
-from measures.prompt_tasks import run_test
+from harness.scans import is_hit, labelled_scan, true_objects
+from harness.tables import print_by_split
+from measures.changes import free_place
 from msta3d import PromptedInferencer
-from msta3d.evaluation.prompts.table import task_table
-from msta3d.preparation.sources.generated_rescans import BASE
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
@@ -24,10 +17,6 @@ from msta3d.synthetic.core.shapes import turn
 
 COPIES = 4
 Scores = Iterator[tuple[str, float]]
-
-
-def is_hit(mask: np.ndarray, truth: np.ndarray) -> bool:
-    return 2 * (mask & truth).sum() >= (mask | truth).sum()
 
 
 def score_boxes(finder: PromptedInferencer, path: Path, rng: np.random.Generator) -> Scores:
@@ -52,20 +41,6 @@ def tracks_of(result: Segmentation, objects: np.ndarray) -> dict[int, int]:
     return tracks
 
 
-def free_place(scan: Scan, own: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """Return an object's points, turned and on free floor 0.5 m or more away, if there is any."""
-    floor = scan.fields["semantic"] == FLOOR
-    if not floor.any() or scan.xyz[own, 2].min() > np.median(scan.xyz[floor, 2]) + 0.35:
-        return None
-    others, centre = KDTree(scan.xyz[~floor & ~own]), scan.xyz[own].mean(0)
-    for spot in rng.choice(scan.xyz[floor], 100):
-        shift = (spot - centre) * (1, 1, 0)
-        xyz = turn(scan.xyz[own] - centre, rng.uniform(0, 2 * np.pi)) + centre + shift
-        if np.linalg.norm(shift) > 0.5 and others.query(xyz[::5])[0].min() > 0.05:
-            return xyz
-    return None
-
-
 def score_tracking(finder: PromptedInferencer, path: Path, rng: np.random.Generator) -> Scores:
     """Track into copies that are resampled and shuffled, with an object moved and one removed.
 
@@ -88,57 +63,20 @@ def score_tracking(finder: PromptedInferencer, path: Path, rng: np.random.Genera
             xyz = turn(xyz, rng.uniform(0, 2 * np.pi)) + rng.normal(0, 3, 3)
         _, (result, entry) = finder.track([room, Scan(xyz, scan.rgb[rows])])
         after = tracks_of(result, objects[rows])
-        changes = {(change["change"], change["track"]) for change in entry["changes"] or ()}
         yield "copy aligned", entry["aligned"]
         yield from (("id kept", after[n] == before[n]) for n in after.keys() & before.keys())
-        true = {("removed", before[removed]), ("moved", before.get(moved))}
-        yield "removal reported", ("removed", before[removed]) in changes
-        if moved:
-            where = "both scans" if moved in after else "the first scan only"
-            yield f"move reported, found in {where}", ("moved", before[moved]) in changes
-        yield "other changes reported, per copy", len(changes - true)
-
-
-def score_rescans(finder: PromptedInferencer, path: Path, rng: np.random.Generator) -> Scores:
-    """Align a room's real rescans, which have no ids in common, and count the changes."""
-    if path.stem.endswith("_00"):
-        for pair in combinations(sorted(path.parent.glob(f"{path.stem[:-3]}_*.npz")), 2):
-            _, (result, entry) = finder.track([labelled_scan(scan) for scan in pair])
-            yield "rescan aligned", entry["aligned"]
-            if entry["aligned"]:
-                yield "objects, per rescan", len(result)
-                yield "changes reported, per rescan", len(entry["changes"])
-
-
-def score_sentences(paths: list[Path], referring: Path, checkpoint: str) -> None:
-    """Prepare the scans, and run the test loop on each file of sentences."""
-    files = [str(referring / name) for name in ("scanrefer.json", "nr3d.csv", "sr3d.csv")]
-    records = [
-        dict(r, scene_id=r["scan_id"], description=r["text"], dataset=f"all {r['dataset']}")
-        for r in json.loads(gzip.decompress((referring / "sentences.json.gz").read_bytes()))
-        if r["dataset"] in ("sr3d", "scanrefer_phrase")
-    ]
-    scans = {path.stem: labelled_scan(path) for path in paths}
-    with TemporaryDirectory() as folder:
-        config = write_prepared(scans, Path(folder), BASE, ["val"])
-        Path(folder, "more.json").write_text(json.dumps(records))
-        print(task_table({"model": run_test(config, checkpoint, sentences=[*files, "more.json"])}))
+        if moved in after:
+            yield "id kept by the moved object", after[moved] == before[moved]
 
 
 def main(parts: list[str], checkpoint: str, data: Path, scans: str) -> None:
     if not (paths := sorted(data.glob(f"scannet_sampled/{scans}.npz"))):
         raise InputError(f"{data} holds no scannet_sampled/{scans}.npz")
-    scorers = dict(boxes=score_boxes, tracking=score_tracking, rescans=score_rescans)
-    finder, rows = PromptedInferencer(weights=checkpoint, device="cpu"), {}
-    for part, (split, rooms) in product(parts, split_rooms(paths).items()):
-        scores = defaultdict(list)
-        for path in rooms if part in scorers else ():
-            rng = np.random.default_rng(list(path.stem.encode()))
-            for name, value in scorers[part](finder, path, rng):
-                scores[name].append(value)
-        for name, values in scores.items():
-            row = rows.setdefault(name, dict(Measure=name))
-            row[split.capitalize()] = f"{np.mean(values):.3f} ({sum(values)}/{len(values)})"
-    print(markdown(list(rows.values())))
-    if "sentences" in parts:
-        score_sentences(paths, data / "referring", checkpoint)
+    scorers = dict(boxes=score_boxes, tracking=score_tracking)
+    finder = PromptedInferencer(weights=checkpoint, device="cpu")
+
+    def score(rooms: list[Path]) -> Scores:
+        for part, path in product(parts, rooms):
+            yield from scorers[part](finder, path, np.random.default_rng(list(path.stem.encode())))
+
+    print_by_split(paths, score)

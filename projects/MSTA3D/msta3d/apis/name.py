@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from msta3d.apis.earlier_results import encoder_of, open_result
+from msta3d.apis.earlier_results import open_result
 from msta3d.apis.inferencer import MSTA3DInferencer
-from msta3d.apis.object_namer import ObjectNamer
+from msta3d.apis.object_namer import ObjectNamer, namer_of
 from msta3d.apis.scans import open_scan
 from msta3d.export.export import Export
 from msta3d.export.photo_outputs import write_photo_outputs
@@ -83,8 +83,7 @@ def rename_result(
         raise InputError(f"{path}: its objects have no vectors yet; {advice}")
     source, scan = scan_of(path, found, columns, advice)
     folder.spare([path, source])
-    views = int(bool(found.naming.encoder))
-    namer = ObjectNamer(encoder or encoder_of(found.naming), views=views, device=device)
+    namer = namer_of(found.naming, encoder, device)
     return _write(folder, scan, namer.rename(found, names), source, outputs)
 
 

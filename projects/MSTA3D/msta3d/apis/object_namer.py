@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from msta3d import __version__
+from msta3d.apis.earlier_results import encoder_of
 from msta3d.apis.load_model import load_model
 from msta3d.apis.scans import blaming, open_scan
 from msta3d.apis.shapes import read_shapes
@@ -22,6 +23,7 @@ from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.given_objects import carry_objects, objects_from_ids
 from msta3d.geometry.sizes import measure_objects
 from msta3d.kernels.devices import usable_device
+from msta3d.language.parsing import parse
 from msta3d.models.naming.evidence import measure_extents
 from msta3d.models.naming.name_odds import give_names, name_probabilities
 from msta3d.models.naming.namers import CropNamer, DenseNamer
@@ -109,29 +111,15 @@ class ObjectNamer:
         for naming in earlier:
             if naming.key == key and not self.dense:
                 return self.rename(replace(objects, naming=_scored(naming, objects)), names)
-        naming = self._look(points, objects, names, views)
-        return _named(objects, replace(_scored(naming, objects), key=key), names)
-
-    def look(
-        self,
-        scan: Scan | Conditioned,
-        objects: Segmentation | np.ndarray,
-        photos: str | os.PathLike | None = None,
-    ) -> Naming:
-        """Return what `probabilities` needs of some objects. The arguments are as for a call."""
-        return self._look(*self._open(scan, objects), (), self._views(photos))
-
-    def probabilities(self, naming: Naming, names: Names) -> np.ndarray:
-        """Return the probability that each of K names fits each of I objects, (I, K).
-
-        It costs at most one text pass. Names may overlap, as "chair" and "armchair" do, and a
-        row's sum is small if the object is something else.
-
-        Args:
-            naming: From `look`, or that of named objects.
-            names: As `read_names` takes them.
-        """
-        return name_probabilities(self._checked(naming), read_names(names), self.encoder)
+        instance, count = carry_objects(objects, points), len(objects)
+        with blaming(points.name):
+            known = replace(
+                Naming.of_extents(measure_extents(points.xyz, points.height, instance, count)),
+                shape=read_shapes(self.starter, points, instance, count),
+                shape_classes=np.array(semantic_classes(self.starter.dataset_meta["classes"])),
+            )
+        naming = self.picture(points, instance, _scored(known, objects), names, views)
+        return _named(objects, replace(naming, key=key), names)
 
     def rename(self, named: Segmentation, names: Names) -> Segmentation:
         """Give named objects other names without looking again, at the cost of one text pass."""
@@ -141,12 +129,10 @@ class ObjectNamer:
         return _named(named, give_names(self._checked(named.naming), names, self.encoder), names)
 
     def search(self, naming: Naming, text: str) -> np.ndarray:
-        """Return each object's cosine with a description, (I,); NaN if no view sees it."""
-        self._checked(naming)
-        if not self.encoder or not naming.vectors.shape[1]:
-            raise InputError("a search needs pictures; name the objects without --views 0")
-        (vector,) = self.encoder.encode_names([text], "a photo of {}").cpu().numpy()
-        return np.where(naming.seen, naming.vectors @ vector, np.nan)
+        """Return the probability that each object is what a description names, (I,)."""
+        target = parse(text).target
+        phrase = " ".join([*target.colours, target.phrase]) if target.name else text
+        return name_probabilities(self._checked(naming), [phrase], self.encoder)[:, 0]
 
     def _checked(self, naming: Naming) -> Naming:
         if self.namer and naming.vectors.shape[1]:
@@ -178,21 +164,21 @@ class ObjectNamer:
         points = open_scan(scan, title, **frame)
         return points, measure_objects(replace(objects, frame=points.frame), given, points.frame)
 
-    def _look(
-        self, points: Conditioned, objects: Segmentation, names: Sequence[str], views: list[View]
+    def picture(
+        self,
+        points: Conditioned,
+        instance: np.ndarray,
+        known: Naming,
+        names: Sequence[str] = (),
+        views: Sequence[View] = (),
     ) -> Naming:
-        instance, count = carry_objects(objects, points), len(objects)
-        with blaming(points.name):
-            known = replace(
-                Naming.of_extents(measure_extents(points.xyz, points.height, instance, count)),
-                shape=read_shapes(self.starter, points, instance, count),
-                shape_classes=np.array(semantic_classes(self.starter.dataset_meta["classes"])),
-            )
+        """Add pictures and any names to what is `known` of the objects of M points, (M,)."""
+        count = len(known.label)
         if not self.namer:
             return give_names(known, names) if names else known
         rgb = points.shown_colours(bool(views))
         if rgb is None and not views:
-            message = "it has no colours, so objects are named by shape alone, and less well"
+            message = "it has no colours, so the pictures show only shapes"
             warnings.warn(f"{points.name}: {message}", stacklevel=1)
         views = [view.moved(points.frame.pose_to_model) for view in views]
         bar = Progress(console=Console(stderr=True), disable=not self.show_progress)
@@ -217,6 +203,13 @@ class ObjectNamer:
         for file in (file for view in views for file in view.files):
             digest.update(repr([file.stat().st_size, file.stat().st_mtime_ns]).encode())
         return digest.hexdigest()
+
+
+def namer_of(naming: Naming, encoder: str | None, device: str | None) -> ObjectNamer:
+    """Return a namer for stored objects, with the encoder that pictured them, if any did."""
+    if not naming.vectors.shape[1]:
+        return ObjectNamer(views=0, device=device)
+    return ObjectNamer(encoder or encoder_of(naming), device=device)
 
 
 def _scored(naming: Naming, objects: Segmentation) -> Naming:

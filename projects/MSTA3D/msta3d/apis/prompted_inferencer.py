@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from mmengine import Config
 from msta3d.apis.clicking import Clicker, Picked, click_head_for
 from msta3d.apis.earlier_results import open_result
 from msta3d.apis.inferencer import MSTA3DInferencer, OutDir, check_score, result_folder
+from msta3d.apis.object_namer import ObjectNamer
 from msta3d.apis.requests import Encoded, Request, checked_mask, marked
 from msta3d.apis.scans import list_inputs, open_scan
-from msta3d.export.change_report import ViewerChanges, describe_scan, write_report
+from msta3d.export.change_report import describe_scan, viewer_changes, write_report
 from msta3d.export.export import Export
 from msta3d.export.formats import OPTIONAL
 from msta3d.export.result_folder import ResultFolder, run_in
@@ -26,15 +28,15 @@ from msta3d.fileio.readers.arrays import scan_from_memory
 from msta3d.fileio.result_scans import scan_of
 from msta3d.geometry.conditioning import Conditioned
 from msta3d.geometry.levelling import levelled
-from msta3d.geometry.registration import MIN_OVERLAP
-from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.prompt_head import PromptHead
 from msta3d.ops.annotations import mask_prompt
 from msta3d.ops.objects import Shell
 from msta3d.structures.errors import InputError
+from msta3d.structures.naming import Naming
 from msta3d.structures.prompts import Prompt
 from msta3d.structures.segmentation import Segmentation
-from msta3d.tracking.follower import Follower, Visit
+from msta3d.tracking.follower import Follower
+from msta3d.tracking.visit import Visit
 
 SHIPPED = "prompted"
 
@@ -46,6 +48,7 @@ class PromptedInferencer(MSTA3DInferencer):
         model: As for `MSTA3DInferencer`.
         weights: A checkpoint of a model with a `PromptHead`; by default the shipped one.
         device: By default a CUDA device if there is one.
+        show_progress: Whether to show progress bars.
     """
 
     def __init__(
@@ -53,8 +56,10 @@ class PromptedInferencer(MSTA3DInferencer):
         model: str | os.PathLike | Config | dict | None = None,
         weights: str | os.PathLike | None = None,
         device: str | None = None,
+        show_progress: bool = False,
     ) -> None:
-        super().__init__(model, SHIPPED if weights is None and model is None else weights, device)
+        weights = SHIPPED if weights is None and model is None else weights
+        super().__init__(model, weights, device, show_progress)
         heads = getattr(self.model, "heads", {}).values()
         if not (found := [head for head in heads if isinstance(head, PromptHead)]):
             raise InputError(
@@ -76,15 +81,23 @@ class PromptedInferencer(MSTA3DInferencer):
         (item,) = self.preprocess(inputs, **reading)
         batch = self.model.data_preprocessor(self.collate_fn([item.packed]), False)
         (points,), (sample,) = batch["inputs"]["points"], batch["data_samples"]
-        encoded = self.head.encode(points, sample)
-        heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
-        probs = heads[0].probs(encoded.feats) if heads else None
-        if shell := item.shell(probs, self.classes):
+        look = partial(self._look, item.points)
+        encoded = replace(self.head.encode(points, sample), classes=self.classes, look=look)
+        if shell := item.shell(self.head.semantic_probs(encoded), self.classes):
             structure = np.append(shell.structure, -1)[item.superpoints[:, 0]]
             if again := levelled(item.points, structure):
                 return self.encode(again)
         clicker = Clicker(self.click_head, item, encoded) if self.click_head else None
         return Encoded(item, encoded, shell, clicker)
+
+    @cached_property
+    def namer(self) -> ObjectNamer:
+        """What pictures objects for names that their shapes cannot tell. Built on first use."""
+        device = str(next(self.model.parameters()).device)
+        return ObjectNamer(device=device, show_progress=self.show_progress)
+
+    def _look(self, points: Conditioned, instance: np.ndarray, known: Naming) -> tuple[Naming, Any]:
+        return self.namer.picture(points, instance, known), self.namer.encoder
 
     def find(
         self,
@@ -154,17 +167,15 @@ class PromptedInferencer(MSTA3DInferencer):
         folder, inputs = result_folder(out_dir, outputs, "tracked"), _in_order(scans)
         steps = self._follow(inputs, request, reading, folder, score_thr, masks)
         if not folder:
-            yield from ((result, entry) for _, result, entry in steps)
+            yield from ((result, entry) for _, result, entry, _ in steps)
             return
         # A report names its scans' results, so a run on other scans must replace none of them.
         sources = [_identity(given, reading.get("columns")) for given in inputs]
         folder.spare(source for source in sources if isinstance(source, Path))
         entries: list[dict] = []
-        shown = ViewerChanges()
         try:
             with folder.run(*sources) as inventory:
-                for points, result, entry in steps:
-                    changes = shown.of(entry, points.scan, result)
+                for points, result, entry, changes in steps:
                     export = Export(points.scan, result, points.source, outputs, changes)
                     entry["result"] = folder.write(export, made_from=sources)[0].name
                     entries.append(entry)
@@ -182,8 +193,8 @@ class PromptedInferencer(MSTA3DInferencer):
         folder: ResultFolder | None,
         score_thr: float | None,
         masks: bool,
-    ) -> Iterator[tuple[Conditioned, Segmentation, dict]]:
-        """Yield each scan, its tracked objects and its entry in the report."""
+    ) -> Iterator[tuple[Conditioned, Segmentation, dict, dict]]:
+        """Yield each scan, its tracked objects, its entry in the report and its viewer's changes."""
         files = [file for file in map(_source, inputs) if file]
         top, earlier = os.path.commonpath([f.resolve().parent for f in files] or [Path()]), None
         for index, given in enumerate(inputs):
@@ -196,7 +207,10 @@ class PromptedInferencer(MSTA3DInferencer):
                 else:
                     prompt = self._prompt(request, encoded, reading.get("columns"), folder)
                 follower, first = Follower(self.head, prompt, score_thr), item.frame
-            visit, name = Visit(encoded.scan, item.frame, earlier), source or f"input {index}"
+            visit, name = (
+                Visit(self.head, encoded.scan, item.frame, earlier),
+                source or f"input {index}",
+            )
             objects, changes = follower.update(visit)
             if not (index or len(objects) or prompt.many):
                 raise InputError(
@@ -206,7 +220,7 @@ class PromptedInferencer(MSTA3DInferencer):
             if visit.placement is None:
                 warnings.warn(
                     f"{name}: it could not be aligned with the scans before it, as only "
-                    f"{visit.overlap:.0%} fits and {MIN_OVERLAP:.0%} must. Is it another room? "
+                    f"{visit.overlap:.0%} fits. Is it another room? "
                     "No changes are reported for it",
                     stacklevel=1,
                 )
@@ -216,7 +230,9 @@ class PromptedInferencer(MSTA3DInferencer):
             path = source.resolve().relative_to(top).as_posix() if source else None
             placed = None if visit.placement is None else visit.placement @ item.frame.matrix
             entry = describe_scan(result, path, first, placed, visit.overlap, changes)
-            yield item.points, item.measured(result), entry
+            back = np.eye(4) if placed is None else np.linalg.inv(placed)
+            shown = viewer_changes(entry, changes, visit.distances(), back, not index)
+            yield item.points, item.measured(result), entry, shown
 
     def _split(self, options: dict, score_thr: float | None) -> tuple[Request, dict, dict]:
         """Check the options, and sort them into the request and those of reading and writing."""

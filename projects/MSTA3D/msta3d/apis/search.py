@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 
-from msta3d.apis.earlier_results import encoder_of, open_result
-from msta3d.apis.object_namer import ObjectNamer
+from msta3d.apis.earlier_results import open_result
+from msta3d.apis.object_namer import namer_of
 from msta3d.fileio.results import describe_measures
 from msta3d.structures.errors import InputError
 
@@ -13,7 +13,7 @@ from msta3d.structures.errors import InputError
 def search_result(
     result: str | os.PathLike, text: str, top: int = 5, encoder: str | None = None
 ) -> list[dict]:
-    """Rank the objects that `msta3d name` saw by how well a description fits them.
+    """Rank the objects of a named result by how well a description fits them.
 
     Args:
         result: The .npz file of that run, or its .json, .html or .ply file.
@@ -22,19 +22,21 @@ def search_result(
         encoder: The result's model, if it is no longer where it was.
 
     Returns:
-        Each one's `id`, `class`, `similarity`, which is a cosine, `box` and, unless the result is
+        Each one's `id`, `class`, `similarity`, which is a probability, `box` and, unless the result is
         older than those, `size`, `centre`, `heading` and `storey`. The best is first.
     """
     path, found = open_result(result)
     if not (naming := found.naming):
         raise InputError(f"{result}: it has no vectors; run `msta3d name SCAN --objects {path}`")
-    cosines = ObjectNamer(encoder or encoder_of(naming), device="cpu").search(naming, text)
-    rows = np.argsort(-cosines, kind="stable")[: min(top, naming.seen.sum())]
+    probs = namer_of(naming, encoder, "cpu").search(naming, text)
+    rows = np.argsort(np.where(naming.known, -probs, 1), kind="stable")[
+        : min(top, naming.known.sum())
+    ]
     return [
         {
             "id": int(found.object_ids[row]),
             "class": found.class_name(row),
-            "similarity": round(float(cosines[row]), 6),
+            "similarity": round(float(probs[row]), 6),
             "box": found.box[row].tolist(),
         }
         | describe_measures(found, row)

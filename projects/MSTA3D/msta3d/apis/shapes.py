@@ -2,12 +2,12 @@
 
 import numpy as np
 import torch
-from scipy.sparse import csr_matrix
 from torch import nn
 
 from msta3d.apis.item import Item
 from msta3d.apis.passes import run_passes
 from msta3d.geometry.conditioning import Conditioned
+from msta3d.models.naming.evidence import mean_shapes
 
 PASSES = 2
 
@@ -27,12 +27,13 @@ def read_shapes(
     Returns:
         The probabilities of its `semantic_classes`, (I, K + 4); zeros for an object without points.
     """
-    rows, sums = np.flatnonzero(instance >= 0), []
-    for view in run_passes(model, Item(points, model.pipeline), PASSES):
-        probs, fine = view.superpoint_probs.cpu().numpy(), view.superpoints.fine.cpu().numpy()
-        members = csr_matrix(
-            (np.ones(len(rows)), (instance[rows], fine[rows])), (count, len(probs))
+    shapes = [
+        mean_shapes(
+            view.superpoint_probs.cpu().numpy(),
+            view.superpoints.fine.cpu().numpy(),
+            instance,
+            count,
         )
-        sums.append(members @ probs)
-    total = np.sum(sums, 0, np.float32)
-    return total / total.sum(1, keepdims=True).clip(1e-9)
+        for view in run_passes(model, Item(points, model.pipeline), PASSES)
+    ]
+    return np.mean(shapes, 0)

@@ -54,7 +54,8 @@ def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
         from msta3d.export.result_folder import ResultFolder
 
     folder = ResultFolder(options.pop("out"), tag=tag)
-    return PromptedInferencer(*map(options.pop, ("config", "checkpoint", "device"))), folder
+    model = map(options.pop, ("config", "checkpoint", "device"))
+    return PromptedInferencer(*model, show_progress=True), folder
 
 
 @click.command("find")

@@ -23,7 +23,7 @@ def command(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     if as_json:
         click.echo(json.dumps(hits, indent=2))
         return
-    say("The best fit is first." if hits else "No view saw any object.")
+    say("The best fit is first." if hits else "It has no objects.")
     print_table(
         {"id": hit["id"], "name": hit["class"] or "", "similarity": f"{hit['similarity']:.3f}"}
         | measure_cells(hit)

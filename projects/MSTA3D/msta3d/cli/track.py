@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import click
@@ -26,6 +27,11 @@ def command(scans: tuple[str, ...], **options: Any) -> None:
             where = f"at {before or after}"
             if "metres" in change:
                 where = f"{change['metres']:.2f} m, from {before} to {after}"
-            say(f"  {change['class']}, track {change['track']}: {change['change']} {where}")
+            if "turn" in change:
+                where += f", turned by {math.degrees(change['turn']):.0f} degrees"
+            track = "" if change["track"] is None else f", track {change['track']}"
+            size = " x ".join(f"{side:.2f}" for side in change["size"])
+            about = f"({size} m, confidence {change['confidence']:.2f})"
+            say(f"  {change['class']}{track}: {change['change']} {where} {about}")
     print_inventory(folder.inventory)
     say(f"The report is {folder.last[0]}")

@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from msta3d.export.parts import members
 from msta3d.export.result_folder import ResultFolder
 from msta3d.structures.frame import Frame, move
-from msta3d.structures.scan import Scan
 from msta3d.structures.segmentation import Segmentation
 
-FORMAT_VERSION = 1
-SHAPE_POINTS = 1500
+FORMAT_VERSION = 2
+FIGURES = "confidence", "size", "turn"
 
 
 def describe_scan(
@@ -32,13 +30,15 @@ def describe_scan(
         first: The way from the first scan's file to the coordinates that the model saw it in.
         transform: From this scan's file to those coordinates, (4, 4); None if it is not aligned.
         overlap: The share of it that fits the scan before.
-        changes: Each with `change`, `track` and `label`, and with its places in those coordinates.
+        changes: As a `Follower` gives them, with their places in those coordinates.
     """
     assert result.track is not None
     ids, listed = {track: index for index, track in enumerate(result.track.tolist())}, []
     for change in changes or ():
         entry = {key: change[key] for key in ("change", "track")}
-        entry.update({"id": ids.get(change["track"]), "class": result.classes[change["label"]]})
+        name = "object" if change["label"] is None else result.classes[change["label"]]
+        entry.update({"id": ids.get(change["track"]), "class": name})
+        entry.update({k: np.round(change[k], 3).tolist() for k in FIGURES if k in change})
         places = {key: change[key] for key in ("before", "after") if key in change}
         entry.update({key: first.to_file(at).round(6).tolist() for key, at in places.items()})
         if len(places) == 2:
@@ -54,30 +54,31 @@ def describe_scan(
     )
 
 
-class ViewerChanges:
-    """Gives the viewers their changes, scan by scan. It keeps some points of each track."""
+def viewer_changes(
+    entry: dict, changes: list[dict] | None, distances: np.ndarray, back: np.ndarray, first: bool
+) -> dict:
+    """Return what the viewer shows of a scan's `entry`, in its own file's coordinates.
 
-    def __init__(self) -> None:
-        self._shapes: dict[int, np.ndarray] = {}  # As last found, in the first scan's file.
-        self._first = True
+    Args:
+        entry: From `describe_scan`.
+        changes: As given to that.
+        distances: Places that only one of the scans shows, and how far off the other is, (P, 4).
+        back: The transform from where those lie to the scan's file, (4, 4).
+        first: Whether it is the first scan.
+    """
 
-    def of(self, entry: dict, scan: Scan, result: Segmentation) -> dict:
-        """Return the next scan's changes in its own coordinates, each with the earlier `shape`."""
-        assert result.track is not None
-        first, self._first = self._first, False
-        if entry["transform"] is None:
-            return dict(changes=None, first=first)
-        forth, changes = np.array(entry["transform"]), []
-        for change in entry["changes"]:
-            places = {key: np.array(change[key]) for key in ("before", "after") if key in change}
-            if "before" in change and change["track"] in self._shapes:
-                places["shape"] = self._shapes[change["track"]]
-            here = {key: move(xyz, np.linalg.inv(forth)) for key, xyz in places.items()}
-            changes.append(change | {key: xyz.round(4).tolist() for key, xyz in here.items()})
-        rng, own = np.random.default_rng(0), np.where(scan.present(), result.instance, -1)
-        for track, rows in zip(result.track.tolist(), members(own, len(result)), strict=True):
-            self._shapes[track] = move(scan.xyz[rng.permutation(rows)[:SHAPE_POINTS]], forth)
-        return dict(changes=changes, first=first)
+    def here(xyz: np.ndarray) -> list:
+        return move(xyz, back).round(4).tolist()
+
+    if changes is None:
+        return dict(changes=None, first=first)
+    keys = ("before", "after", "shape", "new_shape")
+    listed = [
+        told | {key: here(change[key]) for key in keys if key in change}
+        for told, change in zip(entry["changes"], changes, strict=True)
+    ]
+    gaps = dict(places=here(distances[:, :3]), metres=distances[:, 3].round(2).tolist())
+    return dict(changes=listed, first=first, distances=gaps)
 
 
 def write_report(folder: ResultFolder, owner: str, entries: list[dict], whole: bool) -> None:

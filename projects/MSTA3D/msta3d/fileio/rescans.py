@@ -8,17 +8,19 @@ from msta3d.fileio.text import read_text, reading
 from msta3d.structures.errors import InputError
 
 FORMAT_VERSION = 1
+LISTS = "moved", "twins", "unseen"
 
 
 def read_rescans(path: str | os.PathLike) -> dict[str, dict]:
     """Read `{"format_version": 1, "rooms": [[scan, ...], ...]}`.
 
     A scan is its name, or `{"scan": name, "ids": {instance id: lasting id}, "moved": [...],
-    "twins": [...]}`. Without `ids`, its instance ids are the lasting ones. `moved` and `twins`
-    list lasting ids: of what has moved since the scan before, and of objects that look alike.
+    "twins": [...], "unseen": [...]}`. Without `ids`, its instance ids are the lasting ones. The
+    lists hold lasting ids: of what has moved since the scan before, of objects that look alike,
+    and of those that are in the room though the scan does not show them.
 
     Returns:
-        By scan name: its `room`, `visit`, `ids` (or None), `moved` and `twins`.
+        By scan name: its `room`, `visit`, `ids` (or None), and the `LISTS`.
     """
     with reading(path):
         try:
@@ -34,7 +36,7 @@ def _scans(stored: dict) -> dict[str, dict]:
     for room, visits in enumerate(_list(stored["rooms"])):
         for visit, given in enumerate(_list(visits)):
             entry: dict = dict(scan=given) if isinstance(given, str) else given
-            if unknown := sorted(entry.keys() - {"scan", "ids", "moved", "twins"}):
+            if unknown := sorted(entry.keys() - {"scan", "ids", *LISTS}):
                 raise InputError(f"a scan has the unknown key {unknown[0]!r}")
             if entry["scan"] in scans:
                 raise InputError(f"{entry['scan']} is there twice")
@@ -43,7 +45,7 @@ def _scans(stored: dict) -> dict[str, dict]:
                 room=room,
                 visit=visit,
                 ids=None if ids is None else {_id(k): _id(v) for k, v in ids.items()},
-                **{key: [*map(_id, _list(entry.get(key, [])))] for key in ("moved", "twins")},
+                **{key: [*map(_id, _list(entry.get(key, [])))] for key in LISTS},
             )
     return scans
 

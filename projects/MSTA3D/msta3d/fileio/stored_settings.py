@@ -21,7 +21,7 @@ STEPS |= {"NormalizePointsColor", "SymmetricColor"}
 FREE = {"_scope_", "backend", "bfloat16", "with_cp", "min_shape", "norm_cfg", "global_norm_cfg"}
 FREE |= {"init_cfg", "num_classes", "dropout", "aux_weight"}
 FREE |= {"ratio", "min_queries", "max_queries", "score_thr", "tracker", "namer", "true_masks"}
-FREE |= {"max_train_queries", "name", "latin", "prompt_post_processor"}
+FREE |= {"max_train_queries", "name", "latin", "prompt_post_processor", "by_names"}
 FREE |= {"semantic"}  # That head may come and go.
 
 

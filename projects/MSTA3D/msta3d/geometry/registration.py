@@ -1,10 +1,12 @@
 """Laying one upright scan of a room on another. Lengths are in metres."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter
+from scipy.sparse import csr_matrix
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from msta3d.geometry.floors import find_floors
@@ -13,10 +15,11 @@ from msta3d.structures.frame import move, turn_up
 
 CELL = 0.06  # Scans are thinned to this, so that their densities do not count.
 NEAR = 0.1
-MIN_OVERLAP = 0.6
+MIN_OVERLAP, MUTUAL_OVERLAP = 0.6, 0.4  # Of either scan, or else of both.
 SURE_OVERLAP = 0.85  # A guess that reaches this needs no search.
 SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
-STIFFNESS, BEND_SAMPLE = 1.0, 4000  # Drift changes over no less than so many metres.
+STIFFNESS = 1.0  # Drift changes over no less than so many metres.
+BEND_SAMPLE, PER_NODE, NODES = 4000, 25, 16  # Points that measure it; nodes that move a point.
 MIN_FLOOR, MAX_SLOPE = 15, 0.25  # Fewer cells, or a steeper plane, are no floor.
 TURNS, CANDIDATES, SAMPLE, MIN_POINTS = 120, 4, 1500, 200
 
@@ -91,49 +94,55 @@ def register(
     if min(len(source.xyz), len(target.xyz)) < MIN_POINTS:
         return None, 0.0
 
-    def overlap(matrix: np.ndarray, radius: float = NEAR) -> float:
+    def overlap(matrix: np.ndarray, radius: float = NEAR, pick: Callable = max) -> float:
         forth = target.near(move(source.sample, matrix), radius)
         back = source.near(move(target.sample, np.linalg.inv(matrix)), radius)
-        return float(max(forth.mean(), back.mean()))
+        return float(pick(forth.mean(), back.mean()))
 
     starts = [guess] if overlap(guess) > SURE_OVERLAP else [guess, *_search(source, target)]
     best = _refine(source, target, max(starts, key=lambda start: overlap(start, 1.5 * NEAR)))
     if overlap(best, NEAR / 2) < overlap(guess, NEAR / 2) + 0.02:
         best = guess
-    return best if (share := overlap(best)) >= MIN_OVERLAP else None, share
+    fits = overlap(best) >= MIN_OVERLAP or overlap(best, pick=min) >= MUTUAL_OVERLAP
+    return best if fits else None, overlap(best)
 
 
 def bend(xyz: np.ndarray, target: KDTree) -> np.ndarray:
     """Take out the slow drift that remains between two scans once one is laid on the other.
 
     Args:
-        xyz: Points in random order, (N, 3), which are moved by a smooth field.
+        xyz: Points, (N, 3), which are moved by a smooth field.
         target: The other scan.
     """
-    sample = xyz[:BEND_SAMPLE]
-    nodes = group_means(sample, number_cells(sample, STIFFNESS))
+    places = group_means(xyz, number_cells(xyz, STIFFNESS))
+    nodes = KDTree(places)
+    sample = np.random.default_rng(0).permutation(xyz)[: max(BEND_SAMPLE, PER_NODE * nodes.n)]
 
-    def weights(points: np.ndarray) -> np.ndarray:
-        closeness = np.exp(-cdist(points, nodes, "sqeuclidean") / STIFFNESS**2) + 1e-12
-        return closeness / closeness.sum(1, keepdims=True)
+    def weights(points: np.ndarray) -> csr_matrix:
+        gaps, near = nodes.query(points, range(1, min(NODES, nodes.n) + 1))
+        closeness = np.exp(-((gaps / STIFFNESS) ** 2)) + 1e-12
+        closeness /= closeness.sum(1, keepdims=True)
+        starts = np.arange(len(points) + 1) * near.shape[1]
+        return csr_matrix((closeness.ravel(), near.ravel(), starts), (len(points), nodes.n))
 
     # Only gaps across a surface count. Along it, the edge of a partial scan would draw points in.
-    patches = xyz[KDTree(xyz).query(sample, 16)[1]]
+    patches = xyz[KDTree(xyz, balanced_tree=False).query(sample, 16)[1]]
     patches -= patches.mean(1, keepdims=True)
     normals = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][..., 0]
     across = (normals[:, :, None] * normals[:, None]).reshape(-1, 9)
-    shares, shifts = weights(sample), np.zeros_like(nodes)
+    shares, shifts = weights(sample), np.zeros_like(places)
     for radius in np.linspace(2.5 * NEAR, NEAR, 6):
         moved = sample + shares @ shifts
         gaps, rows = target.query(moved, distance_upper_bound=radius)
         near = gaps < np.inf
         depths = ((target.data[rows[near]] - moved[near]) * normals[near]).sum(1, keepdims=True)
         pull, hold = (shares[near].T @ v for v in (depths * normals[near], across[near]))
-        stiffness = 0.1 * shares[near].sum(0)[:, None, None] + 2
+        stiffness = 0.1 * (near @ shares)[:, None, None] + 2
         shifts += np.linalg.solve(hold.reshape(-1, 3, 3) + stiffness * np.eye(3), pull[..., None])[
             ..., 0
         ]
-    return xyz + np.concatenate([weights(part) @ shifts for part in np.array_split(xyz, 16)])
+    cells = number_cells(xyz, STIFFNESS / 8)
+    return xyz + (weights(group_means(xyz, cells)) @ shifts)[cells]
 
 
 def _search(source: Outline, target: Outline) -> list[np.ndarray]:
@@ -168,7 +177,9 @@ def _refine(source: Outline, target: Outline, matrix: np.ndarray) -> np.ndarray:
     from trimesh.registration import icp  # Importing it takes half a second.
 
     # trimesh takes every pair, so what only one scan shows has to be left out first.
-    for radius in (2.5 * NEAR, 1.5 * NEAR, NEAR):
+    # Across a whole floor, the step between two turns leaves much more than in a room.
+    coarse = np.ptp(source.sample, axis=0).max() * np.pi / TURNS / 1.5 ** np.arange(12)
+    for radius in (*coarse[coarse > 3 * NEAR], 2.5 * NEAR, 1.5 * NEAR, NEAR):
         shared = source.sample[target.near(move(source.sample, matrix), radius)]
         if len(shared) > MIN_POINTS / 4:
             matrix = icp(shared, target.xyz, matrix, 1e-6, 12, reflection=False, scale=False)[0]

@@ -20,13 +20,18 @@ def median_point(xyz: np.ndarray) -> np.ndarray:
 
 
 def number_cells(xyz: np.ndarray, side: float) -> np.ndarray:
-    """Return each point's cube, (N,), numbered as they appear. The grid ends 2**20 cubes out."""
+    """Return each point's cube, (N,), numbered as they appear."""
+    return pd.factorize(cell_keys(xyz, side))[0]
+
+
+def cell_keys(xyz: np.ndarray, side: float) -> np.ndarray:
+    """Return a number for each point's cube, (N,) int64. The grid ends 2**20 cubes out."""
     keys = np.zeros(len(xyz), np.int64)
     for axis in xyz.T:
         # Half a step keeps rounded coordinates off the borders.
         cells = ((axis + STEP / 2) / side + 2**20).clip(0, 2**21 - 1)
         keys = keys << 21 | cells.astype(np.int64)
-    return pd.factorize(keys)[0]
+    return keys
 
 
 def first_of_each(groups: np.ndarray) -> np.ndarray:

@@ -21,7 +21,10 @@ def ground(
     quality: np.ndarray,
     named: Callable[[Sequence[str]], np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return how well each object is what the target is called, and fits all the rest, each (I,).
+    """Return each object's merit, which ranks them, and its score from 0 to 1, each (I,).
+
+    A merit falls with each condition that fits less than fully. In a score, a long sentence counts
+    as a short one: it is the name's probability times the geometric mean of the fits.
 
     Args:
         description: What `parse` made of a sentence.
@@ -29,11 +32,11 @@ def ground(
         quality: How surely each is an object at all, (I,).
         named: Gives the probability that each of K names fits each object, (I, K).
     """
-    phrases = sorted({_phrase(mention) for mention in description.mentions} - {""})
+    phrases = sorted({mention.phrase for mention in description.mentions} - {""})
     table = dict(zip(phrases, named(phrases).T, strict=True)) if phrases else {}
 
     def called(mention: Mention) -> np.ndarray:
-        return quality * table.get(_phrase(mention), 1)
+        return quality * table.get(mention.phrase, 1)
 
     def weigh(mention: Mention) -> np.ndarray:
         return (own := called(mention)) * _fits_words(mention, layout, own)
@@ -49,11 +52,9 @@ def ground(
         least = WRONG_CLAUSE if landmarks else WRONG_PLACE
         scores[rows] *= least + (1 - least) * (1 - fits if clause.negated else fits)
     scores[np.setdiff1d(np.arange(len(scores)), rows)] = 0
-    return names, scores / names.clip(1e-12)
-
-
-def _phrase(mention: Mention) -> str:
-    return " ".join([*mention.looks, mention.name]).strip()
+    target = description.target
+    conditions = len(description.clauses) + len(target.sizes) + bool(target.colours)
+    return scores, names * (scores / names.clip(1e-12)) ** (1 / max(conditions, 1))
 
 
 def _relative(scores: np.ndarray) -> np.ndarray:
@@ -66,10 +67,12 @@ def _likely(scores: np.ndarray) -> np.ndarray:
     return rows[scores[rows] > LEAST * scores.max(initial=0)]
 
 
-def _most(values: np.ndarray, rivals: np.ndarray, blur: float) -> np.ndarray:
-    """Return the chance that no rival, (A,), has a greater value than each object, (A,)."""
+def _most(values: np.ndarray, rivals: np.ndarray, blur: float, rank: int = 0) -> np.ndarray:
+    """Return the chance that `rank` of the `rivals`, (A,), have greater values than each, (A,)."""
     beaten = rivals * expit((values - values[:, None]) / blur) * (1 - np.eye(len(values)))
-    return (1 - beaten).prod(1)
+    if not rank:
+        return (1 - beaten).prod(1)
+    return np.exp(-2 * (beaten.sum(1) - rank) ** 2)
 
 
 def _fits_words(mention: Mention, layout: Layout, names: np.ndarray) -> np.ndarray:
@@ -99,12 +102,14 @@ def _fits(
 ) -> np.ndarray | None:
     """Return how well A candidates fit a clause, (A,), or None if the scan cannot tell."""
     if not landmarks:
-        return _fits_alone(clause.relation, layout, rows, rivals, view)
+        return _fits_alone(clause, layout, rows, rivals, view)
     if not all(weights.any() for weights in landmarks):
         return None
     pairs = [Pairs(layout, rows, _likely(weights), view) for weights in landmarks]
     # Nothing is its own landmark.
-    weights = [w[p.columns] * (rows[:, None] != p.columns) for w, p in zip(landmarks, pairs, strict=True)]
+    weights = [
+        w[p.columns] * (rows[:, None] != p.columns) for w, p in zip(landmarks, pairs, strict=True)
+    ]
     first, own = pairs[0], weights[0]
     if clause.relation == "between":
         each = range(len(rows))
@@ -113,18 +118,23 @@ def _fits(
     if clause.relation in ("nearest", "farthest"):
         sign = 1 if clause.relation == "farthest" else -1
         shares = own**2 / (own**2).sum(1, keepdims=True).clip(1e-9)
-        return (shares * np.transpose([_most(sign * d, rivals, 0.15) for d in first.distances.T])).sum(1)
+        return (
+            shares
+            * np.transpose([_most(sign * d, rivals, 0.15, clause.rank) for d in first.distances.T])
+        ).sum(1)
     return (getattr(first, clause.relation)() * own).max(1)
 
 
 def _fits_alone(
-    relation: str, layout: Layout, rows: np.ndarray, rivals: np.ndarray, view: np.ndarray | None
+    clause: Clause, layout: Layout, rows: np.ndarray, rivals: np.ndarray, view: np.ndarray | None
 ) -> np.ndarray:
     """Return the fit to a part of the room, or to a place among the others of the kind."""
-    centres = layout.centres[rows]
+    centres, relation = layout.centres[rows], clause.relation
     if relation in ("left", "right"):
         x, y = -rivals @ layout.opening[rows] / max(rivals.sum(), 1e-9) if view is None else view
-        return _most(centres[:, :2] @ (y, -x) * (1 if relation == "right" else -1), rivals, 0.15)
+        return _most(
+            centres[:, :2] @ (y, -x) * (1 if relation == "right" else -1), rivals, 0.15, clause.rank
+        )
     if relation == "alone":
         gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
         return (1 - rivals * (gaps < 1.2) * (1 - np.eye(len(rows)))).prod(1)

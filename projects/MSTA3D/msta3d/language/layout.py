@@ -46,8 +46,13 @@ class Layout:
     ) -> "Layout":
         """Describe objects, given N points' colours, objects and `Segmentation.structure`."""
         ends = np.bincount(instance + 1, minlength=len(extent) + 1).cumsum()
-        members, rng = np.split(np.argsort(instance, kind="stable"), ends)[1:-1], np.random.default_rng(0)
-        rows = np.array([rng.choice(own if len(own) else 1, COLOUR_SAMPLES) for own in members], int)
+        members, rng = (
+            np.split(np.argsort(instance, kind="stable"), ends)[1:-1],
+            np.random.default_rng(0),
+        )
+        rows = np.array(
+            [rng.choice(own if len(own) else 1, COLOUR_SAMPLES) for own in members], int
+        )
         many = xyz[rows.reshape(-1, COLOUR_SAMPLES)]
         samples, centres = many[:, :SAMPLES], many.mean(1)
         walls = _thinned(xyz[structure == 0], WALL_CELL)

@@ -7,10 +7,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from msta3d.language import words
-from msta3d.structures.kinds import covered, kind_named, plain
+from msta3d.structures.kinds import covered, kind_named, kinds_for, plain
 
 LONGEST = 6  # Words in a phrase.
 _TABLES = dict(place=words.PLACES, relation=words.RELATIONS, size=words.SIZES, colour=words.COLOURS)
+_TABLES["rank"] = words.RANKS
 _SETS = dict(
     no=words.NEGATIONS,
     other=words.OTHERS,
@@ -24,7 +25,10 @@ _SETS = dict(
 )
 _ADJECTIVES = {"size", "colour", "word", "other", "this"}
 # Before these, a word means little: "light blue", "right next to".
-_STRESSES = dict(light=words.COLOURS, right="next by beside in under below above behind at".split())
+_STRESSES = dict(
+    light=words.COLOURS,
+    right=["next", "by", "beside", "in", "under", "below", "above", "behind", "at"],
+)
 _VERBS = "is", "are", "has", "have", "sits", "stands", "there", "select", "choose", "find", "pick"
 _NOUNS = {"kind", "thing"}
 
@@ -60,6 +64,11 @@ class Mention:
     other: bool = False
     this: bool = False
 
+    @property
+    def phrase(self) -> str:
+        """What pictures are asked about."""
+        return " ".join([*self.looks[-LONGEST:], self.name]) if self.name else ""
+
     def describe(self, token: Token) -> None:
         """Take in an adjective."""
         self.other |= token.part == "other"
@@ -76,6 +85,7 @@ class Clause:
     relation: str
     landmarks: tuple[Mention, ...] = ()
     negated: bool = False
+    rank: int = 0  # How many others go before it, as in "the second from the left".
 
 
 @dataclass
@@ -98,6 +108,8 @@ Item = Token | Mention
 
 def parse(text: str) -> Description:
     """Read any text. The target is the first thing that is not the object of a relation."""
+    if kinds_for(text):
+        return Description(Mention(text))
     sentences: list[list[Item]] = [[]]
     for item in _mentions(list(_tokens(text))):
         if _part(item) == "stop":
@@ -114,7 +126,9 @@ def parse(text: str) -> Description:
     description = Description((pointed or named or subjects or others or [Mention()])[0])
     for own in phrases:
         _read(description, own)
-    description.clauses = [c for i, c in enumerate(description.clauses) if c not in description.clauses[:i]]
+    description.clauses = [
+        c for i, c in enumerate(description.clauses) if c not in description.clauses[:i]
+    ]
     return description
 
 
@@ -126,6 +140,7 @@ class _Phrase:
     negated: bool
     landmarks: list[Mention] = field(default_factory=list)
     of_it: bool = False
+    rank: int = 0
 
 
 def _tokens(text: str) -> Iterator[Token]:
@@ -189,8 +204,10 @@ def _part(item: Item) -> str:
 
 def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
     """Give each relation the things that follow it, up to the next verb or pause."""
-    phrase, negated, joined = None, False, True
+    phrase, negated, joined, rank = None, False, True, None
     for item in items:
+        if isinstance(item, Token) and item.text == "from" and rank is not None and not phrase:
+            item = Token("relation", "nearest", item.text)
         if isinstance(item, Mention):
             if phrase and joined:
                 phrase.landmarks.append(item)
@@ -200,14 +217,17 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
             # "On the left" is one relation, and so is "closest in front of".
             if phrase and (phrase.landmarks or phrase.relation not in ("on", "near")):
                 yield phrase
-            phrase = _Phrase(item.meaning, negated)
+            phrase = _Phrase(item.meaning, negated, rank=rank or 0)
             negated, joined = False, True
+            continue
+        elif item.part == "rank":
+            rank = int(item.meaning)
             continue
         elif item.part == "no":
             negated = True
             continue
         elif item.part == "place":
-            distant = bool(phrase and phrase.relation == "farthest")
+            distant = bool(phrase and phrase.relation == "farthest" and not phrase.landmarks)
             if phrase and (phrase.landmarks or phrase.relation in ("left", "right")):
                 yield phrase
             if not (phrase and phrase.relation == "facing"):
@@ -269,10 +289,10 @@ def _clauses(phrase: _Phrase, description: Description) -> list[Clause]:
     if phrase.of_it and description.view:  # "Facing the bed, the lamp to the left of it."
         landmarks = [description.view]
     if landmarks:
-        return [Clause(phrase.relation, tuple(landmarks), phrase.negated)]
+        return [Clause(phrase.relation, tuple(landmarks), phrase.negated, phrase.rank)]
     relation = "middle" if phrase.relation == "between" else phrase.relation
     alone = relation in (*words.PLACES.values(), "left", "right") and not phrase.of_it
-    return [Clause(relation, (), phrase.negated)] * alone
+    return [Clause(relation, (), phrase.negated, phrase.rank)] * alone
 
 
 def _is_target(mention: Mention, target: Mention) -> bool:

@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 EXTENTS = ("length", "width", "height", "base")
+_PURPOSE = re.compile(r"(?:some|any|an? )?(?:things?|where|place|objects?) (?:to|for|that) (.+)")
+_SMALL_WORDS = frozenset(
+    ["a", "an", "and", "the", "my", "on", "in", "at", "from", "with", "out", "away", "things"]
+)
 
 
 class Kind(NamedTuple):
@@ -53,7 +57,9 @@ def kinds() -> tuple[Kind, ...]:
 def kind_named(name: str) -> int:
     """Return the kind that has this `plain` name, also in the plural; or -1."""
     forms = name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ves$", "f", name)
-    return next((row for form in forms if (row := _by_name().get(form.replace(" ", ""))) is not None), -1)
+    return next(
+        (row for form in forms if (row := _by_name().get(form.replace(" ", ""))) is not None), -1
+    )
 
 
 def kind_of(name: str) -> tuple[int, bool]:
@@ -66,6 +72,21 @@ def kind_of(name: str) -> tuple[int, bool]:
         if (row := kind_named(" ".join(words[start:]))) >= 0:
             return row, start > 0
     return -1, False
+
+
+def kinds_for(text: str) -> tuple[int, ...]:
+    """Return the kinds whose use fits a text best, if it is like "something to sit on"."""
+    if not (asked := _PURPOSE.fullmatch(" ".join(re.findall(r"\w+", plain(text))))):
+        return ()
+    wanted = _stems(asked[1])
+    shared = [len(wanted & _stems(kind.use)) for kind in kinds()]
+    return tuple(row for row, count in enumerate(shared) if count == max(*shared, 1))
+
+
+def _stems(text: str) -> set[str]:
+    """Make "sitting" and "sit" the same, and "storing" and "store"."""
+    stems = (re.sub(r"(ing|e|s)$", "", word) for word in text.split() if word not in _SMALL_WORDS)
+    return {re.sub(r"(.)\1$", r"\1", stem) for stem in stems}
 
 
 @cache

@@ -1,6 +1,7 @@
 """What a prompted model reads: a scan that is encoded once, and any number of prompts."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -26,7 +27,10 @@ class EncodedScan:
         bounds: Its minimum and maximum corners, (S, 6).
         means: Its means of position (3), colour (3), their squares (6) and x times y, (S, 13).
         floor: The z of the floor under it, (S,).
-        storeys: Each by itself, if there are several.
+        parts: Its storeys and tiles, each by itself, if it is not taken whole.
+        classes: The names of the model's classes, if they are known.
+        look: Adds pictures to a `Naming` of objects, (N,), and returns that with their encoder.
+        memo: Keeps what prompts on this scan share.
     """
 
     pooled: dict[str, Padded]
@@ -36,7 +40,10 @@ class EncodedScan:
     bounds: Tensor
     means: Tensor
     floor: Tensor
-    storeys: tuple["EncodedStorey", ...] = ()
+    parts: tuple["EncodedPart", ...] = ()
+    classes: tuple[str, ...] = ()
+    look: Callable | None = None
+    memo: dict = field(default_factory=dict)
 
     @property
     def feats(self) -> Tensor:
@@ -44,18 +51,20 @@ class EncodedScan:
         return self.pooled["fine"].values[0]
 
 
-class EncodedStorey(NamedTuple):
-    """A part of an `EncodedScan`.
+class EncodedPart(NamedTuple):
+    """A storey or a tile of an `EncodedScan`.
 
     Attributes:
         scan: Its points alone, centred as a room is.
         superpoints: At each scale, the whole scan's number for each of its own superpoints.
         shift: Where its origin lies in the whole scan, (3,).
+        sight: At each scale, how well it sees each of its superpoints, as `TileObjects.sight`.
     """
 
     scan: EncodedScan
     superpoints: dict[str, Tensor]
     shift: Tensor
+    sight: dict[str, Tensor]
 
 
 @dataclass(frozen=True, eq=False)

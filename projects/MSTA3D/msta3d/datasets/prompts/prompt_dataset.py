@@ -117,7 +117,7 @@ class PromptDataset(Dataset):
         if self.test_mode:
             named = zip(self.scenes.labels.class_ids, self.metainfo["classes"], strict=True)
             names = {k: name for k, (raw, name) in enumerate(named) if raw in self.names}
-            add_tasks(scans, names, np.random.default_rng(index))
+            add_tasks(scans, tuple(self.metainfo["classes"]), names, np.random.default_rng(index))
         else:
             rng = np.random.default_rng(np.random.randint(2**31))
             for scan, other in zip(scans, scans[::-1], strict=True):

@@ -5,6 +5,7 @@ import torch
 from numpy.random import Generator
 
 from msta3d.datasets.prompts.labelled_scan import LabelledScan
+from msta3d.fileio.rescans import LISTS
 from msta3d.kernels.pooling import group_bounds
 from msta3d.ops.annotations import box_prompt, click_prompt, mask_prompt
 from msta3d.structures.errors import InputError
@@ -15,12 +16,15 @@ MIN_POINTS = 100
 CHANGED, UNCHANGED, DESCRIBED = 4, 2, 4
 
 
-def add_tasks(scans: list[LabelledScan], names: dict[int, str], rng: Generator) -> None:
+def add_tasks(
+    scans: list[LabelledScan], classes: tuple[str, ...], names: dict[int, str], rng: Generator
+) -> None:
     """Give each of a room's samples its `tasks`, and `eval_ann_info["prompts"]`.
 
     Args:
         scans: The room's scans, in order.
-        names: The names of the classes that can be asked for, by label.
+        classes: The names of all classes.
+        names: Those that can be asked for, by label.
         rng: Chooses the subset of names, the objects to follow and the clicks.
     """
     truths = [_truth(scan) for scan in scans]
@@ -30,6 +34,7 @@ def add_tasks(scans: list[LabelledScan], names: dict[int, str], rng: Generator) 
         truth.update(named=list(names), subset=subset, follow=[(t, i) for t, i, _ in follow])
         scan.sample.eval_ann_info["prompts"] = truth
         scan.sample.tasks = dict(
+            classes=classes,
             names=names,
             subset={label: names[label] for label in subset},
             sentences=[sentence["text"] for sentence in truth["sentences"]],
@@ -59,7 +64,7 @@ def _truth(scan: LabelledScan) -> dict:
         kinds=np.array([info["kinds"][value] for value in rows]),
         tracks=scan.lasting(ids),
         sentences=[dict(s, target=rows.get(s["target"])) for s in info.get("sentences", ())],
-        **{key: info["rescan"].get(key, []) for key in ("moved", "twins")},
+        **{key: info["rescan"].get(key, []) for key in LISTS},
     )
 
 

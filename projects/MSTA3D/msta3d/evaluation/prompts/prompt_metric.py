@@ -63,7 +63,7 @@ class PromptMetric(BaseMetric):
                     yield task, f"id kept, {group}", method, kept
         for answer in answers[1:]:
             yield "MOTS", "scans aligned", MODEL, answer["changes"] is not None
-        for measure, value in tracking.score_changes(answers, masks, truths):
+        for measure, value in tracking.score_changes(answers, truths):
             yield "MOTS", measure, MODEL, value
 
     def _score_names(self, sample: dict, answer: dict, truth: dict) -> Iterator[tuple]:

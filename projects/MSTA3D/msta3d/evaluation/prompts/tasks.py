@@ -12,7 +12,8 @@ from msta3d.models.prompted.prompt_head import PromptHead
 from msta3d.ops.objects import scoring
 from msta3d.structures.frame import Frame, move
 from msta3d.structures.prompts import EncodedScan, Prompt
-from msta3d.tracking.follower import Follower, Visit
+from msta3d.tracking.follower import Follower
+from msta3d.tracking.visit import Visit
 
 
 @torch.no_grad()
@@ -26,14 +27,14 @@ def answer_tasks(room: Sequence[dict]) -> list[dict]:
     followers = [Follower(head, prompt.to(device)) for prompt in tasks["follow"]]
     for sample, answers in zip(room, results, strict=True):
         scan = sample["encoded"]
-        visit = Visit(scan, Frame().shifted(sample.get("center", 0)), earlier)
-        earlier = earlier if visit.placement is None else visit
-        tracked, changes = everything.update(visit)
+        visit = Visit(head, scan, Frame().shifted(sample.get("center", 0)), earlier)
+        last, earlier = earlier, earlier if visit.placement is None else visit
+        tracked, _ = everything.update(visit)
         tracked.labels_3d = tracked.labels_3d.new_tensor(list(tasks["names"]))[tracked.labels_3d]
-        unprompted = scoring(head.answer(scan, Prompt()), head.score_thr["all"])
+        unprompted = scoring(visit.objects, head.score_thr["all"])
         answers.update(
             tracked=_described(tracked, scan, visit.placement),
-            changes=changes,
+            changes=None if visit.placement is None else _changed_points(visit, last),
             objects=_described(unprompted, scan, visit.placement),
             follow=[_described(f.update(visit)[0], scan, visit.placement) for f in followers],
         )
@@ -54,6 +55,15 @@ def _answer_scan(head: PromptHead, scan: EncodedScan, sample: dict) -> dict:
         sentences=[_described(objects, scan) for objects in sentences],
         score_thr=head.score_thr,
     )
+
+
+def _changed_points(visit: Visit, earlier: Visit | None) -> list[tuple]:
+    """Return each change's kind, and its points in the earlier scan and in this, each (N,) bool."""
+    return [
+        (change.kind, np.isin(earlier.cells, change.before), np.isin(visit.cells, change.after))
+        for change in visit.changes
+        if earlier
+    ]
 
 
 def _described(

@@ -68,29 +68,32 @@ def identity(
     return 2 * int(hits), sum(map(len, ids)) + sum(int(scored(t).sum()) for t in truths), again
 
 
-def score_changes(
-    answers: list[dict], ious: list[np.ndarray], truths: list[dict]
-) -> Iterator[tuple[str, bool]]:
-    """Yield whether each reported change is true, and whether each true one is reported."""
-    meant: dict[int, int] = {}  # The true object that each track last lay on.
-    for visit, (answer, iou, truth) in enumerate(zip(answers, ious, truths, strict=True)):
-        own = answer["tracked"].tracks.tolist()
-        before = dict(meant)
-        meant |= {own[row]: truth["tracks"][column] for row, column in match(iou, 0.25)}
-        if not visit:
-            continue
-        earlier = truths[visit - 1]
+def score_changes(answers: list[dict], truths: list[dict]) -> Iterator[tuple[str, bool]]:
+    """Yield whether each reported change is true, and whether each true one is reported.
+
+    A report is about the true object that has most of its points. A move has to be so at both ends.
+    """
+    earlier = truths[0]
+    for answer, truth in zip(answers[1:], truths[1:], strict=True):
         old, new = set(earlier["tracks"]), set(truth["tracks"])
-        true = dict(added=new - old, removed=old - new, moved=set(truth["moved"]) & old & new)
+        true = dict(added=new - old - {*earlier["unseen"]}, removed=old - new - {*truth["unseen"]})
+        true["moved"] = set(truth["moved"]) & old & new
         large = {i for t in (earlier, truth) for i in t["tracks"][scored(t)]}
         reported = set()
-        for change in answer["changes"] or ():
-            kind, track = change["change"], meant.get(change["track"])
-            same = kind != "moved" or before.get(change["track"]) == track
-            reported.add((kind, track if same else None))
-            yield f"{kind}, precision", same and track in true[kind]
+        for kind, before, after in answer["changes"] or ():
+            ends = [(earlier, before)] * (kind != "added") + [(truth, after)] * (kind != "removed")
+            track, *others = {_mostly(*end) for end in ends}
+            yield f"{kind}, precision", not others and track in true[kind]
+            reported.add((kind, None if others else track))
         for kind, tracks in true.items():
             yield from ((f"{kind}, recall", (kind, track) in reported) for track in tracks & large)
+        earlier = earlier if answer["changes"] is None else truth
+
+
+def _mostly(truth: dict, points: np.ndarray) -> int | None:
+    """Return the lasting id of the object that has over half of some points, (N,) bool."""
+    counts = np.bincount(truth["owner"][points], minlength=len(truth["tracks"]) + 1)
+    return next(iter(truth["tracks"][2 * counts[:-1] > counts.sum()]), None)
 
 
 def room_overlaps(scans: list[InstanceData], ids: list[np.ndarray], truths: list[dict]) -> Overlaps:

@@ -1,9 +1,12 @@
 """What the size and the shape of I objects say about which of the T kinds each is."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from msta3d.geometry.sizes import upright_box, without_strays
-from msta3d.structures.kinds import kinds
+from msta3d.structures.kinds import covered, kind_of, kinds, plain
 from msta3d.structures.naming import Naming
 
 SIZE_WEIGHT = 0.5
@@ -33,6 +36,27 @@ def measure_extents(
     return extent
 
 
+def mean_shapes(
+    probs: np.ndarray, fine: np.ndarray, instance: np.ndarray, count: int
+) -> np.ndarray:
+    """Average superpoints' `probs`, (S, D), over each object's points, (N,), to `Naming.shape`."""
+    rows = np.flatnonzero(instance >= 0)
+    members = csr_matrix((np.ones(len(rows)), (instance[rows], fine[rows])), (count, len(probs)))
+    sums = members @ probs
+    return (sums / sums.sum(1, keepdims=True).clip(1e-9)).astype(np.float32)
+
+
+def own_classes(naming: Naming, names: Sequence[str]) -> np.ndarray:
+    """Return the probability, (I, K), of each name that is no kind but a class of a user's model."""
+    probs = np.zeros((len(naming.label), len(names)))
+    if naming.shape is not None and naming.shape_classes is not None:
+        classes = {plain(name): column for column, name in enumerate(naming.shape_classes)}
+        for column, name in enumerate(map(plain, names)):
+            if name in classes.keys() - {"object", "void"} and kind_of(name)[0] < 0:
+                probs[:, column] = naming.shape[:, classes[name]]
+    return probs
+
+
 def kind_prior() -> np.ndarray:
     """Return how common each kind is, (T,), with a sum of 1."""
     prior = np.exp([kind.common for kind in kinds()])
@@ -58,6 +82,9 @@ def _by_shape(shape: np.ndarray, classes: list[str]) -> np.ndarray:
         for rank, name in enumerate(kind.shapes):
             if name in classes:
                 shares[classes.index(name), column] = OTHER_SHAPE if rank else 1
+    for row in np.flatnonzero(~shares.any(1)):  # A class of a user's own may be a kind too.
+        if (column := kind_of(classes[row])[0]) >= 0:
+            shares[row, covered(column)] = 1
     shares *= kind_prior() / shares.sum(0).clip(1e-9)
     shares /= shares.sum(1, keepdims=True).clip(1e-9)
     return np.log((shape + LEAST_SHAPE) @ shares + 1e-9)

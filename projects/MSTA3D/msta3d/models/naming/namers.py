@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from msta3d.models.catseg.encoder import DEFAULT_ENCODER, ImageTextEncoder
 from msta3d.models.catseg.loading import load_catseg
-from msta3d.models.naming.name_odds import NAME_THR, give_names
+from msta3d.models.naming.name_odds import give_names
 from msta3d.rendering.photo_shots import photo_shots
 from msta3d.rendering.rendered_shots import rendered_shots
 from msta3d.rendering.splatting import fit_surfels, thin_objects
@@ -180,7 +180,7 @@ class DenseNamer(CropNamer):
                 best[shot.rows[surer]], point_label[shot.rows[surer]] = peak[surer], label[surer]
         naming = self._naming(known, sums, names)
         fits, shares = naming.probs.max(1), (logits / samples.clamp(min=1)).softmax(1).cpu().numpy()
-        label = np.where(fits >= NAME_THR, shares.argmax(1), -1)
+        label = np.where(naming.label >= 0, shares.argmax(1), -1)
         return replace(
             naming,
             label=np.where(naming.seen, label, naming.label),

@@ -16,17 +16,20 @@ from msta3d.geometry.floors import find_floors
 from msta3d.kernels.pooling import group_bounds, mean_rows
 from msta3d.models.msta3d import MSTA3D, Head, HungarianMatcher
 from msta3d.models.msta3d.msta3d import with_head
+from msta3d.models.msta3d.semantic_head import SemanticHead
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.mask_traits import MaskTraits
+from msta3d.models.prompted.named_objects import NamedObjects
+from msta3d.models.prompted.parts import answer_by_part, joined_features
 from msta3d.models.prompted.retrieval_head import Retrieved
-from msta3d.models.prompted.storeys import answer_by_storey, joined_features
 from msta3d.structures.class_weights import carry_rows
 from msta3d.structures.decoder_io import DecoderOutput, Padded
 from msta3d.structures.errors import InputError
-from msta3d.structures.prompts import KINDS, EncodedScan, EncodedStorey, Prompt
+from msta3d.structures.label_sets import STRUCTURE
+from msta3d.structures.prompts import KINDS, EncodedPart, EncodedScan, Prompt
 from msta3d.structures.trust import trusted
 
-MAX_SUPERPOINTS, MAX_NAMES = 20_000, 1000
+MAX_NAMES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ class PromptHead(Head):
         tracker: The arguments of `RescanTracker`.
         prompt_post_processor: Trims and selects the answers to prompts. By default the model's
             post-processor, which labels them in any case.
+        by_names: Whether names and sentences are answered from `NamedObjects`, and not by
+            retrieval. That takes a `SemanticHead`, and suits heads that have seen no real scan.
     """
 
     trains_decoder = True
@@ -87,6 +92,7 @@ class PromptHead(Head):
         score_thr: dict[str, float] | None = None,
         tracker: dict | None = None,
         prompt_post_processor: dict | None = None,
+        by_names: bool = False,
     ) -> None:
         dims, channels = model.decoder.out_norm.normalized_shape[0], model.pooling.out_channels
 
@@ -104,7 +110,7 @@ class PromptHead(Head):
             embedding_head=build(embedding_head, query_dims=dims, in_channels=channels),
         )
         self.score_thr = dict.fromkeys(KINDS, 0.3) | dict(score_thr or {})
-        self.tracker = dict(tracker or {})
+        self.tracker, self.by_names = dict(tracker or {}), by_names
         self._post_processor = prompt_post_processor and TASK_UTILS.build(prompt_post_processor)
 
     @property
@@ -123,26 +129,24 @@ class PromptHead(Head):
     def encode(self, points: Tensor, sample: Det3DDataSample) -> EncodedScan:
         """Run the backbone on one scene of `PackSuperpointInputs`, with points (N, 6 + C)."""
         ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")}
-        storeys = []
-        for rows in self.model.tiling.storeys(points):
-            part, shift = self.model.part(points, rows, sample)
-            own = {scale: pd.factorize(values[rows], sort=True) for scale, values in ids.items()}
+        tiling, parts = self.model.tiling, []
+        if not ((storeys := tiling.storeys(points)) or tiling.too_wide(points)):
+            return self._encode(points, ids["fine"], ids["coarse"], sample)
+        for tile in tiling.cut(points[:, :2].cpu().numpy(), storeys):
+            part, shift = self.model.part(points, tile.rows, sample)
+            own = {scale: pd.factorize(ids[scale][tile.rows], sort=True) for scale in ids}
             scan = self._encode(part, own["fine"][0], own["coarse"][0], sample)
             numbers = {scale: torch.from_numpy(own[scale][1]).to(points.device) for scale in own}
-            storeys.append(EncodedStorey(scan, numbers, shift))
-        if not storeys:
-            return self._encode(points, ids["fine"], ids["coarse"], sample)
-        pooled = joined_features(storeys, sample.num_superpoints)
-        return replace(self._scan(points, sample.superpoints.fine, pooled), storeys=tuple(storeys))
+            sight = {s: points.new_tensor(np.bincount(own[s][0], tile.weights)) for s in own}
+            parts.append(EncodedPart(scan, numbers, shift, sight))
+        if not parts:
+            raise InputError(f"{sample.get('lidar_path', 'a scene')}: its points are too sparse")
+        pooled = joined_features(parts, sample.num_superpoints)
+        return replace(self._scan(points, sample.superpoints.fine, pooled), parts=tuple(parts))
 
     def _encode(
         self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, sample: Det3DDataSample
     ) -> EncodedScan:
-        if (size := fine.max() + 1) > MAX_SUPERPOINTS:
-            raise InputError(
-                f"{sample.get('lidar_path', 'a scene')}: a storey has {size:,} superpoints, and "
-                f"prompts take up to {MAX_SUPERPOINTS:,}; crop it to the rooms of interest"
-            )
         pooled = self.model.extract_feat(*self.model.thinned(points, fine, coarse, sample))
         return self._scan(points, torch.from_numpy(fine).to(points.device), pooled)
 
@@ -160,6 +164,17 @@ class PromptHead(Head):
         floor = mean_rows(floors[:, None], fine, size)[:, 0]
         sizes, bounds = torch.bincount(fine).float(), group_bounds(xyz, fine, size)
         return EncodedScan(pooled, xyz, fine, sizes, bounds, means, floor)
+
+    def semantic_probs(self, scan: EncodedScan) -> Tensor | None:
+        """Return what the model's `SemanticHead` makes of the superpoints, if it has one."""
+        heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
+        return heads[0].probs(scan.feats) if heads else None
+
+    def on_structure(self, scan: EncodedScan) -> np.ndarray:
+        """Tell which superpoints that head takes for wall, floor or ceiling, (S,)."""
+        if (probs := self.semantic_probs(scan)) is None:
+            return np.zeros(len(scan.sizes), bool)
+        return probs[:, -len(STRUCTURE) :].sum(1).cpu().numpy() > 0.5
 
     def decode(self, scan: EncodedScan, prompt: Prompt) -> Decoded:
         """Run the prompt encoder, fusion, the decoder and retrieval."""
@@ -187,8 +202,6 @@ class PromptHead(Head):
             return Padded(self.model.all_objects, [1])
         if prompt.kind == "text":
             return self.model.text_encoder.encode_sentences(prompt.texts)
-        if len(prompt.texts) > MAX_NAMES:
-            raise InputError(f"{len(prompt.texts):,} names are over the limit of {MAX_NAMES:,}")
         return self.model.text_encoder.encode_names(prompt.texts)
 
     @torch.no_grad()
@@ -205,8 +218,13 @@ class PromptHead(Head):
             `masks`, `scores_3d`, `embeddings`, and `labels_3d`, which index the names if there
             are any, and else the model's classes.
         """
-        if scan.storeys:
-            objects = answer_by_storey(partial(self.answer, one=one), scan, prompt)
+        if len(prompt.texts) > MAX_NAMES:
+            raise InputError(f"{len(prompt.texts):,} names are over the limit of {MAX_NAMES:,}")
+        if prompt.texts and (named := self._named_objects(scan)):
+            self.model.text_encoder.check(prompt.texts)
+            return named.answer(prompt, one)
+        if scan.parts:
+            objects = answer_by_part(partial(self.answer, one=one), scan, prompt)
             return objects[:1] if one and not prompt.many else objects
         decoded = self.decode(scan, prompt)
         scene, post_processor = decoded.scene, self.post_processor
@@ -224,6 +242,13 @@ class PromptHead(Head):
         objects.embeddings = self.model.embedding_head(scene.queries, decoded.traits)[queries]
         return objects
 
+    def _named_objects(self, scan: EncodedScan) -> NamedObjects | None:
+        if self.by_names and scan.classes and not scan.memo:
+            probs = self.semantic_probs(scan)
+            if probs is not None:
+                scan.memo["named"] = NamedObjects(scan, self.answer(scan, Prompt()), probs)
+        return scan.memo.get("named")
+
     def find_classes(
         self, scan: EncodedScan, sample: Any, names: dict[int, str], one: bool
     ) -> InstanceData:
@@ -235,7 +260,7 @@ class PromptHead(Head):
     def predict(self, points: Tensor, sample: Det3DDataSample, feats: Tensor) -> None:
         """Find a `PromptDataset`'s classes by name, and let `PromptMetric` ask the rest."""
         if "tasks" in sample:
-            scan = self.encode(points, sample)
+            scan = replace(self.encode(points, sample), classes=sample.tasks["classes"])
             sample.pred_instances_3d = self.find_classes(scan, sample, sample.tasks["names"], False)
             sample.encoded, sample.prompt_head = scan, self
 

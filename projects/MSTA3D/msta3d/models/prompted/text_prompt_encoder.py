@@ -75,12 +75,16 @@ class TextPromptEncoder(nn.Module):
         tokens = self.token_proj(hidden.values) + self.positions[places]
         return Padded(self.context(tokens, src_key_padding_mask=~hidden.valid), hidden.sizes)
 
-    def _hidden(self, texts: Sequence[str]) -> list[Tensor]:
-        """Return the text model's last layer for each text, (L, text_dims)."""
+    def check(self, texts: Sequence[str]) -> None:
+        """Refuse texts in a script that is not read."""
         for text in (text for text in texts if self.latin and not text.isascii()):
             latin = ["LATIN" in unicodedata.name(c, "") for c in text if c.isalpha()]
             if 2 * sum(latin) <= len(latin):
-                raise InputError(f"{text!r:.40}: the text model reads only English")
+                raise InputError(f"{text!r:.40}: this model reads only English")
+
+    def _hidden(self, texts: Sequence[str]) -> list[Tensor]:
+        """Return the text model's last layer for each text, (L, text_dims)."""
+        self.check(texts)
         if not self.frozen:
             return self._run(list(texts))
         found = {text: self._seen[text] for text in texts if text in self._seen}

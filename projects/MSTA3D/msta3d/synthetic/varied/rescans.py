@@ -28,7 +28,7 @@ def generate_rescan(seed: Sequence[int], visit: int) -> tuple[Scan, dict]:
         visit: From 0. Before each later one, up to three objects move, one goes and one comes.
 
     Returns:
-        The scan, as `generate_varied_room` returns it; and its `ids`, `moved` and `twins`, as
+        The scan, as `generate_varied_room` returns it; and its `ids` and lists, as
         `read_rescans` describes them.
     """
     dice = Dice(np.random.PCG64([*seed, 1]))
@@ -54,6 +54,7 @@ def generate_rescan(seed: Sequence[int], visit: int) -> tuple[Scan, dict]:
     return scan, dict(
         ids=dict(zip(instances.tolist(), owner[first].tolist(), strict=True)),
         moved=moved,
+        unseen=np.setdiff1d(present, owner).tolist(),
         twins=[k for k, look in enumerate(looks) if copies[look] > 1],
     )
 

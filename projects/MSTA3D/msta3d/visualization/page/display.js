@@ -88,7 +88,7 @@ onRefresh(() => {
   const boxed = $("boxes").checked ? listed : isolating() ? [] : chosenObjects();
   const boxes = boxed.flatMap((object) => boxOf(object, isolating() ? Infinity : cut));
   gpu.setVertices(gpu.lines, [...boxes, ...(state.change?.path ?? [])]);
-  gpu.setVertices(gpu.ghost, state.change?.ghost ?? []);
+  gpu.setVertices(gpu.ghost, state.change?.ghost ?? state.distances);
 
   $("scoreText").value = $("score").valueAsNumber.toFixed(2);
   $("levelText").value = `${(height * data.unit).toFixed(1)} m`;

@@ -7,6 +7,7 @@ export const state = {
   objects: new Map(), // By code.
   chosen: [], // Their codes.
   change: null, // A chosen change since the scan before.
+  distances: [], // The vertices of the map of distances to that scan, while it shows.
   alone: true, // Whether what is chosen is isolated, or else only stands out.
 };
 

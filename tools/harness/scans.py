@@ -73,7 +73,7 @@ def is_hit(mask: np.ndarray, truth: np.ndarray) -> bool:
 
 
 def split_rooms(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    """Part ScanNet's rooms 0000 to 0005 and those in dev/, on which settings were chosen, from others."""
+    """Part the rooms that settings were chosen on, 0000 to 0005 and those in dev/, from others."""
     splits: dict[str, list[Path]] = {}
     for path in sorted(paths):
         name = (

@@ -194,7 +194,7 @@ class PromptedInferencer(MSTA3DInferencer):
         score_thr: float | None,
         masks: bool,
     ) -> Iterator[tuple[Conditioned, Segmentation, dict, dict]]:
-        """Yield each scan, its tracked objects, its entry in the report and its viewer's changes."""
+        """Yield each scan, its tracked objects, its entry in the report, and that for its page."""
         files = [file for file in map(_source, inputs) if file]
         top, earlier = os.path.commonpath([f.resolve().parent for f in files] or [Path()]), None
         for index, given in enumerate(inputs):

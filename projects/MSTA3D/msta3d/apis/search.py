@@ -22,8 +22,8 @@ def search_result(
         encoder: The result's model, if it is no longer where it was.
 
     Returns:
-        Each one's `id`, `class`, `similarity`, which is a probability, `box` and, unless the result is
-        older than those, `size`, `centre`, `heading` and `storey`. The best is first.
+        Each one's `id`, `class`, `similarity`, which is a probability, `box` and, unless the result
+        is older than those, `size`, `centre`, `heading` and `storey`. The best is first.
     """
     path, found = open_result(result)
     if not (naming := found.naming):

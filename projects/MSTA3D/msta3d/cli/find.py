@@ -54,8 +54,8 @@ def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
         from msta3d.export.result_folder import ResultFolder
 
     folder = ResultFolder(options.pop("out"), tag=tag)
-    model = map(options.pop, ("config", "checkpoint", "device"))
-    return PromptedInferencer(*model, show_progress=True), folder
+    config, checkpoint, device = map(options.pop, ("config", "checkpoint", "device"))
+    return PromptedInferencer(config, checkpoint, device, show_progress=True), folder
 
 
 @click.command("find")

@@ -21,7 +21,7 @@ class Layout:
         samples: Some points of each, (I, P, 3).
         extent: Its `Naming.extent`, (I, 4).
         colours: The share of it that has each colour, (I,) by name; empty if the scan has none.
-        opening: The way from it to the open floor, (I, 2): up to 1 long, and 0 if that is all round.
+        opening: The way from it to the open floor, (I, 2): up to 1 long; 0 if that is all round.
         front: The way that it faces, likewise.
         wall_gap: How far it is from a wall, (I,).
         corner: How much the walls beside it run in two directions, (I,), from 0 to 1.

@@ -20,16 +20,10 @@ _SETS = dict(
     you=words.VIEWERS,
     room=words.ROOMS,
     filler=words.FILLERS,
-    stop=".;!?",
-    pause=",:",
+    stop=frozenset(".;!?"),
+    pause=frozenset(",:"),
 )
 _ADJECTIVES = {"size", "colour", "word", "other", "this"}
-# Before these, a word means little: "light blue", "right next to".
-_STRESSES = dict(
-    light=words.COLOURS,
-    right=["next", "by", "beside", "in", "under", "below", "above", "behind", "at"],
-)
-_VERBS = "is", "are", "has", "have", "sits", "stands", "there", "select", "choose", "find", "pick"
 _NOUNS = {"kind", "thing"}
 
 
@@ -80,7 +74,7 @@ class Mention:
 
 @dataclass(frozen=True)
 class Clause:
-    """A relation of the target to landmarks, or without any to the room or the others of its kind."""
+    """A relation of the target to landmarks, or else to the room or the others of its kind."""
 
     relation: str
     landmarks: tuple[Mention, ...] = ()
@@ -153,12 +147,12 @@ def _tokens(text: str) -> Iterator[Token]:
                 break
         following = found[end] if end < len(found) else ""
         token = token or Token("word", phrase, phrase)
-        if phrase == "this" and following not in (*_VERBS, "one"):
+        if phrase == "this" and following not in (*words.VERBS, "one"):
             yield Token("this", "", phrase)
         elif phrase == "its" and following in ("left", "right"):  # As "left of it".
             yield from (Token("relation", following, following), token)
             end += 1
-        elif not (phrase.isdigit() or following in _STRESSES.get(phrase, ())):
+        elif not (phrase.isdigit() or following in words.STRESSES.get(phrase, ())):
             yield token
         start = end
 
@@ -168,7 +162,7 @@ def _known(phrase: str) -> Token | None:
         if phrase in table:
             return Token(part, table[phrase], phrase)
     for part, members in _SETS.items():
-        if phrase in tuple(members):
+        if phrase in members:
             return Token(part, phrase, phrase)
     return Token("kind", phrase, phrase) if kind_named(phrase) >= 0 else None
 
@@ -221,7 +215,7 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
             negated, joined = False, True
             continue
         elif item.part == "rank":
-            rank = int(item.meaning)
+            rank = list(dict.fromkeys(words.RANKS.values())).index(item.meaning)
             continue
         elif item.part == "no":
             negated = True
@@ -239,7 +233,7 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
         elif phrase and item.text == "and" and phrase.relation == "between":
             joined = len(phrase.landmarks) < 2
             continue
-        elif phrase and item.part in ("filler", *_ADJECTIVES) and item.text not in _VERBS:
+        elif phrase and item.part in ("filler", *_ADJECTIVES) and item.text not in words.VERBS:
             continue
         if phrase:
             yield phrase

@@ -1,4 +1,4 @@
-"""How well A objects stand in a relation to B others, (A, B), from 0 to 1. Lengths are in metres."""
+"""How well A objects stand in a relation to B others, (A, B), from 0 to 1, by metres."""
 
 from functools import cached_property
 
@@ -15,7 +15,7 @@ class Pairs:
         layout: All objects.
         rows: The A candidates.
         columns: The B landmarks.
-        view: The way that the speaker looks, (2,). By default, at each landmark from the open floor.
+        view: The way that the speaker looks, (2,). By default, at each landmark's front.
     """
 
     def __init__(

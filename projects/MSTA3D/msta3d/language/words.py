@@ -5,6 +5,10 @@ def _table(**meanings: str) -> dict[str, str]:
     return {phrase: key for key, listed in meanings.items() for phrase in listed.split(",")}
 
 
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
 RELATIONS = _table(
     near="near,nearby,close to,by,at,around,with,among,across from,opposite,parallel to,"
     "perpendicular to,surrounded by,surrounding,surrounds,in the vicinity of",
@@ -64,181 +68,29 @@ COLOURS = _table(
     purple="purple,violet",
     pink="pink",
 )
-RANKS = _table(**{"0": "first,1st", "1": "second,2nd", "2": "third,3rd", "3": "fourth,4th"})
-RANKS |= _table(**{"4": "fifth,5th", "5": "sixth,6th"})
-NEGATIONS = frozenset(["not", "no", "without", "never", "isnt", "doesnt", "dont", "nothing"])
-OTHERS = frozenset(["another", "other", "others", "similar", "identical", "matching", "rest"])
-PRONOUNS = frozenset(["it", "its", "they", "them", "this", "one"])
-ANYTHING = frozenset(
-    ["object", "objects", "thing", "things", "item", "items", "something", "piece", "furniture"]
-)
-VIEWERS = frozenset(["you", "your", "youre", "viewer", "we", "i"])
-ROOMS = frozenset(
-    [
-        "room",
-        "kitchen",
-        "bedroom",
-        "bathroom",
-        "livingroom",
-        "office",
-        "library",
-        "classroom",
-        "hall",
-        "hallway",
-        "area",
-        "scene",
-        "space",
-        "image",
-        "lobby",
-        "lounge",
-        "apartment",
-    ]
+RANKS = _table(first="first,1st", second="second,2nd", third="third,3rd", fourth="fourth,4th")
+RANKS |= _table(fifth="fifth,5th", sixth="sixth,6th")
+NEGATIONS = _set("not no without never isnt doesnt dont nothing")
+OTHERS = _set("another other others similar identical matching rest")
+PRONOUNS = _set("it its they them this one")
+ANYTHING = _set("object objects thing things item items something piece furniture")
+VIEWERS = _set("you your youre viewer we i")
+ROOMS = _set(
+    "room kitchen bedroom bathroom livingroom office library classroom hall hallway area scene "
+    "space image lobby lounge apartment"
 )
 # These say nothing of how a thing looks.
-FILLERS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "this",
-        "that",
-        "these",
-        "those",
-        "there",
-        "here",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "been",
-        "being",
-        "has",
-        "have",
-        "had",
-        "it",
-        "its",
-        "of",
-        "to",
-        "from",
-        "for",
-        "as",
-        "and",
-        "or",
-        "but",
-        "which",
-        "who",
-        "whose",
-        "where",
-        "what",
-        "when",
-        "if",
-        "while",
-        "then",
-        "than",
-        "so",
-        "also",
-        "find",
-        "select",
-        "choose",
-        "pick",
-        "locate",
-        "show",
-        "point",
-        "get",
-        "give",
-        "take",
-        "want",
-        "need",
-        "mean",
-        "look",
-        "looking",
-        "see",
-        "seen",
-        "please",
-        "me",
-        "my",
-        "out",
-        "up",
-        "down",
-        "off",
-        "just",
-        "only",
-        "very",
-        "most",
-        "more",
-        "directly",
-        "immediately",
-        "slightly",
-        "exactly",
-        "can",
-        "could",
-        "would",
-        "should",
-        "will",
-        "do",
-        "does",
-        "did",
-        "correct",
-        "desired",
-        "target",
-        "located",
-        "placed",
-        "situated",
-        "positioned",
-        "set",
-        "sets",
-        "sits",
-        "sit",
-        "sitting",
-        "stands",
-        "stand",
-        "standing",
-        "lies",
-        "lying",
-        "laying",
-        "hangs",
-        "hanging",
-        "mounted",
-        "resting",
-        "rests",
-        "kept",
-        "found",
-        "made",
-        "color",
-        "colour",
-        "colored",
-        "coloured",
-        "shape",
-        "shaped",
-        "side",
-        "sides",
-        "end",
-        "one",
-        "two",
-        "three",
-        "four",
-        "five",
-        "six",
-        "several",
-        "some",
-        "many",
-        "few",
-        "all",
-        "both",
-        "each",
-        "every",
-        "last",
-        "s",
-        "pair",
-        "group",
-        "row",
-        "type",
-        "kind",
-        "looks",
-        "whichever",
-        "front",
-        "back",
-        "hand",
-    ]
+FILLERS = _set(
+    "a an the this that these those there here is are was were be been being has have had it its "
+    "of to from for as and or but which who whose where what when if while then than so also find "
+    "select choose pick locate show point get give take want need mean look looking see seen "
+    "please me my out up down off just only very most more directly immediately slightly exactly "
+    "can could would should will do does did correct desired target located placed situated "
+    "positioned set sets sits sit sitting stands stand standing lies lying laying hangs hanging "
+    "mounted resting rests kept found made color colour colored coloured shape shaped side sides "
+    "end one two three four five six several some many few all both each every last s pair group "
+    "row type kind looks whichever front back hand"
 )
+VERBS = _set("is are has have sits stands there select choose find pick")
+# Before these, a word means little: "light blue", "right next to".
+STRESSES = dict(light=COLOURS, right=_set("next by beside in under below above behind at"))

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 EXTENTS = ("length", "width", "height", "base")
 _PURPOSE = re.compile(r"(?:some|any|an? )?(?:things?|where|place|objects?) (?:to|for|that) (.+)")
-_SMALL_WORDS = frozenset(
-    ["a", "an", "and", "the", "my", "on", "in", "at", "from", "with", "out", "away", "things"]
-)
+_SMALL_WORDS = "a", "an", "and", "the", "my", "on", "in", "at", "from", "with", "out", "things"
 
 
 class Kind(NamedTuple):

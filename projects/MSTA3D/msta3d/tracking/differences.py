@@ -80,7 +80,7 @@ class Comparison:
         return found
 
     def _confidence(self, rows: np.ndarray, lost: float) -> float:
-        """Judge a piece, (P,), whose points belong to objects of which the share `lost` is missing."""
+        """Judge a piece, (P,), of objects of which the share `lost` is missing."""
         own, missing = self.own, rows[self.missing[rows]]
         loose = 0.6 * (own.objects[rows] == LOOSE).mean()
         thin, _, long = np.sqrt(np.linalg.eigvalsh(np.cov(own.xyz[rows].T, bias=True)).clip(1e-9))
@@ -102,7 +102,7 @@ class Comparison:
         return float(np.sqrt(odds * (0.7 + 0.3 * visible) * (0.8 + 0.2 * passed)))
 
     def _surroundings(self, rows: np.ndarray) -> tuple[float, float]:
-        """Return the shares that the other scan shows of all around a piece, and of the building."""
+        """Return the shares that the other scan shows of all around a piece, and of its walls."""
         xyz = self.own.xyz[rows]
         reach = np.linalg.norm(np.ptp(xyz, axis=0)) / 2 + AROUND
         near = np.setdiff1d(

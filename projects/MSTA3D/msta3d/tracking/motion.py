@@ -41,8 +41,8 @@ def fit_motion(before: np.ndarray, after: np.ndarray, radius: float) -> Motion:
     others = rng.permutation(after)[:SAMPLES] - shifts[:, None]
     back = _closeness(KDTree(before).query(_moved(others, -turns, 0 * shifts))[0], radius)
     fits = forth * np.sqrt(back)
-    best = np.where(fits >= fits.max() - AS_GOOD, np.abs(turns), np.inf).argmin()
-    return Motion(float(turns[best]), float(fits.max()))
+    least = np.where(fits >= fits.max() - AS_GOOD, np.abs(turns), np.inf).argmin()
+    return Motion(float(turns[least]), float(fits.max()))
 
 
 def _closeness(gaps: np.ndarray, radius: float) -> np.ndarray:

@@ -64,7 +64,8 @@ class Visit:
             colours - colours.mean(0),
             np.where(owner < 0, rest, owner),
         )
-        self.skin = self.known = Skin(xyz, *values)
+        self.skin = Skin(xyz, *values)
+        self.known: Skin = self.skin
         self.gone: Comparison | None = None
         self.new: Comparison | None = None
         self.changes: list[Change] = []

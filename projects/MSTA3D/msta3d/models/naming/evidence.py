@@ -47,7 +47,7 @@ def mean_shapes(
 
 
 def own_classes(naming: Naming, names: Sequence[str]) -> np.ndarray:
-    """Return the probability, (I, K), of each name that is no kind but a class of a user's model."""
+    """Return the probability, (I, K), of each name that is no kind but a model's class."""
     probs = np.zeros((len(naming.label), len(names)))
     if naming.shape is not None and naming.shape_classes is not None:
         classes = {plain(name): column for column, name in enumerate(naming.shape_classes)}

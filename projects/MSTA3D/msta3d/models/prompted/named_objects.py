@@ -53,7 +53,7 @@ class NamedObjects:
             return self._take(rows[: 1 if one else None], scores)
         naming, encoder = self._evidence(prompt.texts)
         named = give_names(naming, prompt.texts, encoder)
-        table = named.probs * named.mask_score[:, None]
+        table = named.probs * naming.mask_score[:, None]
         rows, labels = (np.arange(len(table)), named.likeliest) if one else np.nonzero(table > 0.01)
         order = np.argsort(-table[rows, labels], kind="stable")
         objects = self._take(rows[order], table[rows, labels][order])

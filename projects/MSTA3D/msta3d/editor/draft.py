@@ -162,7 +162,9 @@ class Draft:
 
         if naming := start.naming:
             probs = np.pad(kept(naming.probs), [(0, 0), (0, len(names) - len(start.classes))])
-            rows = {key: kept(getattr(naming, key), key == "mask_score") for key in PER_OBJECT}
+            rows: dict = {
+                key: kept(getattr(naming, key), key == "mask_score") for key in PER_OBJECT
+            }
             naming = replace(naming, **rows | dict(label=label, probs=probs))
         return Segmentation(
             np.zeros(0, np.int32),

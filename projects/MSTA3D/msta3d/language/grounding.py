@@ -11,8 +11,8 @@ from msta3d.language.relations import Pairs, between, places
 
 LEAST, MOST = 0.01, 400  # What is less likely than that, or not among so many, is passed over.
 # What is left of a score where a clause, a colour or a size does not fit at all.
-WRONG_CLAUSE, WRONG_COLOUR, WRONG_SIZE, WRONG_PLACE = 0.1, 0.15, 0.25, 0.3
-ENOUGH_COLOUR = 0.5  # The share of an object at which a colour is its own.
+WRONG_CLAUSE, WRONG_COLOUR, WRONG_SIZE, WRONG_PLACE = 0.1, 0.04, 0.25, 0.3
+ENOUGH_COLOUR = 0.35  # The share of an object at which a colour is its own.
 
 
 def ground(

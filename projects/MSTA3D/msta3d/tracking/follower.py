@@ -17,6 +17,7 @@ from msta3d.tracking.visit import WEAK, Visit
 
 # An object may have moved if this share of its points is missing. At the second, it has not stayed.
 STIRRED, GONE = 0.2, 0.6
+FITS = 0.25  # The one object is taken to be a mask that shares so much with its place.
 SAME = 0.4  # A change is about an object if each is this share of the other.
 LOOKALIKES = 8  # The best answers to one object that the tracker chooses from.
 SURE_COSINE = 0.7  # Among all the objects of another room, some always look a little alike.
@@ -84,23 +85,25 @@ class Follower:
             return head.answer(scan, self.prompt)
         if self.target is None:  # The first scan had no answer, so there is nothing to follow.
             return visit.objects[:0]
-        if (where := self._whereabouts(visit)).any():
+        where = self._whereabouts(visit)
+        objects, owner = claim_superpoints(visit.objects, visit.fine, 0)
+        counts = np.bincount(owner[where] + 1, minlength=len(objects) + 1)[1:]
+        sizes = np.bincount(owner + 1, minlength=len(objects) + 1)[1:]
+        if (fits := counts / np.maximum(sizes, where.sum()).clip(1)).max(initial=0) > FITS:
+            return take_objects(objects, fits.argmax(keepdims=True))
+        if where.sum() > (1 - GONE) * (self.owners == 0).sum():
             marks = torch.from_numpy(where[visit.cells]).to(scan.xyz.device)[None]
             return head.answer(scan, mask_prompt(scan.xyz, scan.superpoints, marks))
         objects = head.answer(scan, self.target, one=False)[:LOOKALIKES]
         return scoring(objects, WEAK * head.score_thr["like"])
 
     def _whereabouts(self, visit: Visit) -> np.ndarray:
-        """Return the surface of the one object, (M,) bool, if it has stayed or is seen to move."""
-        where = np.zeros(len(visit.skin), bool)
-        if not (visit.gone and visit.new) or self.owners is None or not (self.owners == 0).any():
-            return where
+        """Return the one object's surface, (M,) bool, where it has stayed or is seen to move."""
+        assert self.owners is not None
         for change in visit.changes:
             if _about(self.owners, change.before) == 0:
-                where[change.after] = True
-                return where
-        stayed = visit.gone.missing[self.owners == 0].mean() < GONE
-        return stayed & (visit.new.carry(self.owners) == 0)
+                return np.isin(np.arange(len(visit.skin)), change.after)
+        return visit.new.carry(self.owners) == 0 if visit.new else np.zeros(len(visit.skin), bool)
 
     def _match(
         self,
@@ -121,7 +124,7 @@ class Follower:
         overlaps = np.zeros((rows + 1, columns + 1))
         np.add.at(overlaps, (visit.gone.carry(owner), old), 1)
         sizes, changed = overlaps.sum(0), np.zeros(overlaps.shape, bool)
-        overlaps /= sizes.clip(1)
+        overlaps /= np.sqrt(np.outer(np.bincount(owner % (rows + 1), minlength=rows + 1), sizes)).clip(1)
         changed[:, sizes == 0] = True
         for change in visit.changes:
             row, track = _about(owner, change.after), _about(old, change.before)

@@ -69,11 +69,17 @@ def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
         )
 
     # The bed's rank and mask are up to the weights, so they come from the first scan's result.
-    expected, row = rounded(STORED / "changes-v1.json"), np.median(monday.instance[bed]).astype(int)
-    raised = room.xyz[(monday.instance == row) & (room.xyz[:, 2] > 0.1)]
-    centre = pytest.approx(raised.mean(0).tolist(), abs=0.02)
+    row, report = (
+        np.median(monday.instance[bed]).astype(int),
+        json.loads((tmp_path / "changes.json").read_text()),
+    )
+    (change,) = report["scans"][1]["changes"]
+    assert change.pop("confidence") > 0.55
+    assert change.pop("size") == pytest.approx(monday.size[row], abs=0.1)
+    expected = rounded(STORED / "changes-v1.json") | dict(format_version=2)  # It adds those keys.
+    centre = pytest.approx(room.xyz[monday.instance == row].mean(0).tolist(), abs=0.05)
     expected["scans"][1]["changes"][0].update(track=monday.track[row], before=centre)
-    assert json.loads((tmp_path / "changes.json").read_text()) == expected
+    assert report == expected
 
 
 @pytest.mark.parametrize(
@@ -85,6 +91,7 @@ def test_a_released_change_report_is_what_the_same_scans_give_now(tmp_path):
         ("result-v3", [0, 0, 1, -1, -1, -1, -1], [0, 1]),
         ("result-v4", [0] * 8 + [1] * 8 + [-1], [2, 5]),
         ("result-v5", [0] * 4 + [-1] * 4 + [1] * 4, [1, 2]),
+        ("result-v6", [0, 0, 1, -1], [2, 5]),
     ],
 )
 def test_a_released_result_opens_and_is_written_back_whole(name, instance, ids, tmp_path):

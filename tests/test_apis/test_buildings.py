@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from msta3d import PromptedInferencer
+from msta3d.synthetic.core.shapes import turn
 from msta3d.synthetic.room import generate_room
 
 RISE = np.array([0, 0, 3.1, 0, 0, 0])
@@ -63,3 +64,26 @@ def test_a_change_upstairs_is_reported_there_alone(finder, scan, room):
     (change,) = entry["changes"]
     assert change["change"] == "removed"
     np.testing.assert_allclose(change["before"], (room[bed] + RISE).mean(0)[:3], atol=0.3)
+
+
+def test_a_floor_is_searched_and_tracked_in_tiles(finder, scan, room):
+    bed, step = scan.fields["semantic"] == 4, np.ptp(room[:, 0]) + 0.2
+    count = int(finder.model.tiling.max_extent / step) + 1
+    rooms = [
+        room * (1, (-1) ** (k > 0), 1, 1, 1, 1) + k * step * np.eye(6)[0] for k in range(count)
+    ]
+    encoded, alone = finder.encode(np.concatenate(rooms)), found(scan, finder.find(room).instance)
+    assert len(encoded.scan.parts) > 2
+    parts = np.split(finder.find(encoded).instance, count)
+    assert np.mean([found(scan, part) for part in parts]) >= 0.85 * alone > 5
+    beds = finder.find(encoded, names="bed")
+    assert len(beds) == count == sum(found(scan, part) for part in np.split(beds.instance, count))
+    boxed = finder.find(encoded, box=beds.box[0] + np.repeat([-0.02, 0.02], 3)).instance == 0
+    assert boxed[beds.instance == 0].mean() > 0.8
+
+    after = np.concatenate([*rooms[:-1], rooms[-1][~bed]])
+    after[:, :3] = turn(after[:, :3], 0.6)
+    _, (_, entry) = finder.track([encoded, after])
+    (change,) = entry["changes"]
+    assert (change["change"], change["class"]) == ("removed", "bed")
+    np.testing.assert_allclose(change["before"], rooms[-1][bed].mean(0)[:3], atol=0.3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from msta3d import MSTA3DInferencer, PromptedInferencer
+from msta3d import MSTA3DInferencer, ObjectNamer, PromptedInferencer
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights
 from msta3d.fileio.results import read_result
@@ -123,13 +123,45 @@ def test_bad_prompts_name_their_cause(finder, room, prompt, message):
         finder.find(room, **prompt)
 
 
+def test_known_names_and_sentences_need_no_download(finder, scan, room, monkeypatch):
+    monkeypatch.setattr(finder.model.text_encoder, "_load", None)
+    monkeypatch.setattr("msta3d.apis.prompted_inferencer.ObjectNamer", None)
+    found = finder.find(room, names="toilet, Chairs")
+    assert len(found) > 1 and set(found.label) == {1} and found.classes == ("toilet", "Chairs")
+    assert (scan.fields["semantic"][found.instance >= 0] == 5).mean() > 0.7
+    assert not len(finder.find(room, text="the bathtub"))
+    named, described = finder.find(room, names="bed"), finder.find(room, text="the bed")
+    assert iou(described.instance == 0, scan.fields["semantic"] == 4) > 0.5
+    assert (named.instance == described.instance).all() and named.score == pytest.approx(
+        described.score
+    )
+    bed = scan.xyz[described.instance == 0].mean(0)
+    picks = [
+        finder.find(room, text=f"a chair. it is {way} the bed.")
+        for way in ("closest to", "far from")
+    ]
+    near, far = (np.linalg.norm(pick.centre[0] - bed) for pick in picks)
+    assert near + 0.5 < far
+
+
+def test_other_names_are_told_by_pictures_once(finder, scan, encoders, text_cache, monkeypatch):
+    namer, calls = ObjectNamer(encoders["siglip"], views=1, device="cpu"), []
+    picture = namer.picture
+    monkeypatch.setattr(namer, "picture", lambda *args: calls.append(args) or picture(*args))
+    monkeypatch.setitem(vars(finder), "namer", namer)
+    room = finder.encode(scan)
+    assert finder.find(room, names="kiln", score_thr=0).score.min() > 0
+    assert len(finder.find(room, text="the kiln by the bed", score_thr=0)) == len(calls) == 1
+
+
 @pytest.mark.pretrained
-def test_names_and_sentences(finder, scan, room):
+def test_the_trained_head_answers_names_and_sentences_too(finder, scan, monkeypatch):
     pytest.importorskip("transformers")
-    found = finder.find(room, names="giraffe, chair")
+    monkeypatch.setattr(finder.head, "by_names", False)
+    found = finder.find(room := finder.encode(scan), names="giraffe, chair", score_thr=0.45)
     assert len(found) > 1 and set(found.label) == {1} and found.classes == ("giraffe", "chair")
     assert (scan.fields["semantic"][found.instance >= 0] == 5).mean() > 0.7
-    assert not len(finder.find(room, text="the elephant"))
+    assert not len(finder.find(room, text="the elephant", score_thr=0.4))
     bed = finder.find(room, text="the bed").instance == 0
     assert iou(bed, scan.fields["semantic"] == 4) > 0.5
 

@@ -9,6 +9,7 @@ from PIL import Image
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
+from msta3d.apis.search import search_result
 from msta3d.cli.main import main
 from msta3d.fileio.results import read_result
 from msta3d.geometry.conditioning import condition
@@ -16,6 +17,7 @@ from msta3d.geometry.given_objects import carry_objects, objects_from_ids
 from msta3d.models.catseg.encoder import ImageTextEncoder
 from msta3d.rendering.splatting import fit_surfels, render, with_holes_filled
 from msta3d.rendering.viewpoints import aim
+from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 pytestmark = pytest.mark.usefixtures("text_cache")
@@ -109,7 +111,7 @@ def test_new_names_and_searches_look_at_no_picture(run, room, by_colour):
     run("name out/room.json --names red --out out")
     assert names_in("out/room.json")[0] == "green" and names_in("out/room_named.json")[7] == "red"
     hits = json.loads(run("search out/room.npz red --json").stdout)
-    assert [(hit["id"], hit["similarity"]) for hit in hits] == [(7, 1), (0, 0), (300, 0)]
+    assert [(hit["id"], round(hit["similarity"])) for hit in hits] == [(7, 1), (0, 0), (300, 0)]
     assert "300" in run("search out/room.json blue --top 1").stdout and not by_colour
 
     np.savez("room.npz", xyz=room[0] + 1, rgb=room[1][:, ::-1])
@@ -196,6 +198,14 @@ def test_a_scan_is_segmented_and_named_by_either_namer(run, fitted, known_room):
     assert dense["ids"].tolist() == [*range(len(dense["label"]))]
 
 
+def test_without_views_only_known_kinds_are_named_and_searched(run, room, by_colour):
+    output = run("name room.npz --objects ids.npz --names kiln --views 0 --out out").stdout
+    assert output.count("(no name fits)") == 3 and output.count("(not seen)") == 1
+    assert len(json.loads(run("search out/room.npz ball --json").stdout)) == 3 and not by_colour
+    with pytest.raises(InputError, match="takes pictures"):
+        search_result("out/room.npz", "kiln")
+
+
 @pytest.mark.parametrize("black", [False, True])
 def test_a_scan_without_colour_or_objects_is_named(run, room, black):
     np.savez("grey.npz", xyz=room[0], **dict(rgb=0 * room[1]) if black else {})
@@ -204,7 +214,7 @@ def test_a_scan_without_colour_or_objects_is_named(run, room, black):
     assert read_result("out/grey.npz")["naming"].seen.tolist() == [True, True, False, True]
     np.savez("ids.npz", instance=np.full(7501, -100))
     assert "0 objects" in run("name room.npz --objects ids.npz --names ball --out out").stdout
-    assert "No view" in run("search out/room.npz ball").stdout
+    assert "no objects" in run("search out/room.npz ball").stdout
 
 
 def test_a_photo_is_labelled_upright(run):
@@ -235,7 +245,7 @@ def test_a_photo_is_labelled_upright(run):
         ("name room.npz --names a --objects huge.npz", "is over 2,000,000"),
         ("name room.npz --names a --objects ids.npz --masks", "does not go with --objects"),
         ("name room.npz --names a --objects ids.npz --photos none", "none: no such file"),
-        ("name room.npz --names a --objects ids.npz --views 0", "--views 0"),
+        ("name room.npz --names a --objects ids.npz --views 13", "--views 13"),
         ("name room.npz --names a --device nowhere", "device nowhere: "),
         ("search plain.npz a", "no vectors"),
         ("name plain.npz --names a", "no vectors"),

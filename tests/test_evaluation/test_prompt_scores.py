@@ -28,6 +28,7 @@ def truth(tracks=(7, 8, 9), **more):
             named=[0, 1],
             moved=[],
             twins=[],
+            unseen=[],
         )
         | more
     )
@@ -98,13 +99,17 @@ def test_idf1_switches_and_video_ap():
 
 
 def test_changes():
-    scans = [found([0], [1], [2]), found([0], [1], [2], tracks=[1, 0, 3])]
-    truths = [truth(), truth((8, 7, 5), moved=[7, 8])]
-    changes = [("moved", 0), ("removed", 2), ("removed", 1)]
-    reports = [[], [dict(change=kind, track=track) for kind, track in changes]]
-    answers = [dict(tracked=s, changes=c) for s, c in zip(scans, reports, strict=True)]
-    assert means(tracking.score_changes(answers, list(map(mask_ious, scans, truths)), truths)) == {
-        "moved, precision": 1,
+    truths, on = [truth(), truth((8, 7, 5), moved=[7, 8])], np.eye(4, dtype=bool)[:, POINTS]
+    changes = [("moved", on[0], on[1]), ("moved", on[1], on[1])]
+    changes += [("removed", on[2], None), ("removed", on[1], None)]
+    answers = [dict(changes=[]), dict(changes=changes)]
+    hidden = [truth(unseen=[5]), truth((8, 7, 5), unseen=[9])]
+    assert means(tracking.score_changes(answers, hidden)) == {
+        "moved, precision": 0,
+        "removed, precision": 0,
+    }
+    assert means(tracking.score_changes(answers, truths)) == {
+        "moved, precision": 0.5,
         "moved, recall": 0.5,
         "removed, precision": 0.5,
         "removed, recall": 1,

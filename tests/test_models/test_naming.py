@@ -6,9 +6,8 @@ import pytest
 import torch
 
 from msta3d.apis.object_namer import ObjectNamer
-from msta3d.apis.scans import open_scan
 from msta3d.models.naming.evidence import measure_extents
-from msta3d.models.naming.name_odds import give_names, name_probabilities
+from msta3d.models.naming.name_odds import give_names, name_probabilities, needs_pictures
 from msta3d.structures.kinds import kind_of, kinds
 from msta3d.structures.label_sets import label_set, semantic_classes
 from msta3d.structures.naming import Naming
@@ -93,12 +92,32 @@ def test_a_name_outside_the_kinds_loses_nothing_by_shape_and_size():
     assert given(pictures, names, ENCODER) == ["kiln", None]
 
 
+def test_a_doubtful_mask_gets_no_name():
+    naming = objects(*[("bed", (2, 1.5, 0.6, 0), "")] * 2)
+    assert given(replace(naming, mask_score=np.array([0.9, 0.3])), ["bed"]) == ["bed", None]
+
+
+def test_a_purpose_fits_the_kinds_that_serve_it():
+    naming = objects(("toilet", (0.7, 0.4, 0.7, 0), ""), ("sofa", (2, 0.9, 0.8, 0), ""))
+    probs = name_probabilities(naming, ["Something to sit on.", "somewhere to store clothes"])
+    assert probs[1, 0] > 0.9 and np.delete(probs, 2).max() < 0.1
+
+
+def test_a_class_of_a_users_model_is_named_without_pictures():
+    naming = objects(("bed", (2, 1, 0.5, 0), ""), ("box", (0.5, 0.4, 0.3, 0.8), ""))
+    classes = [dict(bed="Berth", box="printer").get(name, name) for name in CLASSES]
+    naming, names = replace(naming, shape_classes=np.array(classes)), ["berth", "printer", "kiln"]
+    assert given(naming, names) == names[:2]
+    asked = [*names, "toaster", "couch"]
+    assert [needs_pictures(name, naming) for name in asked] == [False, False, True, True, False]
+
+
 def test_true_masks_are_named_without_pictures(plugin):
     scan, starter = generate_varied_room(3), label_set("starter")
     ids = scan.fields["instance"].astype(int)
     ids[~np.isin(scan.fields["semantic"], starter.class_ids[:17])] = -1
     truth = [scan.fields["semantic"][ids == row][0] for row in np.unique(ids[ids >= 0])]
     namer = ObjectNamer(views=0, device="cpu")
-    probs = namer.probabilities(namer.look(open_scan(scan), ids), starter.classes[:17])
+    probs = namer(scan, ids, starter.classes[:17]).naming.probs
     assert len(set(truth)) > 3
     assert (np.take(starter.class_ids, probs.argmax(1)) == truth).mean() > 0.7

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 
@@ -143,9 +144,20 @@ def test_prompts(measure, tmp_path):
     assert float(rows["box"]["Tuning"][:5]) > 0.7 and float(rows["id kept"]["Tuning"][:5]) > 0.9
 
 
-@pytest.mark.pretrained
+def test_sentences_and_changes(measure, tmp_path):
+    room = generate_room(3)
+    shutil.copy(path := save(room, tmp_path), path.with_stem("scene0000_01"))
+    bed = dict(instance=int(room.fields["instance"][room.fields["semantic"] == 4][0]), semantic=4)
+    records = [dict(bed, dataset="own", scan_id=path.stem, text=t) for t in ("a bed", "a chair")]
+    (tmp_path / "referring").mkdir()
+    (tmp_path / "referring/rooms.json.gz").write_bytes(gzip.compress(json.dumps(records).encode()))
+    assert measure("sentences", "rooms", "--data", tmp_path)["own"]["Tuning"] == "0.500 (1/2)"
+    rows = measure("changes", "--data", tmp_path, "--draws", 1)
+    assert rows["Reports for a pair as it is"]["Tuning"] == "0.000 (0/1)"
+    assert float(rows["Reported"]["Tuning"][:5]) >= 0.6
+
+
 def test_prompt_tasks(measure, rescans):
-    pytest.importorskip("transformers")
     rows = measure("prompt-tasks", "--data", rescans, "--split", "val", key=2)
     assert rows["segmentation AP50"]["count"] == "3"
     assert float(rows["segmentation AP50"]["model"]) > 0.5

@@ -1,5 +1,7 @@
 """The follower, with a stand-in for the model that knows the true objects."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,8 @@ from msta3d.structures.frame import Frame
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.prompts import KINDS, EncodedScan, Prompt
 from msta3d.synthetic.core.shapes import turn
-from msta3d.tracking.follower import Follower, Visit
+from msta3d.tracking.follower import Follower
+from msta3d.tracking.visit import Visit
 
 PLACES = {1: (1, 1), 2: (3, 1), 3: (4, 3), 4: (1, 3)}
 
@@ -19,6 +22,9 @@ class Oracle:
 
     def __init__(self):
         self.missed = ()
+
+    def on_structure(self, scan):
+        return np.arange(9) == 0
 
     def answer(self, scan, prompt, one=True):
         ids = [k for k in scan.superpoints.unique().tolist() if k and k not in self.missed]
@@ -39,13 +45,14 @@ def room(places, seed, yaw=0.0, size=(6, 4.5), reach=9):
     shell[:7000, 2], shell[7000:10_000, 0], shell[10_000:13_500, 1] = 0, 0, 0
     shell[13_500:, 0] = size[0]
     parts = [shell]
-    for x, y in places.values():
+    for number, (x, y) in places.items():
         box = rng.uniform(-0.3, 0.3, (700, 3))
         box[np.arange(700), rng.integers(3, size=700)] = rng.choice((-0.3, 0.3), 700)
-        parts.append(box + np.array([x, y, 0.45]))
+        parts.append(box * (1, 1, 0.4 + 0.4 * (number % 5)) + (x, y, 0.25 + 0.12 * (number % 5)))
     xyz, ids = np.concatenate(parts), np.repeat([0, *places], list(map(len, parts)))
     xyz, ids = xyz[xyz[:, 0] < reach], ids[xyz[:, 0] < reach]
-    return EncodedScan({}, torch.tensor(turn(xyz, yaw)).float(), torch.tensor(ids), *[None] * 3, 0)
+    xyz, colours = torch.tensor(turn(xyz, yaw)).float(), torch.zeros(9, 13)
+    return EncodedScan({}, xyz, torch.tensor(ids), None, None, colours, 0)
 
 
 def follow(scans, prompt=None, missed=None):
@@ -53,7 +60,8 @@ def follow(scans, prompt=None, missed=None):
     model, earlier, results = Oracle(), None, []
     follower = Follower(model, prompt or Prompt())
     for index, scan in enumerate(scans):
-        model.missed, visit = (missed or {}).get(index, ()), Visit(scan, Frame(), earlier)
+        model.missed = (missed or {}).get(index, ())
+        visit = Visit(model, scan, Frame(), earlier)
         earlier = earlier if visit.placement is None else visit
         objects, changes = follower.update(visit)
         tracks = dict(zip(objects.labels_3d.tolist(), objects.tracks.tolist(), strict=True))
@@ -82,6 +90,20 @@ def test_an_object_that_the_model_misses_is_no_change():
     assert results[0][0][2] == results[2][0][2]
 
 
+def test_a_change_is_reported_where_the_model_finds_no_object():
+    later = {1: (1, 1), 2: (3, 1), 4: (1, 3)}
+    _, (_, changes) = follow([room(PLACES, 0), room(later, 1)], missed={0: (3,)})
+    assert kinds(changes) == {None: "removed"} and changes[None]["track"] is None
+    np.testing.assert_allclose(changes[None]["before"][:2], PLACES[3], atol=0.05)
+    np.testing.assert_allclose(changes[None]["size"], (0.6, 0.6, 0.96), atol=0.1)
+
+
+def test_a_removal_shows_once_a_scan_covers_its_place_again():
+    places, later = {**PLACES, 3: (5.3, 3)}, {1: (1, 1), 2: (3, 1), 4: (1, 3)}
+    results = follow([room(places, 0), room(later, 1, reach=4.2), room(later, 2)])
+    assert [kinds(changes) for _, changes in results] == [{}, {}, {3: "removed"}]
+
+
 def test_what_a_scan_does_not_cover_is_neither_removed_nor_added():
     places = {**PLACES, 3: (5.3, 3)}
     results = follow([room(places, 0), room(places, 1, reach=4.2), room(places, 2)])
@@ -90,9 +112,7 @@ def test_what_a_scan_does_not_cover_is_neither_removed_nor_added():
 
 def test_another_room_is_not_aligned_and_shares_no_id():
     other = room({1: (1, 1), 6: (2, 2), 7: (1, 2.2), 8: (2, 1)}, 1, size=(3.1, 2.9))
-    squashed = EncodedScan(
-        {}, other.xyz * torch.tensor([1, 1, 3]), other.superpoints, *[None] * 3, 0
-    )
+    squashed = replace(other, xyz=other.xyz * torch.tensor([1, 1, 3]))
     (first, _), (second, changes), (third, later) = follow(
         [room(PLACES, 0), squashed, room(PLACES, 2)]
     )
@@ -112,6 +132,6 @@ def test_one_object_is_followed_until_it_is_absent(missed):
 
 def test_scans_in_different_units_are_laid_on_each_other_at_their_true_size():
     on_a_wall = (0, -2, -1)  # Of the files' origin, to which a scaled guess shrinks a whole scan.
-    first = Visit(room(PLACES, 0), Frame(1, origin=on_a_wall), None)
-    second = Visit(room(PLACES, 1), Frame(0.001, origin=on_a_wall), first)
+    first = Visit(Oracle(), room(PLACES, 0), Frame(1, origin=on_a_wall), None)
+    second = Visit(Oracle(), room(PLACES, 1), Frame(0.001, origin=on_a_wall), first)
     np.testing.assert_allclose(second.placement, np.eye(4), atol=0.02)

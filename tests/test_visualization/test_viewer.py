@@ -8,7 +8,7 @@ import pytest
 from scipy.ndimage import distance_transform_edt
 
 from fixtures.browser import in_both, middle, screen, watch, where
-from msta3d.export.change_report import ViewerChanges, describe_scan
+from msta3d.export.change_report import describe_scan, viewer_changes
 from msta3d.export.export import Export
 from msta3d.export.result_folder import ResultFolder
 from msta3d.structures.frame import Frame
@@ -19,6 +19,7 @@ from msta3d.synthetic.room import generate_room
 
 FLOOR, CEILING, WOOD = (0, 160, 160), (250, 250, 0), (200, 120, 40)
 COLOURS, WHITE = instance_colours(np.arange(40)), (255, 255, 255)
+BEFORE, NOW = (0, 170, 255), (255, 120, 0)
 SCREEN = dict(width=800, height=520)
 
 
@@ -345,9 +346,7 @@ def rescan(room, segmentation_of):
     scan, found = room
     frame, away = Frame(), np.eye(4)
     away[:3, 3] = (-50, 0, 0)
-    before, shown = replace(found, track=np.array([4, 30, 7])), ViewerChanges()
-    shown.of(describe_scan(before, "a", frame, np.eye(4), 1, []), scan, before)
-
+    tops = [scan.xyz[found.instance == index][::4] for index in range(3)]
     centres = [scan.xyz[found.instance == index].mean(0) for index in range(3)]
     shifts = np.array([(0, 2.3, 0), (0, 1.25, 0), (0, 0, 0), (0, 0, 0)])
     xyz = scan.xyz + shifts[found.instance] + (50, 0, 0)
@@ -358,18 +357,30 @@ def rescan(room, segmentation_of):
         dict(change="added", track=9, label=0, after=centres[0] + shifts[0]),
         dict(change="removed", track=4, label=1, before=centres[0]),
     ]
-    scan = replace(scan, xyz=xyz)
-    return scan, after, shown.of(describe_scan(after, "b", frame, away, 1, changes), scan, after)
+    changes[0].update(shape=tops[1], turn=-np.pi / 2, size=(1, 0.5, 0.1), confidence=0.874)
+    changes[2].update(shape=tops[0])
+    loose = dict(after=centres[2] + (0, 0, 1), new_shape=tops[2] + (0, 0, 1))
+    changes.append(dict(loose, change="added", track=None, label=None))
+    gaps = np.r_[
+        np.c_[tops[0], -np.ones(len(tops[0]))], np.c_[tops[2] + (0, 0, 1), np.ones(len(tops[2]))]
+    ]
+    entry = describe_scan(after, "b", frame, away, 1, changes)
+    return (
+        replace(scan, xyz=xyz),
+        after,
+        viewer_changes(entry, changes, gaps, np.linalg.inv(away), False),
+    )
 
 
 @in_both
 def test_a_change_shows_its_places(show, rescan):
     page = show(*rescan[:2], changes=rescan[2])
-    moved, added, removed = (buttons := page.locator("#changes button")).all()
+    moved, added, removed, loose = (buttons := page.locator("#changes button")).all()
     assert buttons.all_inner_texts() == [
-        "<b>desk track 30: moved by 1.25 m",
+        "<b>desk track 30: moved by 1.25 m, turned -90° · 1.00 \u00d7 0.50 \u00d7 0.10 m · 87%",
         "<b>desk track 9: added",
         "bin track 4: removed",
+        "object: added",
     ]
     start, tracks = screen(page), COLOURS[[30, 9, 7]]
 
@@ -397,6 +408,13 @@ def test_a_change_shows_its_places(show, rescan):
     added.click()
     assert seen(page, tracks) == [1] and labels() == ["<b>desk, added"]
     assert old_points(screen(page)) < 500
+
+    loose.click()
+    assert labels() == ["object, added"] and where(screen(page), NOW).sum() > 1000
+    page.keyboard.press("Escape")
+    assert not where(screen(page), BEFORE).any()
+    page.get_by_label("Distances").check()
+    assert min(where(screen(page), colour).sum() for colour in (BEFORE, NOW)) > 200
 
 
 def test_a_scan_that_is_not_aligned_says_so(show, room):

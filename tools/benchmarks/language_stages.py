@@ -25,8 +25,8 @@ from msta3d.synthetic.varied.rescans import generate_rescan
 NAMES, OBJECTS = SCANNET.classes[:17], 30
 NAME_LISTS = {"ten new names": NAMES[:10], "ScanNet200's": "scannet200", "again": "scannet200"}
 PROMPTS = dict(
-    names=lambda xyz, i: [f"chair {i}", f"table {i}"],
-    text=lambda xyz, i: f"the chair nearest the door {i}",
+    names=lambda xyz, i: ["chair", "table"],
+    text=lambda xyz, i: "the chair nearest the door",
     click=lambda xyz, i: xyz[i],
     box=lambda xyz, i: np.r_[xyz[i] - 0.4, xyz[i] + 0.4],
 )
@@ -46,7 +46,7 @@ def _prompt(kind: str, encoded: bool, case: Case) -> Callable:
 
 
 def prompts(case: Case) -> Iterator[Comparison]:
-    """A further prompt on the encoded scan, and a first from the file. Every sentence is new."""
+    """A further prompt on the encoded scan, and a first from the file."""
     for kind in PROMPTS:
         sides = [
             Side("further", partial(_prompt, kind, True)),

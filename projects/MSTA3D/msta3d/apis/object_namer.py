@@ -28,6 +28,7 @@ from msta3d.models.naming.evidence import measure_extents
 from msta3d.models.naming.name_odds import give_names, name_probabilities
 from msta3d.models.naming.namers import CropNamer, DenseNamer
 from msta3d.structures.errors import InputError
+from msta3d.structures.kinds import kind_of, kinds_for
 from msta3d.structures.label_sets import semantic_classes
 from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
@@ -132,6 +133,8 @@ class ObjectNamer:
         """Return the probability that each object is what a description names, (I,)."""
         target = parse(text).target
         phrase = " ".join([*target.colours, target.phrase]) if target.name else text
+        if not (naming.vectors.shape[1] or kind_of(phrase)[0] >= 0 or kinds_for(phrase)):
+            raise InputError(f"{text!r:.40} takes pictures; name the objects without --views 0")
         return name_probabilities(self._checked(naming), [phrase], self.encoder)[:, 0]
 
     def _checked(self, naming: Naming) -> Naming:

@@ -260,7 +260,9 @@ def describe_objects(segmentation: Segmentation) -> list[dict[str, Any]]:
         for index, label in enumerate(segmentation.label)
     ]
     if naming := segmentation.naming:
-        flags = np.c_[naming.seen, naming.known].tolist()
+        flags = np.c_[
+            naming.seen if naming.vectors.shape[1] else naming.known, naming.known
+        ].tolist()
         for entry, probs, (seen, known) in zip(objects, naming.probs, flags, strict=True):
             order = np.argsort(-probs, kind="stable")
             entry["seen"] = seen

@@ -1,7 +1,5 @@
 """Laying one upright scan of a room on another. Lengths are in metres."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter
@@ -15,7 +13,8 @@ from msta3d.structures.frame import move, turn_up
 
 CELL = 0.06  # Scans are thinned to this, so that their densities do not count.
 NEAR = 0.1
-MIN_OVERLAP, MUTUAL_OVERLAP = 0.6, 0.4  # Of either scan, or else of both.
+MIN_OVERLAP = 0.6
+LOW_OVERLAP, MIN_CORRELATION = 0.35, 0.6  # That will do too, if the colours agree so well.
 SURE_OVERLAP = 0.85  # A guess that reaches this needs no search.
 SLICES = (0.6, 1.1)  # Heights at which the floor plans are cut.
 STIFFNESS = 1.0  # Drift changes over no less than so many metres.
@@ -29,6 +28,7 @@ class Outline:
 
     Args:
         xyz: Positions with z up, (N, 3).
+        colours: Theirs, on any scale, (N, 3), if they are to count.
 
     Attributes:
         level: The transform that lays the middle of its floor on the origin, untilted, (4, 4). Of
@@ -36,7 +36,7 @@ class Outline:
         heights: How far each of the N points lies above the floor under it, (N,).
     """
 
-    def __init__(self, xyz: np.ndarray) -> None:
+    def __init__(self, xyz: np.ndarray, colours: np.ndarray | None = None) -> None:
         cells = number_cells(xyz, CELL)
         means = group_means(xyz.astype(float), cells)
         storey, floor = find_floors(means)
@@ -48,6 +48,7 @@ class Outline:
         flat = move(means - raised, self.level)
         kept = (flat[:, 2] > 0.15) & (flat[:, 2] < np.percentile(flat[:, 2], 99) - 0.15)
         self.xyz, self.flat = means[kept], flat[kept]
+        self.colours = 0 * self.xyz if colours is None else group_means(colours, cells)[kept]
         self.sample = np.random.default_rng(0).permutation(self.xyz)[:SAMPLE]
         self.tree = KDTree(self.xyz)
 
@@ -94,17 +95,29 @@ def register(
     if min(len(source.xyz), len(target.xyz)) < MIN_POINTS:
         return None, 0.0
 
-    def overlap(matrix: np.ndarray, radius: float = NEAR, pick: Callable = max) -> float:
+    def overlap(matrix: np.ndarray, radius: float = NEAR) -> float:
         forth = target.near(move(source.sample, matrix), radius)
         back = source.near(move(target.sample, np.linalg.inv(matrix)), radius)
-        return float(pick(forth.mean(), back.mean()))
+        return float(max(forth.mean(), back.mean()))
 
     starts = [guess] if overlap(guess) > SURE_OVERLAP else [guess, *_search(source, target)]
     best = _refine(source, target, max(starts, key=lambda start: overlap(start, 1.5 * NEAR)))
     if overlap(best, NEAR / 2) < overlap(guess, NEAR / 2) + 0.02:
         best = guess
-    fits = overlap(best) >= MIN_OVERLAP or overlap(best, pick=min) >= MUTUAL_OVERLAP
-    return best if fits else None, overlap(best)
+    least = LOW_OVERLAP if _colours_agree(source, target, best) else MIN_OVERLAP
+    return best if (share := overlap(best)) >= least else None, share
+
+
+def _colours_agree(source: Outline, target: Outline, matrix: np.ndarray) -> bool:
+    """Any two rooms share some walls, but only two scans of one have their colours in common."""
+    gaps, rows = target.tree.query(move(source.xyz, matrix), distance_upper_bound=NEAR)
+    if (near := gaps < NEAR).sum() < MIN_POINTS:
+        return False
+    ours, theirs = (c - c.mean(0) for c in (source.colours[near], target.colours[rows[near]]))
+    return bool(
+        (ours * theirs).sum()
+        > MIN_CORRELATION * np.sqrt((ours**2).sum() * (theirs**2).sum()) + 1e-3
+    )
 
 
 def bend(xyz: np.ndarray, target: KDTree) -> np.ndarray:

@@ -139,7 +139,8 @@ class _Phrase:
 
 def _tokens(text: str) -> Iterator[Token]:
     """Take the longest known phrase at each place."""
-    found, start = re.findall(r"\w+|[.;!?,:]", re.sub(" ?['\u2019]", "", plain(text))), 0
+    text = re.sub(r"(?<!it)(?<!it )'s\b", "", plain(text).replace("\u2019", "'"))
+    found, start = re.findall(r"\w+|[.;!?,:]", re.sub(" ?'", "", text)), 0
     while start < len(found):
         for end in range(min(start + LONGEST, len(found)), start, -1):
             phrase = " ".join(found[start:end])
@@ -161,10 +162,12 @@ def _known(phrase: str) -> Token | None:
     for part, table in _TABLES.items():
         if phrase in table:
             return Token(part, table[phrase], phrase)
+    if phrase not in words.FILLERS and kind_named(phrase) >= 0:
+        return Token("kind", phrase, phrase)
     for part, members in _SETS.items():
         if phrase in members:
             return Token(part, phrase, phrase)
-    return Token("kind", phrase, phrase) if kind_named(phrase) >= 0 else None
+    return None
 
 
 def _mentions(tokens: list[Token]) -> Iterator[Item]:
@@ -196,6 +199,11 @@ def _part(item: Item) -> str:
     return item.part if isinstance(item, Token) else "mention"
 
 
+def _follows(items: list[Item], word: Item) -> bool:
+    """Tell whether a thing comes straight after a word."""
+    return any(one is word and isinstance(other, Mention) for one, other in pairwise(items))
+
+
 def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
     """Give each relation the things that follow it, up to the next verb or pause."""
     phrase, negated, joined, rank = None, False, True, None
@@ -208,6 +216,11 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
                 joined = False
                 continue
         elif item.part == "relation":
+            if item.meaning in ("left", "right") and _follows(items, item):
+                if phrase:  # "Next to the left chair" says nothing of the target's own side.
+                    continue
+                yield _Phrase(item.meaning, False, rank=rank or 0)  # "The left chair."
+                continue
             # "On the left" is one relation, and so is "closest in front of".
             if phrase and (phrase.landmarks or phrase.relation not in ("on", "near")):
                 yield phrase

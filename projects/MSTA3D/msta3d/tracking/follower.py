@@ -124,7 +124,9 @@ class Follower:
         overlaps = np.zeros((rows + 1, columns + 1))
         np.add.at(overlaps, (visit.gone.carry(owner), old), 1)
         sizes, changed = overlaps.sum(0), np.zeros(overlaps.shape, bool)
-        overlaps /= np.sqrt(np.outer(np.bincount(owner % (rows + 1), minlength=rows + 1), sizes)).clip(1)
+        overlaps /= np.sqrt(
+            np.outer(np.bincount(owner % (rows + 1), minlength=rows + 1), sizes)
+        ).clip(1)
         changed[:, sizes == 0] = True
         for change in visit.changes:
             row, track = _about(owner, change.after), _about(old, change.before)

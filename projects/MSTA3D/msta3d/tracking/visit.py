@@ -42,8 +42,9 @@ class Visit:
     """
 
     def __init__(self, head: Any, scan: EncodedScan, frame: Frame, earlier: "Visit | None") -> None:
-        xyz = scan.xyz.cpu().numpy()
-        self.scan, self.frame, self.outline, self.overlap = scan, frame, Outline(xyz), 1.0
+        xyz, fine = scan.xyz.cpu().numpy(), scan.superpoints.cpu().numpy()
+        colours = np.log(1.1 + scan.means[:, 3:6].cpu().numpy().clip(-1, 1))[fine]
+        self.scan, self.frame, self.outline, self.overlap = scan, frame, Outline(xyz, colours), 1.0
         self.placement: np.ndarray | None = np.eye(4)
         if earlier:
             # Both are in metres by now, so the guess is rigid whatever the files' units.
@@ -53,12 +54,11 @@ class Visit:
         self.objects = scoring(head.answer(scan, Prompt()), WEAK * head.score_thr["all"])
         self.cells = number_cells(xyz, CELL)
         first, xyz = first_of_each(self.cells), group_means(xyz, self.cells)
-        self.fine = scan.superpoints.cpu().numpy()[first]
+        self.fine, colours = fine[first], colours[first]
         if earlier and self.placement is not None:
             xyz = bend(move(xyz, self.placement), earlier.known.tree)
         owner = claim_superpoints(self.objects, self.fine, 0)[1]
         rest = np.where(head.on_structure(scan)[self.fine], BUILT, LOOSE)
-        colours = np.log(1.1 + scan.means[:, 3:6].cpu().numpy().clip(-1, 1))[self.fine]
         values = (
             self.outline.heights[first],
             colours - colours.mean(0),

@@ -199,8 +199,9 @@ def test_a_scan_is_segmented_and_named_by_either_namer(run, fitted, known_room):
 
 
 def test_without_views_only_known_kinds_are_named_and_searched(run, room, by_colour):
-    output = run("name room.npz --objects ids.npz --names kiln --views 0 --out out").stdout
-    assert output.count("(no name fits)") == 3 and output.count("(not seen)") == 1
+    run("name room.npz --objects ids.npz --names kiln --views 0 --out out")
+    objects = json.loads(Path("out/room.json").read_text())["objects"]
+    assert [(one["class"], one["seen"]) for one in objects].count((None, True)) == 3
     assert len(json.loads(run("search out/room.npz ball --json").stdout)) == 3 and not by_colour
     with pytest.raises(InputError, match="takes pictures"):
         search_result("out/room.npz", "kiln")

@@ -42,7 +42,7 @@ def test_another_room_and_a_bare_floor_do_not_fit(xyz):
 def test_a_room_that_has_changed_much_is_known_by_its_colours():
     room, other = generate_room(3), generate_room(4)
     half = room.xyz[:, 0] < np.median(room.xyz[:, 0])
-    xyz = np.r_[room.xyz[half], other.xyz[::2] + (9, 0, 0)]
+    xyz = np.r_[room.xyz[half], other.xyz[::2] + np.array([9, 0, 0])]
     first, rgb = Outline(room.xyz, room.rgb), np.r_[room.rgb[half], other.rgb[::2]]
     found, overlap = register(Outline(xyz, rgb), first, np.eye(4))
     assert overlap < 0.6 and np.allclose(found, np.eye(4), atol=0.03)

@@ -13,6 +13,8 @@ from msta3d.tracking.motion import fit_motion
 CONFIDENCE_THR = 0.55
 SNUG = 0.55  # Two shapes are compared at this part of the radius at which two scans are.
 MIN_FIT, BEST_FIT, DOUBT = 0.25, 0.9, 2.5
+TELLING = 50  # Points that make a shape.
+MIN_SHIFT, MIN_TURN = 0.12, 0.25  # Metres and radians. A move of less is drift.
 RIVALS = 6  # The nearest lookalikes that a thing is laid on.
 SHAPE_POINTS = 1500
 
@@ -47,6 +49,13 @@ class Change:
         """Its rows in the later one, (Q,)."""
         return self.new.rows if self.new else np.zeros(0, int)
 
+    @property
+    def is_drift(self) -> bool:
+        """Whether it is a move that is too small to trust."""
+        if not (self.old and self.new) or abs(self.turn) >= MIN_TURN:
+            return False
+        return bool(np.linalg.norm(self.new.xyz.mean(0) - self.old.xyz.mean(0)) < MIN_SHIFT)
+
     def describe(self) -> dict:
         """Return the keys of the report, and some points before and after: `shape`, `new_shape`."""
         told: dict = dict(change=self.kind, confidence=self.confidence)
@@ -78,7 +87,9 @@ def find_changes(gone: Comparison, new: Comparison) -> list[Change]:
     used = {end for change in changes for end in (change.old, change.new)}
     changes += [Change(old, None, old.confidence) for old in olds if old not in used]
     changes += [Change(None, one, one.confidence) for one in news if one not in used]
-    sure = (change for change in changes if change.confidence >= CONFIDENCE_THR)
+    sure = (
+        change for change in changes if change.confidence >= CONFIDENCE_THR and not change.is_drift
+    )
     return sorted(sure, key=lambda change: -change.confidence)
 
 
@@ -93,4 +104,5 @@ def _odds(old: Difference, new: Difference, fit: float) -> float:
     bottom, top = old.levels - new.levels
     step = min(abs(top), abs(top - bottom) + 0.1, 0.25)
     sure, tint = min(old.confidence, new.confidence), np.ptp(old.tint - new.tint)
+    fit *= min(1, min(len(old.rows), len(new.rows)) / TELLING)  # A scrap fits anything.
     return float(5.5 * fit + 3 * sure - 20 * step - 3 * tint - DOUBT)

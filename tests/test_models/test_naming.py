@@ -112,6 +112,13 @@ def test_a_class_of_a_users_model_is_named_without_pictures():
     assert [needs_pictures(name, naming) for name in asked] == [False, False, True, True, False]
 
 
+def test_what_a_model_has_no_class_for_gets_none_of_its_names():
+    naming = objects(*[("table", (1, 0.6, 0.7, 0), "")] * 2)
+    shape = np.array([[0.02, 0.98], [0.9, 0.1]])
+    naming = replace(naming, shape=shape, shape_classes=np.array(["table", "void"]))
+    assert given(naming, ["table"]) == [None, "table"] and needs_pictures("chair", naming)
+
+
 def test_true_masks_are_named_without_pictures(plugin):
     scan, starter = generate_varied_room(3), label_set("starter")
     ids = scan.fields["instance"].astype(int)

@@ -62,6 +62,8 @@ def name_scan(
         points = open_scan(path, columns=columns, unit=unit, up=up)
         (found,) = inferencer(points, score_thr=score_thr, masks=masks)["predictions"]
         scan = points.scan
+        if "object" in inferencer.classes and found.structure is not None:  # One like the starter.
+            namer.model = inferencer.model
     earlier = _earlier(found, folder.folder, path.stem)
     options = dict(photos=photos, earlier=earlier, title=str(path), unit=unit, up=up)
     return _write(folder, scan, namer(points or scan, found, names, **options), path, outputs)

@@ -72,8 +72,8 @@ class ObjectNamer:
         self.encoder = self.namer.encoder if self.namer else None
 
     @cached_property
-    def starter(self) -> Any:
-        """The model that judges shapes. It is loaded on first use."""
+    def model(self) -> Any:
+        """What judges shapes: the starter, unless you set another with a `SemanticHead`."""
         return load_model(device=self.device)
 
     def __call__(
@@ -116,8 +116,8 @@ class ObjectNamer:
         with blaming(points.name):
             known = replace(
                 Naming.of_extents(measure_extents(points.xyz, points.height, instance, count)),
-                shape=read_shapes(self.starter, points, instance, count),
-                shape_classes=np.array(semantic_classes(self.starter.dataset_meta["classes"])),
+                shape=read_shapes(self.model, points, instance, count),
+                shape_classes=np.array(semantic_classes(self.model.dataset_meta["classes"])),
             )
         naming = self.picture(points, instance, _scored(known, objects), names, views)
         return _named(objects, replace(naming, key=key), names)

@@ -85,6 +85,7 @@ def _by_shape(shape: np.ndarray, classes: list[str]) -> np.ndarray:
     for row in np.flatnonzero(~shares.any(1)):  # A class of a user's own may be a kind too.
         if (column := kind_of(classes[row])[0]) >= 0:
             shares[row, covered(column)] = 1
+    shares[np.ix_(~shares.any(1), ~shares.any(0))] = 1  # Void stands for what has no class.
     shares *= kind_prior() / shares.sum(0).clip(1e-9)
     shares /= shares.sum(1, keepdims=True).clip(1e-9)
     return np.log((shape + LEAST_SHAPE) @ shares + 1e-9)

@@ -57,10 +57,10 @@ def name_probabilities(naming: Naming, names: Sequence[str], encoder: Any = None
 
 def needs_pictures(name: str, naming: Naming) -> bool:
     """Tell whether the model that judged some objects' shapes has no class for what is named."""
-    classes = () if naming.shape_classes is None else map(plain, naming.shape_classes)
+    classes = set(map(plain, () if naming.shape_classes is None else naming.shape_classes))
     if kinds_for(name) or plain(name) in classes:
         return False
-    return (row := kind_of(name)[0]) < 0 or kinds()[row].shapes[0] == "object"
+    return (row := kind_of(name)[0]) < 0 or kinds()[row].shapes[0] not in classes - {"object"}
 
 
 def give_names(naming: Naming, names: Sequence[str], encoder: Any = None) -> Naming:

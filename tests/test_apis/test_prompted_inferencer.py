@@ -106,7 +106,8 @@ def test_prompts_are_in_the_files_own_frame_and_unit(finder, scan, chairs):
     ("prompt", "message"),
     [
         (dict(text=" .? "), "holds no words"),
-        (dict(text="a " * 9000), "give one short sentence"),
+        (dict(text="a " * 9000), "over the limit of 5,000"),
+        (dict(text="of the and"), "names no thing"),
         (dict(text="椅子"), "reads only English"),
         (dict(names=" , "), "there is no name"),
         (dict(click=(0, 0, 40)), r"the click is 3\d.* m from the nearest point.* spans"),
@@ -273,3 +274,17 @@ def test_a_users_own_changes_file_is_not_replaced(finder, room, tmp_path):
         list(finder.track([room, room], tmp_path))
     assert (tmp_path / "changes.json").read_text() == "mine"
     assert len(json.loads((tmp_path / "changes_scan.json").read_text())["scans"]) == 2
+
+
+def test_an_object_that_comes_back_has_its_old_track(finder, scan, room, chairs):
+    without = Scan(scan.xyz[~chairs[0]], scan.rgb[~chairs[0]])
+    _, (gone,), (back,) = (entry["changes"] for _, entry in finder.track([room, without, room]))
+    assert (gone["change"], back["change"]) == ("removed", "added") and gone["track"] == back[
+        "track"
+    ] is not None
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_scan_of_a_few_points_shows_no_change(finder, scan, room):
+    _, (_, entry) = finder.track([room, Scan(scan.xyz[:300], scan.rgb[:300])])
+    assert not entry["changes"]

@@ -17,7 +17,6 @@ from msta3d.geometry.given_objects import carry_objects, objects_from_ids
 from msta3d.models.catseg.encoder import ImageTextEncoder
 from msta3d.rendering.splatting import fit_surfels, render, with_holes_filled
 from msta3d.rendering.viewpoints import aim
-from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
 
 pytestmark = pytest.mark.usefixtures("text_cache")
@@ -199,11 +198,12 @@ def test_a_scan_is_segmented_and_named_by_either_namer(run, fitted, known_room):
 
 
 def test_without_views_only_known_kinds_are_named_and_searched(run, room, by_colour):
-    run("name room.npz --objects ids.npz --names kiln --views 0 --out out")
+    with pytest.warns(UserWarning, match="only pictures can tell"):
+        run("name room.npz --objects ids.npz --names kiln --views 0 --out out")
     objects = json.loads(Path("out/room.json").read_text())["objects"]
     assert [(one["class"], one["seen"]) for one in objects].count((None, True)) == 3
     assert len(json.loads(run("search out/room.npz ball --json").stdout)) == 3 and not by_colour
-    with pytest.raises(InputError, match="takes pictures"):
+    with pytest.warns(UserWarning, match="only pictures can tell"):
         search_result("out/room.npz", "kiln")
 
 

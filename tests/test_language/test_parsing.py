@@ -1,6 +1,5 @@
 import pytest
 
-from msta3d.language import words
 from msta3d.language.parsing import parse
 from msta3d.structures.kinds import kinds
 
@@ -41,6 +40,17 @@ def brief(text):
         ("the second picture from the right", "picture; right1()"),
         ("the left lamp", "lamp; left()"),
         ("the plant next to the left lamp", "plant; beside(lamp)"),
+        ("Hi, can you help me find the table?", "table"),
+        ("Go to the bed", "bed"),
+        ("I'd like the chair by the bed", "chair; near(bed)"),
+        ("the chair with no arms near the bed", "chair; near(bed)"),
+        ("the chair on the right next to the door", "chair; right(); beside(door)"),
+        ("the chair on the left when facing the window", "chair; left(); at window"),
+        ("something to sit on near the table", "something to sit on; near(table)"),
+        ("the door handle", "door handle"),
+        ("a plant stand", "plant stand"),
+        ("The floor.", "floor"),
+        ("red and very tall", "tallest red"),
         ("The object is a toilet.", "toilet"),
         ("the red thing on the shelf", "red; on(shelf)"),
         ("something to sit on", "something to sit on"),
@@ -51,6 +61,5 @@ def test_a_sentence_is_read(text, meaning):
 
 
 def test_every_name_of_a_kind_is_read_as_that_name():
-    places = {*words.PLACES, *words.RELATIONS, *words.FILLERS}
     for name in (name for kind in kinds() for name in (kind.name, *kind.also)):
-        assert name in places or brief(f"the {name}") == name
+        assert brief(f"the {name}") == name

@@ -54,6 +54,8 @@ def test_the_kinds_fit_together():
         ("night_stand", "nightstand", False),
         ("shower curtain", "shower curtain", False),
         ("old coffee tables", "coffee table", True),
+        ("cup on table", "cup", True),
+        ("chest of drawers", "dresser", False),
         ("chair leg", None, False),
         ("?", None, False),
     ],
@@ -90,6 +92,11 @@ def test_a_name_outside_the_kinds_loses_nothing_by_shape_and_size():
     np.testing.assert_allclose(both[:, 1], alone[:, 1])
     assert given(naming, names, ENCODER) == ["kiln", "refrigerator"]
     assert given(pictures, names, ENCODER) == ["kiln", None]
+
+
+def test_pictures_alone_can_name_what_an_earlier_release_stored():
+    stored = replace(objects(("chair", (1, 1, 1, 0), "armchair")), shape=None, extent=None)
+    assert given(stored, ["armchair", "bed"], ENCODER) == ["armchair"]
 
 
 def test_a_doubtful_mask_gets_no_name():

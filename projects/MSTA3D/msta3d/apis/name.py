@@ -86,7 +86,7 @@ def rename_result(
     source, scan = scan_of(path, found, columns, advice)
     folder.spare([path, source])
     namer = namer_of(found.naming, encoder, device)
-    return _write(folder, scan, namer.rename(found, names), source, outputs)
+    return _write(folder, scan, namer.rename(found, names, scan), source, outputs)
 
 
 def name_photo(

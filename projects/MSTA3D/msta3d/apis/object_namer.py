@@ -25,10 +25,10 @@ from msta3d.geometry.sizes import measure_objects
 from msta3d.kernels.devices import usable_device
 from msta3d.language.parsing import parse
 from msta3d.models.naming.evidence import measure_extents
-from msta3d.models.naming.name_odds import give_names, name_probabilities
+from msta3d.models.naming.name_odds import give_names, name_probabilities, needs_pictures
 from msta3d.models.naming.namers import CropNamer, DenseNamer
-from msta3d.structures.errors import InputError
-from msta3d.structures.kinds import kind_of, kinds_for
+from msta3d.structures.errors import InputError, some
+from msta3d.structures.kinds import kind_of
 from msta3d.structures.label_sets import semantic_classes
 from msta3d.structures.naming import Naming
 from msta3d.structures.scan import Scan
@@ -112,30 +112,53 @@ class ObjectNamer:
         for naming in earlier:
             if naming.key == key and not self.dense:
                 return self.rename(replace(objects, naming=_scored(naming, objects)), names)
-        instance, count = carry_objects(objects, points), len(objects)
-        with blaming(points.name):
-            known = replace(
-                Naming.of_extents(measure_extents(points.xyz, points.height, instance, count)),
-                shape=read_shapes(self.model, points, instance, count),
-                shape_classes=np.array(semantic_classes(self.model.dataset_meta["classes"])),
-            )
+        instance = carry_objects(objects, points)
+        known = replace(
+            Naming.of_extents(np.zeros((len(objects), 4))),
+            **self._forms(points, instance, len(objects)),
+        )
         naming = self.picture(points, instance, _scored(known, objects), names, views)
         return _named(objects, replace(naming, key=key), names)
 
-    def rename(self, named: Segmentation, names: Names) -> Segmentation:
-        """Give named objects other names without looking again, at the cost of one text pass."""
-        if not named.naming:
+    def rename(self, named: Segmentation, names: Names, scan: Scan | None = None) -> Segmentation:
+        """Give named objects other names without looking again, at the cost of one text pass.
+
+        Given their `scan`, sizes and shapes are found anew if they are missing or were edited.
+        """
+        if not (naming := named.naming):
             raise InputError("these objects have no vectors yet; name them first")
+        if scan is not None and (naming.extent is None or named.confirmed is not None):
+            points, named = self._open(scan, named)
+            naming = replace(
+                naming, **self._forms(points, carry_objects(named, points), len(named))
+            )
         names = read_names(names)
-        return _named(named, give_names(self._checked(named.naming), names, self.encoder), names)
+        self._check_nameable(naming, names)
+        return _named(named, give_names(self._checked(naming), names, self.encoder), names)
 
     def search(self, naming: Naming, text: str) -> np.ndarray:
         """Return the probability that each object is what a description names, (I,)."""
-        target = parse(text).target
-        phrase = " ".join([*target.colours, target.phrase]) if target.name else text
-        if not (naming.vectors.shape[1] or kind_of(phrase)[0] >= 0 or kinds_for(phrase)):
-            raise InputError(f"{text!r:.40} takes pictures; name the objects without --views 0")
-        return name_probabilities(self._checked(naming), [phrase], self.encoder)[:, 0]
+        targets = [parse(part).target for part in text.split(" or ")]
+        phrases = {" ".join([*target.colours, target.phrase]).strip() for target in targets}
+        self._check_nameable(naming, phrases := sorted(phrase or "thing" for phrase in phrases))
+        return name_probabilities(self._checked(naming), phrases, self.encoder).max(1)
+
+    def _forms(self, points: Conditioned, instance: np.ndarray, count: int) -> dict:
+        """Return what a `Naming` has of the sizes and shapes of the objects of M points, (M,)."""
+        with blaming(points.name):
+            return dict(
+                extent=measure_extents(points.xyz, points.height, instance, count),
+                shape=read_shapes(self.model, points, instance, count),
+                shape_classes=np.array(semantic_classes(self.model.dataset_meta["classes"])),
+            )
+
+    @staticmethod
+    def _check_nameable(naming: Naming, names: Sequence[str]) -> None:
+        """Without pictures, warn of the names that can never be given."""
+        lost = [name for name in names if kind_of(name)[0] < 0 and needs_pictures(name, naming)]
+        if lost and not naming.vectors.shape[1]:
+            message = f"only pictures can tell {some(lost)}; name the objects without --views 0"
+            warnings.warn(message, stacklevel=1)
 
     def _checked(self, naming: Naming) -> Naming:
         if self.namer and naming.vectors.shape[1]:
@@ -178,6 +201,7 @@ class ObjectNamer:
         """Add pictures and any names to what is `known` of the objects of M points, (M,)."""
         count = len(known.label)
         if not self.namer:
+            self._check_nameable(known, names)
             return give_names(known, names) if names else known
         rgb = points.shown_colours(bool(views))
         if rgb is None and not views:

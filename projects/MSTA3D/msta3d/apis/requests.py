@@ -113,7 +113,9 @@ class Request:
             if not isinstance(self.text, str) or not any(map(str.isalnum, self.text)):
                 raise InputError('--text holds no words; give some, as in "the largest table"')
             if len(self.text) > MAX_LETTERS:
-                raise InputError(f"--text has {len(self.text):,} letters; give one short sentence")
+                raise InputError(
+                    f"--text has {len(self.text):,} letters, over the limit of {MAX_LETTERS:,}"
+                )
             if self.text.encode(errors="ignore").decode() != self.text:
                 raise InputError("--text holds bytes that are not text")
         if self.box is not None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from msta3d.language import words
+from msta3d.structures.errors import InputError
 from msta3d.structures.kinds import covered, kind_named, kinds_for, plain
 
 LONGEST = 6  # Words in a phrase.
@@ -102,8 +103,10 @@ Item = Token | Mention
 
 def parse(text: str) -> Description:
     """Read any text. The target is the first thing that is not the object of a relation."""
+    if name := _bare_name(text):
+        return Description(Mention(name))
     if kinds_for(text):
-        return Description(Mention(text))
+        return _with_purpose(text)
     sentences: list[list[Item]] = [[]]
     for item in _mentions(list(_tokens(text))):
         if _part(item) == "stop":
@@ -117,13 +120,43 @@ def parse(text: str) -> Description:
     if subjects and not subjects[0].name and named:  # "The object is a chair."
         named[0].colours += subjects[0].colours
     pointed = [m for m in sentences[0] if isinstance(m, Mention) and m.this and m.name]
-    description = Description((pointed or named or subjects or others or [Mention()])[0])
+    loose = Mention()  # As in "red and very tall".
+    for item in sentences[0]:
+        if isinstance(item, Token) and item.part in ("colour", "size"):
+            loose.describe(item)
+    if not (found := pointed or named or subjects or others or [loose] * (loose != Mention())):
+        raise InputError(f'{text!r:.40} names no thing; give one, as in "the largest table"')
+    description = Description(found[0])
     for own in phrases:
         _read(description, own)
     description.clauses = [
         c for i, c in enumerate(description.clauses) if c not in description.clauses[:i]
     ]
     return description
+
+
+def _bare_name(text: str) -> str:
+    """Return a text without its article if it is only a name, which is then read as any other."""
+    own = re.findall(r"\w+", plain(text))
+    own = own[len(own) > 1 and own[0] in words.ARTICLES :]
+    tokens = list(_tokens(name := " ".join(own)))
+    plainly = all(
+        token.part in ("kind", "word") or kind_named(token.text) >= 0 for token in tokens[-1:]
+    )
+    plainly &= all(token.part in ("kind", "word") for token in tokens[:-1])
+    alone = len(own) == 1 and own[0] not in words.FILLERS | words.PRONOUNS
+    return name if len(own) <= 3 and (alone or (tokens and plainly)) else ""
+
+
+def _with_purpose(text: str) -> Description:
+    """Read the like of "something to sit on near the table"."""
+    own = re.findall(r"\w+", plain(text))
+    for start, end in combinations(range(3, len(own)), 2):
+        if " ".join(own[start:end]) in words.RELATIONS and own[end] in words.ARTICLES:
+            description = parse(" ".join(["the thing", *own[start:]]))
+            description.target.name = " ".join(own[:start])
+            return description
+    return Description(Mention(text))
 
 
 @dataclass
@@ -135,6 +168,7 @@ class _Phrase:
     landmarks: list[Mention] = field(default_factory=list)
     of_it: bool = False
     rank: int = 0
+    late: bool = False  # Whether a thing came between the negation and it, as in "no arms near".
 
 
 def _tokens(text: str) -> Iterator[Token]:
@@ -148,12 +182,15 @@ def _tokens(text: str) -> Iterator[Token]:
                 break
         following = found[end] if end < len(found) else ""
         token = token or Token("word", phrase, phrase)
+        stresses = following in words.STRESSES.get(phrase, ())
         if phrase == "this" and following not in (*words.VERBS, "one"):
             yield Token("this", "", phrase)
         elif phrase == "its" and following in ("left", "right"):  # As "left of it".
             yield from (Token("relation", following, following), token)
             end += 1
-        elif not (phrase.isdigit() or following in words.STRESSES.get(phrase, ())):
+        elif not (
+            phrase.isdigit() or (stresses and (phrase, found[start - 1]) != ("right", "the"))
+        ):
             yield token
         start = end
 
@@ -173,7 +210,7 @@ def _known(phrase: str) -> Token | None:
 def _mentions(tokens: list[Token]) -> Iterator[Item]:
     """Join each run of nouns and adjectives into a mention of its last noun."""
     run: list[Token] = []
-    has_noun = False
+    has_noun, lead = False, _END
     for token, following in pairwise([*tokens, _END, _END]):
         if token.part in _NOUNS | _ADJECTIVES:
             run.append(token)
@@ -183,7 +220,9 @@ def _mentions(tokens: list[Token]) -> Iterator[Item]:
             continue
         nouns = [at for at, own in enumerate(run) if own.part in _NOUNS]
         # Only the first noun of a text may be unknown. Later ones cannot be told from verbs.
-        nouns = nouns or [at for at, own in enumerate(run) if own.part == "word" and not has_noun]
+        opens = lead.text in words.ARTICLES or token.part in ("relation", "stop")
+        if not (nouns or has_noun) and (opens or any(own.part != "word" for own in run)):
+            nouns = [at for at, own in enumerate(run) if own.part == "word"]
         if nouns:
             *before, noun = run[: nouns[-1] + 1]
             mention = Mention(noun.text * (noun.part != "thing"))
@@ -192,7 +231,7 @@ def _mentions(tokens: list[Token]) -> Iterator[Item]:
             yield mention
             run, has_noun = run[nouns[-1] + 1 :], has_noun or bool(mention.name)
         yield from (*run, token)
-        run = []
+        run, lead = [], token
 
 
 def _part(item: Item) -> str:
@@ -207,7 +246,9 @@ def _follows(items: list[Item], word: Item) -> bool:
 def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
     """Give each relation the things that follow it, up to the next verb or pause."""
     phrase, negated, joined, rank = None, False, True, None
+    late = False
     for item in items:
+        late = negated and (late or _part(item) in ("mention", "word"))
         if isinstance(item, Token) and item.text == "from" and rank is not None and not phrase:
             item = Token("relation", "nearest", item.text)
         if isinstance(item, Mention):
@@ -224,7 +265,7 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
             # "On the left" is one relation, and so is "closest in front of".
             if phrase and (phrase.landmarks or phrase.relation not in ("on", "near")):
                 yield phrase
-            phrase = _Phrase(item.meaning, negated, rank=rank or 0)
+            phrase = _Phrase(item.meaning, negated, rank=rank or 0, late=late)
             negated, joined = False, True
             continue
         elif item.part == "rank":
@@ -237,8 +278,13 @@ def _phrases(items: list[Item]) -> Iterator[Item | _Phrase]:
             distant = bool(phrase and phrase.relation == "farthest" and not phrase.landmarks)
             if phrase and (phrase.landmarks or phrase.relation in ("left", "right")):
                 yield phrase
-            if not (phrase and phrase.relation == "facing"):
-                yield _Phrase(item.meaning, distant or negated or bool(phrase and phrase.negated))
+            if not (phrase and phrase.relation in ("facing", "seeing")):
+                yield _Phrase(
+                    item.meaning,
+                    distant
+                    or (negated and not late)
+                    or bool(phrase and phrase.negated and not phrase.late),
+                )
             phrase, negated = None, False
             continue
         elif phrase and item.part == "it" and not phrase.landmarks:
@@ -275,6 +321,8 @@ def _read(description: Description, items: list[Item | _Phrase]) -> None:
                 subject, by_viewer = target, False
             elif item.part in ("colour", "size") and subject is target:
                 target.describe(item)
+        elif item.relation == "seeing":
+            description.view = next(iter(item.landmarks), description.view)
         elif item.relation in ("facing", "before") and (by_viewer or subject is None):
             later = any(other is target for other in items[index:])
             if later or by_viewer or item.relation == "facing":
@@ -295,11 +343,12 @@ def _clauses(phrase: _Phrase, description: Description) -> list[Clause]:
     landmarks = [mention for mention in phrase.landmarks if mention is not description.target]
     if phrase.of_it and description.view:  # "Facing the bed, the lamp to the left of it."
         landmarks = [description.view]
+    negated = phrase.negated and not phrase.late
     if landmarks:
-        return [Clause(phrase.relation, tuple(landmarks), phrase.negated, phrase.rank)]
+        return [Clause(phrase.relation, tuple(landmarks), negated, phrase.rank)]
     relation = "middle" if phrase.relation == "between" else phrase.relation
     alone = relation in (*words.PLACES.values(), "left", "right") and not phrase.of_it
-    return [Clause(relation, (), phrase.negated, phrase.rank)] * alone
+    return [Clause(relation, (), negated, phrase.rank)] * alone
 
 
 def _is_target(mention: Mention, target: Mention) -> bool:

@@ -27,6 +27,7 @@ RELATIONS = _table(
     behind="behind,in back of,at the back of,on the back of,to the back of",
     facing="facing,faces,face,looking at,look at,looking toward,looking towards,turned to,toward,"
     "towards,viewing",
+    seeing="when facing,while facing,if facing,when looking at,while looking at,when viewing",
 )
 # What B is to A, if A is so to B. The others hold both ways.
 CONVERSE = dict(on="under", above="under", under="above", left="right", right="left")
@@ -84,13 +85,14 @@ FILLERS = _set(
     "a an the this that these those there here is are was were be been being has have had it its "
     "of to from for as and or but which who whose where what when if while then than so also find "
     "select choose pick locate show point get give take want need mean look looking see seen "
-    "please me my out up down off just only very most more directly immediately slightly exactly "
-    "can could would should will do does did correct desired target located placed situated "
-    "positioned set sets sits sit sitting stands stand standing lies lying laying hangs hanging "
-    "mounted resting rests kept found made color colour colored coloured shape shaped side sides "
-    "end one two three four five six several some many few all both each every last s pair group "
-    "row type kind looks whichever front back hand"
+    "please hi go help am im id like me my out up down off just only very most more directly "
+    "immediately slightly exactly can could would should will do does did correct desired target "
+    "located placed situated positioned set sets sits sit sitting stands stand standing lies "
+    "lying laying hangs hanging mounted resting rests kept found made color colour colored "
+    "coloured shape shaped side sides end one two three four five six several some many few all "
+    "both each every last s pair group row type kind looks whichever front back hand"
 )
+ARTICLES = _set("a an the this that these those my your some another")
 VERBS = _set("is are has have sits stands there select choose find pick")
 # Before these, a word means little: "light blue", "right next to".
 STRESSES = dict(light=COLOURS, right=_set("next by beside in under below above behind at"))

@@ -4,11 +4,13 @@ import csv
 import re
 import unicodedata
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 EXTENTS = ("length", "width", "height", "base")
 _PURPOSE = re.compile(r"(?:some|any|an? )?(?:things?|where|place|objects?) (?:to|for|that) (.+)")
+_PREPOSITIONS = "of", "on", "in", "with", "for", "by", "near", "next", "under", "above"
 _SMALL_WORDS = "a", "an", "and", "the", "my", "on", "in", "at", "from", "with", "out", "things"
 
 
@@ -61,14 +63,17 @@ def kind_named(name: str) -> int:
 
 
 def kind_of(name: str) -> tuple[int, bool]:
-    """Return the kind that a name ends in, or -1; and whether other words stand before that.
+    """Return the kind of a name's last noun before any preposition, or -1; and if it says more.
 
     Case, punctuation, spaces and plural endings do not count.
     """
     words = re.findall(r"\w+", plain(name))
-    for start in range(len(words)):
-        if (row := kind_named(" ".join(words[start:]))) >= 0:
-            return row, start > 0
+    if (row := kind_named(" ".join(words))) >= 0:
+        return row, False
+    head = list(takewhile(lambda word: word not in _PREPOSITIONS, words))
+    for start in range(len(head)):
+        if (row := kind_named(" ".join(head[start:]))) >= 0:
+            return row, True
     return -1, False
 
 

@@ -66,6 +66,8 @@ class Comparison:
     def differences(self) -> list[Difference]:
         """Return the objects that are largely missing, and the connected pieces of all else."""
         own, found = self.own, []
+        if self.radius >= DRIFT:  # So sparse a scan shows no thing's shape.
+            return []
         lost = np.append(self._lost, 0)[own.objects.clip(-1)]
         piece = np.where(lost >= WHOLE, own.objects, -1)
         if len(rest := np.flatnonzero(self.missing & (piece < 0) & (own.objects != BUILT))):

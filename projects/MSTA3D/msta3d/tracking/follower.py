@@ -154,7 +154,8 @@ class Follower:
         """Where a mask is missing or doubtful, a surface that has stayed keeps its track."""
         if visit.new and self.owners is not None:
             kept = np.where(visit.new.missing, -1, visit.new.carry(self.owners))
-            kept[np.isin(kept, now[sure])] = -1
+            left = [_about(self.owners, change.before) for change in visit.changes]
+            kept[np.isin(kept, [*np.unique(now[sure]), *left])] = -1
             now = np.r_[np.where(sure | (kept < 0), now, kept), self.owners[visit.unseen]]
         self.owners = now
 

@@ -17,7 +17,7 @@ from msta3d.structures.naming import Naming
 
 NAME_THR = 1 / 3  # On a name's probability times the mask's score.
 PICTURE_WEIGHT = 0.4  # On the encoder's own logits, which are too sure of rendered pictures.
-MISLED = 0.02  # Added to each kind's share by the pictures, which often show the thing around it.
+MISLED = 0.02  # Added to each kind's share by the pictures, so that they cannot veto a shape.
 NEW_NAME = 0.1  # The prior of a name outside the kinds, against 1 for all of those.
 TRUST = 1.5  # The logit that further words, as in "red chair", are true before any picture.
 
@@ -45,7 +45,8 @@ def name_probabilities(naming: Naming, names: Sequence[str], encoder: Any = None
     shares = softmax(np.c_[by_pictures, own[:, new] + np.log(NEW_NAME)], 1)
     shares[~naming.seen if encoder else ...] = np.arange(shares.shape[1]) == 0
     probs[:, new] = shares[:, 1:]
-    hints = np.log(softmax(looks, 1) + MISLED)
+    shaped = False if naming.shape is None else naming.shape.any(1, keepdims=True)
+    hints = np.where(shaped, np.log(softmax(looks, 1) + MISLED), looks / PICTURE_WEIGHT)
     of_kinds = shares[:, :1] * softmax(kind_logits(naming) + hints, 1)
     for column in np.flatnonzero(~new):
         probs[:, column] = of_kinds[:, meant[column]].sum(1)

@@ -171,9 +171,9 @@ class PromptHead(Head):
         return heads[0].probs(scan.feats) if heads else None
 
     def on_structure(self, scan: EncodedScan) -> np.ndarray:
-        """Tell which superpoints that head takes for wall, floor or ceiling, (S,)."""
+        """Tell which superpoints that head takes for wall, floor or ceiling, (S,); else all."""
         if (probs := self.semantic_probs(scan)) is None:
-            return np.zeros(len(scan.sizes), bool)
+            return np.ones(len(scan.sizes), bool)
         return probs[:, -len(STRUCTURE) :].sum(1).cpu().numpy() > 0.5
 
     def decode(self, scan: EncodedScan, prompt: Prompt) -> Decoded:

@@ -81,7 +81,7 @@ onRefresh(() => {
   gpu.setLooks(looks());
   gpu.uniforms.cut.value = cut;
   gpu.uniforms.mode.value = MODES.indexOf(form.elements.mode.value);
-  gpu.uniforms.alone.value = isolating();
+  gpu.uniforms.alone.value = isolating() || state.distances.length > 0;
   gpu.uniforms.stressed.value = anyChosen() && !isolating();
 
   const listed = isolating() ? chosenObjects() : [...state.objects.values()].filter(isListed);

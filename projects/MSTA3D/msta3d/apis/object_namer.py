@@ -139,8 +139,8 @@ class ObjectNamer:
     def search(self, naming: Naming, text: str) -> np.ndarray:
         """Return the probability that each object is what a description names, (I,)."""
         targets = [parse(part).target for part in text.split(" or ")]
-        phrases = {" ".join([*target.colours, target.phrase]).strip() for target in targets}
-        self._check_nameable(naming, phrases := sorted(phrase or "thing" for phrase in phrases))
+        said = {" ".join([*target.colours, target.phrase]).strip() for target in targets}
+        self._check_nameable(naming, phrases := sorted(phrase or "thing" for phrase in said))
         return name_probabilities(self._checked(naming), phrases, self.encoder).max(1)
 
     def _forms(self, points: Conditioned, instance: np.ndarray, count: int) -> dict:

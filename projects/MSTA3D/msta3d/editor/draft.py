@@ -165,7 +165,8 @@ class Draft:
             rows: dict = {
                 key: kept(getattr(naming, key), key == "mask_score") for key in PER_OBJECT
             }
-            naming = replace(naming, **rows | dict(label=label, probs=probs))
+            rows.update(label=label, probs=probs)
+            naming = replace(naming, **rows)
         return Segmentation(
             np.zeros(0, np.int32),
             label,

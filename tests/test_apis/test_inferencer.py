@@ -11,6 +11,7 @@ from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 from scipy.spatial.transform import Rotation
 
+from msta3d import MSTA3DInferencer
 from msta3d.geometry import conditioning
 from msta3d.structures.errors import InputError
 from msta3d.structures.scan import Scan
@@ -175,7 +176,11 @@ def test_junk_rows_change_nothing(inferencer, known_room, clean):
 
 
 @pytest.mark.filterwarnings("ignore:input 0. took")
-def test_options_set_the_frame_and_boxes_stay_in_it(inferencer, known_room, clean):
+def test_options_set_the_frame_and_boxes_stay_in_it(known_room):
+    # The starter, since the weights that the tests fit differ from one processor to the next.
+    inferencer = MSTA3DInferencer(device="cpu")
+    clean = segment(inferencer, known_room)
+    assert len(clean) >= 8
     turn = Rotation.from_rotvec((0.5, -0.9, 0))
     room = np.c_[turn.apply(known_room[:, :3]) * 1000, known_room[:, 3:]]
     for options in (dict(unit="mm", up=turn.apply((0, 0, 2))), dict(up="auto"), {}):

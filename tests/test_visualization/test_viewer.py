@@ -346,7 +346,7 @@ def rescan(room, segmentation_of):
     scan, found = room
     frame, away = Frame(), np.eye(4)
     away[:3, 3] = (-50, 0, 0)
-    tops = [scan.xyz[found.instance == index][::4] for index in range(3)]
+    tops = [scan.xyz[found.instance == index] for index in range(3)]
     centres = [scan.xyz[found.instance == index].mean(0) for index in range(3)]
     shifts = np.array([(0, 2.3, 0), (0, 1.25, 0), (0, 0, 0), (0, 0, 0)])
     xyz = scan.xyz + shifts[found.instance] + (50, 0, 0)
@@ -410,7 +410,7 @@ def test_a_change_shows_its_places(show, rescan):
     assert old_points(screen(page)) < 500
 
     loose.click()
-    assert labels() == ["object, added"] and where(screen(page), NOW).sum() > 1000
+    assert where(screen(page), NOW).sum() > 1000 and labels() == ["object, added"]
     page.keyboard.press("Escape")
     assert not where(screen(page), BEFORE).any()
     page.get_by_label("Distances").check()

@@ -102,7 +102,7 @@ def test_two_heads_cannot_share_a_part(tiny_config):
 def test_prompts_and_naming_combine(prompted_config, runner, encoders, text_cache, tmp_path):
     cfg = prompted_config(**{"model.post_processor.background_thr": 1.0})
     keys = ["text_encoder", "annotation_encoder", "fusion", "retrieval", "embedding_head"]
-    keys += ["prompt_dims", "prompt_post_processor", "score_thr", "tracker"]
+    keys += ["prompt_dims", "prompt_post_processor", "score_thr", "tracker", "by_names"]
     short = MODELS.build(cfg.model)
     namer = dict(type="CropNamer", encoder=encoders["siglip"], views=1)
     heads = dict(

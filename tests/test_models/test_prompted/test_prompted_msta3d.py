@@ -83,7 +83,16 @@ def test_three_stages_train_and_all_ten_tasks_are_scored(prompted_config, tmp_pa
     monkeypatch.setattr(Runner, "_log_env", lambda *_: None)
     monkeypatch.setattr(Config, "pretty_text", "")
     first = prompted_config().model
-    own = {*HEADS, "type", "prompt_dims", "frozen", "feature_cache", "score_thr", "tracker"}
+    own = {
+        *HEADS,
+        "type",
+        "prompt_dims",
+        "frozen",
+        "feature_cache",
+        "score_thr",
+        "tracker",
+        "by_names",
+    }
     own.add("prompt_post_processor")
     plain = MODELS.build({key: first[key] for key in first.keys() - own} | dict(type="MSTA3D"))
     last = tmp_path / "stage1.pth"

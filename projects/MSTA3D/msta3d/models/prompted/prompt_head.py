@@ -165,6 +165,7 @@ class PromptHead(Head):
         sizes, bounds = torch.bincount(fine).float(), group_bounds(xyz, fine, size)
         return EncodedScan(pooled, xyz, fine, sizes, bounds, means, floor)
 
+    @torch.no_grad()
     def semantic_probs(self, scan: EncodedScan) -> Tensor | None:
         """Return what the model's `SemanticHead` makes of the superpoints, if it has one."""
         heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]

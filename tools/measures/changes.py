@@ -26,10 +26,9 @@ MARGIN = 0.15  # A report counts if it lies so near to the object's box.
 
 
 class Edit(NamedTuple):
-    """A true change: its kind, its NYU40 class, and its points by place in the first scan."""
+    """A true change: its kind, and its points by place in the first scan."""
 
     kind: str
-    label: int
     places: dict[str, np.ndarray]
 
     def lies_at(self, change: dict, key: str) -> bool:
@@ -93,7 +92,7 @@ def edited(
                     move(place, transform),
                 )
                 pair[1].xyz[own] = place
-            edits.append(Edit(kind, int(pair[side].fields["semantic"][own][0]), places))
+            edits.append(Edit(kind, places))
             break
     return [take(scan, rows) for scan, rows in zip(pair, kept, strict=True)], edits
 

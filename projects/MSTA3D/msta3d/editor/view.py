@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from msta3d.editor.draft import Draft, Edit
-from msta3d.export.parts import members
 from msta3d.geometry import thinning
 from msta3d.geometry.sizes import upright_box, without_strays
 from msta3d.structures.errors import InputError
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
-from msta3d.structures.segmentation import FIRST_OBJECT, MEASURES
+from msta3d.structures.segmentation import FIRST_OBJECT, MEASURES, members
 from msta3d.visualization import viewer
 
 FINEST_CELL = 0.01  # Metres.

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from msta3d.export.export import Export
-from msta3d.structures.segmentation import Segmentation
+from msta3d.structures.segmentation import Segmentation, members
 
 
 class Part(NamedTuple):
@@ -55,10 +54,3 @@ def object_names(segmentation: Segmentation) -> list[str]:
     names = [re.sub(r"\W+", "_", name)[:50].strip("_") or "object" for name in segmentation.classes]
     names.append("unnamed")  # For the label -1.
     return [f"{i:0{digits}}_{names[label]}" for i, label in zip(ids, labels, strict=True)]
-
-
-def members(groups: np.ndarray, count: int) -> Iterator[np.ndarray]:
-    """Yield the rows, ascending, at which `groups`, (N,), is 0, 1 and so on."""
-    order = np.argsort(groups, kind="stable")
-    starts = np.searchsorted(groups[order], np.arange(count + 1))
-    return (order[start:end] for start, end in pairwise(starts))

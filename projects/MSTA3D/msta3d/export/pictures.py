@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from msta3d.export.export import Export
-from msta3d.export.parts import members
 from msta3d.fileio.results import describe_storeys, storey_text
 from msta3d.geometry.floors import HEADROOM
 from msta3d.geometry.storeys import find_storeys, square_turn, turned
@@ -13,6 +12,7 @@ from msta3d.geometry.surface import Surface
 from msta3d.structures.errors import printable
 from msta3d.structures.label_sets import BUILT_IN, CEILING, FLOOR
 from msta3d.structures.palette import STRUCTURE_COLOURS, instance_colours
+from msta3d.structures.segmentation import members
 from msta3d.visualization.colours import palette_rows, result_palette
 from msta3d.visualization.picture import save_picture
 from msta3d.visualization.plan import Drawn, save_plan

@@ -10,7 +10,7 @@ from msta3d.geometry.storeys import find_storeys
 from msta3d.geometry.surface import Surface
 from msta3d.structures.frame import Frame
 from msta3d.structures.scan import Scan
-from msta3d.structures.segmentation import STOREY_FIGURES, Segmentation
+from msta3d.structures.segmentation import STOREY_FIGURES, Segmentation, members
 
 # Up to this share of an object's points are strays, if such a gap parts them from the others.
 STRAY_SHARE, GAP = 0.02, 0.1
@@ -40,12 +40,9 @@ def object_figures(result: Segmentation, surface: Surface, frame: Frame) -> dict
         instance = surface.carry(result.instance)
     else:  # A cabinet's few corners may all have gone to the floor and the wall.
         instance = surface.spread(result, lambda own: own.instance)
-    rows = np.flatnonzero(instance >= 0)
-    rows = rows[np.argsort(instance[rows], kind="stable")]
-    parts = np.split(rows, np.bincount(instance[rows], minlength=count).cumsum()[:-1])
     size, centre = np.zeros((count, 3)), np.zeros((count, 3))
     heading, storey = np.zeros(count), np.zeros(count, np.int64)
-    for index, part in enumerate(parts):
+    for index, part in enumerate(members(instance, count)):
         if len(part):
             middle, size[index], heading[index] = upright_box(without_strays(surface.xyz[part]))
             centre[index] = frame.to_file(middle)

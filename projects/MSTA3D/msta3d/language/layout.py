@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from msta3d.geometry.thinning import first_of_each, number_cells
 from msta3d.language.colours import colour_shares
+from msta3d.structures.segmentation import members
 
 SAMPLES, COLOUR_SAMPLES = 48, 400
 WALL_CELL, FLOOR_CELL = 0.1, 0.25
@@ -45,14 +46,8 @@ class Layout:
         extent: np.ndarray,
     ) -> "Layout":
         """Describe objects, given N points' colours, objects and `Segmentation.structure`."""
-        ends = np.bincount(instance + 1, minlength=len(extent) + 1).cumsum()
-        members, rng = (
-            np.split(np.argsort(instance, kind="stable"), ends)[1:-1],
-            np.random.default_rng(0),
-        )
-        rows = np.array(
-            [rng.choice(own if len(own) else 1, COLOUR_SAMPLES) for own in members], int
-        )
+        parts, rng = members(instance, len(extent)), np.random.default_rng(0)
+        rows = np.array([rng.choice(own if len(own) else 1, COLOUR_SAMPLES) for own in parts], int)
         many = xyz[rows.reshape(-1, COLOUR_SAMPLES)]
         samples, centres = many[:, :SAMPLES], many.mean(1)
         walls = _thinned(xyz[structure == 0], WALL_CELL)

@@ -1,5 +1,6 @@
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,13 @@ FACE_LABELS = tuple(f"face_{name}" for name in POINT_LABELS)
 # A point's owner, as one code: nothing, then each of `STRUCTURE`, then each object.
 NOTHING, FIRST_STRUCTURE, FIRST_OBJECT = 0, 1, 1 + len(STRUCTURE)
 _PER_OBJECT = ("label", "score", "box", "masks", "ids", "naming", "track", "confirmed", *MEASURES)
+
+
+def members(groups: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Yield the rows, ascending, at which `groups`, (N,), is 0, 1 and so on."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.searchsorted(groups[order], np.arange(count + 1))
+    return (order[start:end] for start, end in pairwise(starts))
 
 
 def leading_corners(faces: np.ndarray, instance: np.ndarray, structure: Any = -1) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from msta3d.geometry.skin import BUILT, LOOSE, Skin
 from msta3d.geometry.thinning import linked_parts
+from msta3d.structures.segmentation import members
 
 FAR = 0.5  # Greater gaps count as this.
 WHOLE = 0.4  # An object of which this share is missing is taken as one piece.
@@ -72,10 +73,9 @@ class Comparison:
         piece = np.where(lost >= WHOLE, own.objects, -1)
         if len(rest := np.flatnonzero(self.missing & (piece < 0) & (own.objects != BUILT))):
             piece[rest] = len(self._lost) + linked_parts(own.xyz[rest], 1.5 * self.radius)
-        rows = np.flatnonzero(np.bincount(piece + 1)[piece + 1] * own.spacing**2 >= LEAST_AREA)
-        rows = rows[np.argsort(piece[rows], kind="stable")]
-        rows = rows[piece[rows] >= 0]
-        for part in np.split(rows, np.flatnonzero(np.diff(piece[rows])) + 1) if len(rows) else ():
+        for part in members(piece, piece.max(initial=-1) + 1):
+            if len(part) * own.spacing**2 < LEAST_AREA:
+                continue
             if (confidence := self._confidence(part, lost[part].mean())) >= LEAST:
                 looks = own.colours[part].mean(0), np.percentile(own.heights[part], (5, 95))
                 found.append(Difference(part, own.xyz[part], *looks, confidence))

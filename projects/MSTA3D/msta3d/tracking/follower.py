@@ -40,10 +40,8 @@ class Follower:
         self.owners: np.ndarray | None = None  # The track of each of the last visit's `known`.
         self.target: Prompt | None = None  # The one object, as a prompt for later scans.
 
-    def update(
-        self, visit: Visit, candidates: InstanceData | None = None
-    ) -> tuple[InstanceData, list[dict] | None]:
-        """Find the objects of the next scan, among `candidates` or else the head's answer.
+    def update(self, visit: Visit) -> tuple[InstanceData, list[dict] | None]:
+        """Find the objects of the next scan.
 
         Returns:
             Those with `tracks`, (I,); and what changed, or None if the scan is not aligned. A
@@ -51,8 +49,7 @@ class Follower:
             Under a prompt, only the changes to its objects are given.
         """
         least = self.score_thr * (1 if self.owners is None else WEAK * self.prompt.many)
-        objects = self._candidates(visit) if candidates is None else candidates
-        objects, owner = claim_superpoints(objects, visit.fine, least)
+        objects, owner = claim_superpoints(self._candidates(visit), visit.fine, least)
         strong = (objects.scores_3d >= self.score_thr).cpu().numpy() & (self.target is None)
         embeddings, changes = objects.embeddings.cpu().numpy(), None
         if visit.placement is None:

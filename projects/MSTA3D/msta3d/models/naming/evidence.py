@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 from msta3d.geometry.sizes import upright_box, without_strays
 from msta3d.structures.kinds import covered, kind_of, kinds, plain
 from msta3d.structures.naming import Naming
+from msta3d.structures.segmentation import members
 
 SIZE_WEIGHT = 0.5
 # Extents are compared as logarithms, after these metres are added: less than that is noise.
@@ -28,8 +29,7 @@ def measure_extents(
         count: I.
     """
     extent = np.zeros((count, 4), np.float32)
-    ends = np.bincount(instance + 1, minlength=count + 1).cumsum()
-    for index, rows in enumerate(np.split(np.argsort(instance, kind="stable"), ends)[1:-1]):
+    for index, rows in enumerate(members(instance, count)):
         if len(rows):
             extent[index, :3] = upright_box(without_strays(xyz[rows]))[1].clip(1e-3)
             extent[index, 3] = max(np.percentile(height[rows], 2), 0)

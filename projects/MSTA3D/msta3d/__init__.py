@@ -22,7 +22,10 @@ def __getattr__(name: str) -> object:
     """Import a public name on first use."""
     if name not in _PUBLIC:
         raise AttributeError(f"module 'msta3d' has no attribute '{name}'")
-    return getattr(__import__(_PUBLIC[name], fromlist=[name]), name)
+    from msta3d.quick_imports import QuickImports
+
+    with QuickImports():
+        return getattr(__import__(_PUBLIC[name], fromlist=[name]), name)
 
 
 if __name__ != "msta3d":  # As `projects.MSTA3D.msta3d`, inside an mmdetection3d checkout.

@@ -4,11 +4,11 @@
 Workarounds that are version pins stand in `setup.cfg`.
 """
 
-import atexit
-import gc
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+
+from msta3d.quick_imports import serve_mim
 
 
 class _MissingOps:
@@ -39,31 +39,7 @@ class _MissingOps:
 
 
 sys.meta_path.append(_MissingOps())
-
-
-class QuickImports:
-    """A block in which one of our commands imports mmdet3d, in under half the usual time.
-
-    mmengine and mmdet import `transformers` wherever it is installed, for parts that we do not
-    use, so it is hidden until the block ends. And the garbage collector would walk the million
-    objects of the libraries again and again, and once more at exit. This is not for programs
-    that import us: they may want mmdet's language models.
-    """
-
-    def __enter__(self) -> None:
-        sys.modules.setdefault("transformers", None)  # type: ignore[arg-type]
-        gc.disable()
-
-    def __exit__(self, *_: object) -> None:
-        if sys.modules["transformers"] is None:
-            del sys.modules["transformers"]
-        gc.freeze()
-        gc.enable()
-        atexit.register(self._before_exit)
-
-    def _before_exit(self) -> None:
-        if "triton" in sys.modules:  # It would report every frozen object of its own as a leak.
-            gc.unfreeze()
+serve_mim()
 
 
 def restore_in1d() -> None:

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("plugin")
 
 PROGRAM = """
 import sys
-from msta3d.compat import QuickImports
+from msta3d.quick_imports import QuickImports
 
 with QuickImports():
     from mmengine.utils import import_modules_from_strings

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from msta3d.cli import options as shared
-from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError
 
 
@@ -33,14 +32,13 @@ def command(
     **reading: Any,
 ) -> None:
     """Correct a result in the browser. A scan that has none yet is segmented first."""
-    with QuickImports():
-        from msta3d.apis.inferencer import MSTA3DInferencer
-        from msta3d.apis.prompted_inferencer import PromptedInferencer
-        from msta3d.apis.scans import list_inputs
-        from msta3d.cli.tables import say
-        from msta3d.editor.finding import result_at, result_of
-        from msta3d.editor.server import Server
-        from msta3d.editor.session import open_session
+    from msta3d.apis.inferencer import MSTA3DInferencer
+    from msta3d.apis.prompted_inferencer import PromptedInferencer
+    from msta3d.apis.scans import list_inputs
+    from msta3d.cli.tables import say
+    from msta3d.editor.finding import result_at, result_of
+    from msta3d.editor.server import Server
+    from msta3d.editor.session import open_session
 
     path, folder = Path(os.path.expanduser(file)), Path(os.path.expanduser(out or "results"))
     source = Path(scan) if scan else None

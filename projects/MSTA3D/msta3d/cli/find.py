@@ -4,7 +4,6 @@ import click
 
 from msta3d.cli import options as shared
 from msta3d.cli.options import option
-from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError
 
 PROMPTS = ("names", "text", "click", "box", "like")
@@ -49,9 +48,8 @@ def start(options: dict[str, Any], tag: str) -> tuple[Any, Any]:
     if (scan := options.pop("like_scan")) and not options["like"]:
         raise InputError("--like-scan goes with --like")
     options["like"] = options["like"] and (*options["like"], scan)
-    with QuickImports():
-        from msta3d.apis.prompted_inferencer import PromptedInferencer
-        from msta3d.export.result_folder import ResultFolder
+    from msta3d.apis.prompted_inferencer import PromptedInferencer
+    from msta3d.export.result_folder import ResultFolder
 
     folder = ResultFolder(options.pop("out"), tag=tag)
     config, checkpoint, device = map(options.pop, ("config", "checkpoint", "device"))

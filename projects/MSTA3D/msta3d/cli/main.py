@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from msta3d import __version__
+from msta3d.quick_imports import SHARDING, QuickImports
 from msta3d.structures.errors import InputError, Notice, printable
 
 # Each is `command` in the module of its name, which imports `apis` only when it runs.
@@ -29,7 +30,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with QuickImports(whole_process=True, also=SHARDING):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:

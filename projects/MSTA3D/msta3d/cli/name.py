@@ -6,7 +6,6 @@ import click
 
 from msta3d.cli import options as shared
 from msta3d.cli.options import option
-from msta3d.compat import QuickImports
 from msta3d.export.formats import OPTIONAL
 from msta3d.fileio.names import read_names
 from msta3d.structures.errors import InputError
@@ -41,21 +40,20 @@ def command(source: str, names: tuple[str, ...], out: str | None, **options: Any
 
     Given the .npz file of an earlier run, it gives new names without looking again.
     """
-    with QuickImports():
-        import numpy as np
+    import numpy as np
 
-        from msta3d.apis.name import name_photo, name_scan, rename_result
-        from msta3d.cli.tables import (
-            MOST_ROWS,
-            print_inventory,
-            print_objects,
-            print_table,
-            say,
-            summary,
-        )
-        from msta3d.export.result_folder import ResultFolder
-        from msta3d.fileio.images import PHOTO_SUFFIXES
-        from msta3d.fileio.results import result_arrays
+    from msta3d.apis.name import name_photo, name_scan, rename_result
+    from msta3d.cli.tables import (
+        MOST_ROWS,
+        print_inventory,
+        print_objects,
+        print_table,
+        say,
+        summary,
+    )
+    from msta3d.export.result_folder import ResultFolder
+    from msta3d.fileio.images import PHOTO_SUFFIXES
+    from msta3d.fileio.results import result_arrays
 
     path = Path(os.path.expanduser(source))
     folder = ResultFolder(out or ".", [path], "named")

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from msta3d.cli.options import option
-from msta3d.compat import QuickImports
 
 
 @click.command()
@@ -15,9 +14,8 @@ from msta3d.compat import QuickImports
 @option("--encoder", metavar="NAME|DIR", help="The result's model, if it has moved.")
 def command(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """List the objects that fit TEXT best, in RESULT, an .npz file from `msta3d name`."""
-    with QuickImports():
-        from msta3d.apis.search import search_result
-        from msta3d.cli.tables import measure_cells, print_table, say
+    from msta3d.apis.search import search_result
+    from msta3d.cli.tables import measure_cells, print_table, say
 
     hits = search_result(text=" ".join(text), **options)
     if as_json:

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from msta3d.cli import options as shared
-from msta3d.compat import QuickImports
 from msta3d.structures.errors import InputError, one_line, printable
 from msta3d.structures.limits import MAX_PASSES
 
@@ -38,13 +37,12 @@ def command(
     **options: Any,
 ) -> None:
     """Find the objects in each SCAN, a file or a folder, and write them with a viewer."""
-    with QuickImports():
-        from rich.text import Text
+    from rich.text import Text
 
-        from msta3d.apis.inferencer import MSTA3DInferencer, check_photos
-        from msta3d.apis.scans import given_paths, list_inputs
-        from msta3d.cli.tables import console, print_inventory, print_objects, say, summary
-        from msta3d.export.result_folder import ResultFolder
+    from msta3d.apis.inferencer import MSTA3DInferencer, check_photos
+    from msta3d.apis.scans import given_paths, list_inputs
+    from msta3d.cli.tables import console, print_inventory, print_objects, say, summary
+    from msta3d.export.result_folder import ResultFolder
 
     found, failed = [], False
     for scan in scans:

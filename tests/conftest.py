@@ -67,7 +67,7 @@ def quick_start(monkeypatch):
 
 @pytest.fixture(scope="session")
 def golden_model(golden_file):
-    """The overrides that shrink the paper's config to the size of the reference model."""
+    """The overrides that shrink the paper's config to the reference model, which is exact."""
     with np.load(golden_file) as arrays:
         size = {key[7:]: arrays[key].item() for key in arrays if key.startswith("config.")}
     parts = dict(
@@ -84,6 +84,7 @@ def golden_model(golden_file):
             ffn_dims=size["ffn_dim"],
         ),
         post_processor={key: size[key] for key in ("topk", "min_points", "score_thr")},
+        test_cfg=dict(int16=False),
     )
     return {f"model.{part}.{key}": value for part in parts for key, value in parts[part].items()}
 

@@ -4,14 +4,16 @@ import os
 import subprocess
 import sys
 from copy import deepcopy
+from functools import partial
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from msta3d.kernels.precision import int16_products
 from msta3d.kernels.sparse_conv import plain
-from msta3d.kernels.sparse_conv.cpu_kernels import BFLOAT16
+from msta3d.kernels.sparse_conv.cpu_kernels import INT16
 from msta3d.kernels.sparse_conv.dispatch import conv_backend, sparse_conv
 from msta3d.kernels.voxel_grid import unpack_keys, voxelize
 
@@ -178,19 +180,33 @@ def test_fused_norms_and_residual_equal_separate_ones(mode, c_in, c_out):
         assert (actual - exact).abs().max() <= 1e-4 * exact.abs().max()
 
 
-@pytest.mark.skipif(not BFLOAT16, reason="the processor has no bfloat16 products")
-def test_bfloat16_rounds_the_factors_and_nothing_else():
+@pytest.mark.skipif(not INT16, reason="the processor has no int16 products")
+@pytest.mark.parametrize("mode", [partial(int16_products, True), partial(torch.autocast, "cpu")])
+@pytest.mark.parametrize(("c_in", "c_out"), [(20, 64), (2, 6), (320, 40)])
+def test_int16_keeps_four_digits_of_each_row_and_channel(mode, c_in, c_out):
     torch.manual_seed(0)
-    grid = random_grid(300)
-    x, weight = torch.randn(len(grid), 20, requires_grad=True), torch.randn(27, 20, 64)
-    with torch.autocast("cpu", torch.bfloat16):
+    grid, channels = random_grid(300), 10 ** torch.linspace(-6, 6, c_out)
+    x, weight = torch.randn(len(grid), c_in), torch.randn(27, c_in, c_out)
+    x[:, 0] *= 30
+    x[::7] = 0
+    x.requires_grad_()
+    with mode():
+        out = sparse_conv(x * 1e-9, weight * channels, grid.neighbours) / channels * 1e9
+        gradient = torch.autograd.grad(sparse_conv(x, weight, grid.neighbours), x, out.detach())[0]
+    exact = sparse_conv(x, weight, grid.neighbours, "torch")
+    for found, wanted in ((out, exact), (gradient, torch.autograd.grad(exact, x, out.detach())[0])):
+        assert 1e-6 < (found - wanted).norm() / wanted.norm() < 3e-4
+
+
+@pytest.mark.parametrize("channels", [2, 64, 1024])
+def test_the_greatest_int16_sum_does_not_overflow(channels):
+    grid = random_grid(50)
+    x, weight = torch.ones(len(grid), channels), -torch.ones(27, channels, 8)
+    x[0], x[1, 0] = 0, torch.nan
+    with int16_products(True):
         out = sparse_conv(x, weight, grid.neighbours)
-    rounded, grad = x.detach().bfloat16().float().requires_grad_(), torch.randn_like(out)
-    expected = sparse_conv(rounded, weight.bfloat16().float(), grid.neighbours, "torch")
-    torch.testing.assert_close(out, expected, rtol=0, atol=1e-3)
-    out.backward(grad)
-    expected.backward(grad.bfloat16().float())
-    torch.testing.assert_close(x.grad, rounded.grad, rtol=0, atol=1e-3)
+    exact = sparse_conv(x, weight, grid.neighbours, "torch")
+    torch.testing.assert_close(out, exact, rtol=2e-3, atol=0, equal_nan=True)
 
 
 def test_whole_neighbourhoods_equal_single_offsets(monkeypatch):

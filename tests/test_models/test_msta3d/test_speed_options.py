@@ -4,7 +4,8 @@ from mmdet3d.registry import MODELS
 from torch import nn
 
 from msta3d.kernels import voxel_grid
-from msta3d.kernels.sparse_conv.cpu_kernels import BFLOAT16
+from msta3d.kernels.devices import cpu_has_bfloat16
+from msta3d.kernels.sparse_conv.cpu_kernels import INT16
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.point_batch import PointBatch
 
@@ -53,7 +54,7 @@ def test_checkpointing_keeps_less_for_the_same_gradients_and_statistics(build):
 def test_bfloat16_stays_close(build):
     exact, rounded = (run(*build(bfloat16=on)) for on in (False, True))
     assert rounded.dtype == torch.float32
-    assert exact.equal(rounded) != BFLOAT16
+    assert exact.equal(rounded) != (INT16 if build is backbone else cpu_has_bfloat16())
     assert (exact - rounded).norm() < 0.02 * exact.norm()
 
 

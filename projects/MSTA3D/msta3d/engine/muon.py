@@ -4,7 +4,7 @@ import torch
 from mmdet3d.registry import OPTIMIZERS
 from torch import Tensor
 
-from msta3d.kernels.precision import cpu_bfloat16
+from msta3d.kernels.precision import sixteen_bits
 
 
 @OPTIMIZERS.register_module()
@@ -51,7 +51,7 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalize(matrix.T).T
     x = matrix / (matrix.norm() + 1e-7)
-    with cpu_bfloat16(True):
+    with sixteen_bits(True):
         for _ in range(5):
             gram = x @ x.T
             x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

@@ -1,9 +1,15 @@
-from contextlib import AbstractContextManager, nullcontext
+"""The precision of products on a CPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor
 
-from msta3d.kernels.sparse_conv.cpu_kernels import BFLOAT16
+from msta3d.kernels.devices import cpu_has_bfloat16
+
+INT16_WANTED = ContextVar("int16", default=False)
 
 
 def product_dtype(x: Tensor) -> torch.dtype:
@@ -12,6 +18,24 @@ def product_dtype(x: Tensor) -> torch.dtype:
     return torch.mm(empty, empty).dtype
 
 
-def cpu_bfloat16(wanted: bool) -> AbstractContextManager:
-    """Return CPU autocast to bfloat16 if `wanted`, unless the processor would only emulate it."""
-    return torch.autocast("cpu", torch.bfloat16) if wanted and BFLOAT16 else nullcontext()
+def wants_int16(x: Tensor) -> bool:
+    """Tell whether our kernels may round the factors of a product of `x`, which is float32."""
+    return INT16_WANTED.get() or product_dtype(x) != torch.float32
+
+
+@contextmanager
+def int16_products(wanted: bool) -> Iterator[None]:
+    """Let our kernels round their factors to int16, if `wanted`. Results stay float32."""
+    token = INT16_WANTED.set(wanted or INT16_WANTED.get())
+    try:
+        yield
+    finally:
+        INT16_WANTED.reset(token)
+
+
+@contextmanager
+def sixteen_bits(wanted: bool) -> Iterator[None]:
+    """As `int16_products`, and autocast torch's to bfloat16 unless it would only be emulated."""
+    native = wanted and cpu_has_bfloat16()
+    with int16_products(wanted), torch.autocast("cpu", torch.bfloat16) if native else nullcontext():
+        yield

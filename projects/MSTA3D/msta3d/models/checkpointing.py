@@ -8,15 +8,18 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from msta3d.kernels.precision import INT16_WANTED, int16_products
+
 
 @contextmanager
-def _scratch_buffers(module: nn.Module) -> Iterator[None]:
-    """Let `module` work on copies of its buffers."""
+def _second_pass(module: nn.Module, int16: bool) -> Iterator[None]:
+    """Let `module` work on copies of its buffers, and in the precision of its first pass."""
     kept = [(m, *named) for m in module.modules() for named in m.named_buffers(recurse=False)]
     for owner, name, buffer in kept:
         setattr(owner, name, buffer.clone())
     try:
-        yield
+        with int16_products(int16):
+            yield
     finally:
         for owner, name, buffer in kept:
             setattr(owner, name, buffer)
@@ -30,5 +33,5 @@ def call_module(module: nn.Module, *args: Any, with_cp: bool) -> Any:
         module,
         *args,
         use_reentrant=False,
-        context_fn=lambda: (nullcontext(), _scratch_buffers(module)),
+        context_fn=lambda: (nullcontext(), _second_pass(module, INT16_WANTED.get())),
     )

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from msta3d.kernels.norm_relu import Activation, is_fusable, norm_relu
-from msta3d.kernels.precision import product_dtype
-from msta3d.kernels.sparse_conv.cpu_kernels import BFLOAT16
+from msta3d.kernels.precision import wants_int16
 from msta3d.kernels.sparse_conv.cpu_products import Pairs, correlate, multiply
 from msta3d.kernels.voxel_grid import Rules
 
@@ -24,10 +23,10 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, residual: Tensor | None, *rest: Any) -> Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.rules, ctx.bfloat16, ctx.before, norm = rest[:4]
+        ctx.rules, ctx.int16, ctx.before, norm = rest[:4]
         x = ctx.before(x) if ctx.before else x
         pairs = _pairs(ctx.rules)
-        return multiply(x, weight, pairs, bfloat16=ctx.bfloat16, initial=residual, norm=norm)
+        return multiply(x, weight, pairs, int16=ctx.int16, initial=residual, norm=norm)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -40,7 +39,7 @@ class _Convolution(torch.autograd.Function):
             grad_weight = correlate(active, grad, _pairs(rules), len(weight))
             del active
         if needs[0] or ctx.before:
-            options = dict(flip=True, mirror=rules.reverse is None, bfloat16=ctx.bfloat16)
+            options = dict(flip=True, mirror=rules.reverse is None, int16=ctx.int16)
             grad_x = multiply(grad, weight, _pairs(rules, backward=True), **options)
             if ctx.before:
                 grad_x, *grad_norm = ctx.before.backward(x, grad_x)
@@ -57,8 +56,7 @@ def convolve(
 ) -> Tensor:
     """Convolve with the numba kernels, fused with what `sparse_conv` puts around it.
 
-    The result is float32. Under bfloat16 autocast the factors are rounded, where the processor
-    multiplies bfloat16 itself.
+    The result is float32. Under `int16_products` or autocast, the factors are rounded to int16.
     """
     x, first, last, affine = x.float(), None, None, []
     if before is not None and is_fusable(x, before, weight.shape[1]):
@@ -69,6 +67,6 @@ def convolve(
     if fixed and is_fusable(x, after, weight.shape[2]):
         last, after = Activation(x, after).terms, None
     residual = None if residual is None else residual.float()
-    bfloat16 = BFLOAT16 and product_dtype(x) == torch.bfloat16
-    out = _Convolution.apply(x, weight.float(), residual, rules, bfloat16, first, last, *affine)
+    int16 = wants_int16(x)
+    out = _Convolution.apply(x, weight.float(), residual, rules, int16, first, last, *affine)
     return out if after is None else norm_relu(out, after)

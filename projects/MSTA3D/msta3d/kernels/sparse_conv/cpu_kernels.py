@@ -9,6 +9,10 @@ Output rows are cut into blocks whose sums stay in the cache while all offsets a
 a block, each offset has a list of (source row, target row) pairs. All lists lie end to end in
 `pairs` (P, 2), and list `block * K + k` runs from its entry in `starts` to the next. The blocks
 before block b read no source row from `reach[b]` on.
+
+*Paired* factors hold two int16 in each entry, and take half the instructions and half the memory.
+Each row of features and each column of weights is scaled to the length `NORM`. So no entry
+overflows, and by the Cauchy-Schwarz inequality no sum does.
 """
 
 from collections.abc import Callable
@@ -25,29 +29,37 @@ from msta3d.kernels.jit import kernel
 
 _CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
 _FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-AVX512, BFLOAT16 = "+avx512f" in _FEATURES, "+avx512bf16" in _FEATURES
+AVX512, INT16 = "+avx512bw" in _FEATURES, "+avx2" in _FEATURES
 # The tile has to fit the vector registers; one that spills runs at half the speed.
 ROWS, LANES = (8, 16) if AVX512 else (4, 8)
 PANEL = 3 * LANES
+CHUNK = 48  # The pairs whose rows stay in the first-level cache for the weights' gradient.
+NORM = np.float32(32_700)
 
 _intrinsic: Any = intrinsic  # Its type hints count the typing context among the arguments.
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
-def _call(b: ir.IRBuilder, name: str, *args: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [arg.type for arg in args])
+def _call(b: ir.IRBuilder, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
     return b.call(cgutils.get_or_insert_function(b.module, kind, name), args)
 
 
 def _add_product(b: ir.IRBuilder, total: Any, x: Any, y: Any) -> Any:
-    return _call(b, f"llvm.fmuladd.v{LANES}f32", x, y, total)
+    return _call(b, f"llvm.fmuladd.v{LANES}f32", _FLOATS, x, y, total)
 
 
 def _add_paired_products(b: ir.IRBuilder, total: Any, x: Any, y: Any) -> Any:
-    """Read each lane as two bfloat16 values, and add both products."""
-    pairs = b.bitcast(x, _INTS), b.bitcast(y, _INTS)
-    return _call(b, "llvm.x86.avx512bf16.dpbf16ps.512", total, *pairs)
+    """Read each lane as two int16, and add both products. With VNNI, that is one instruction."""
+    name = "llvm.x86.avx512.pmaddw.d.512" if AVX512 else "llvm.x86.avx2.pmadd.wd"
+    return b.add(total, _call(b, name, _INTS, b.bitcast(x, _SHORTS), b.bitcast(y, _SHORTS)))
+
+
+def _splat(b: ir.IRBuilder, address: Any) -> Any:
+    lane = b.insert_element(_FLOATS(None), b.load(address), _INT(0))
+    return b.shuffle_vector(lane, lane, _INTS(None))
 
 
 def _vector(b: ir.IRBuilder, start: Any, index: int) -> Any:
@@ -61,32 +73,39 @@ def _emit_tile(
     operands: Callable,
     target: Callable,
     rows: Any = None,
-    add: Callable = _add_product,
+    scales: tuple[Callable, Any] | None = None,
 ) -> None:
     """Emit `target(r)[:width] += sum over t of scalars[r] * vector[:width]`, for r below `rows`.
 
-    `operands(t)` gives the addresses of the scalars and of the vector.
+    `operands(t)` gives the addresses of the scalars and of the vector. Paired factors come with
+    `scales`: what gives the address of a row's, and the address of the columns'.
     """
+    kind, add = (_INTS, _add_paired_products) if scales else (_FLOATS, _add_product)
     for count in (1, 2, 3):
         with b.if_then(b.icmp_signed("==", width, _INDEX(count * LANES))):
             sums = [
-                [cgutils.alloca_once_value(b, _FLOATS(None)) for _ in range(count)]
+                [cgutils.alloca_once_value(b, kind(None)) for _ in range(count)]
                 for _ in range(ROWS)
             ]
             with cgutils.for_range(b, steps) as loop:
                 scalars, start = operands(loop.index)
                 vectors = [b.load(_vector(b, start, v), align=4) for v in range(count)]
                 for scalar, totals in zip(scalars, sums, strict=True):
-                    lane = b.insert_element(_FLOATS(None), b.load(scalar), _INT(0))
-                    splat = b.shuffle_vector(lane, lane, _INTS(None))
+                    splat = _splat(b, scalar)
                     for vector, total in zip(vectors, totals, strict=True):
                         b.store(add(b, b.load(total), splat, vector), total)
             for r, totals in enumerate(sums):
                 with b.if_then(b.icmp_signed("<", _INDEX(r), rows or _INDEX(ROWS)), likely=True):
-                    start = target(r)
+                    start, own = target(r), scales and _splat(b, scales[0](r))
                     for v, total in enumerate(totals):
-                        at = _vector(b, start, v)
-                        b.store(b.fadd(b.load(at, align=4), b.load(total)), at, align=4)
+                        at, value = _vector(b, start, v), b.load(total)
+                        if scales:
+                            value = b.fmul(b.sitofp(value, _FLOATS), own)
+                            column = b.load(_vector(b, scales[1], v), align=4)
+                            value = _add_product(b, b.load(at, align=4), value, column)
+                        else:
+                            value = b.fadd(b.load(at, align=4), value)
+                        b.store(value, at, align=4)
 
 
 class _Matrix:
@@ -106,7 +125,7 @@ class _Matrix:
 
 
 def _tile(emit: Callable) -> Any:
-    """Make an intrinsic of `emit(builder, four matrices, integers)`, which takes two tuples."""
+    """Make an intrinsic of `emit(builder, matrices, integers)`, which takes two tuples."""
 
     def typer(_: Any, matrices: Any, integers: Any) -> Any:
         def codegen(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
@@ -123,24 +142,27 @@ def _tile(emit: Callable) -> Any:
 
 
 @_tile
-def _forward_tile(b: Any, x: Any, panels: Any, out: Any, pairs: Any, *integers: Any) -> None:
+def _forward_tile(b: Any, x: Any, scales: Any, panels: Any, out: Any, pairs: Any, *at: Any) -> None:
     """Add `x[source] @ panels[panel]` to `out[target, col:end]` for `ROWS` pairs from `first`."""
-    first, stop, panel, col, end, paired = integers
-    zero, weights = _INDEX(0), panels.at(panel, _INDEX(0))
-    rows = [x.at(pairs.pair(b.add(first, _INDEX(r)), 0), zero) for r in range(ROWS)]
-    for mode, add in enumerate([_add_product, _add_paired_products][: 1 + BFLOAT16]):
+    first, stop, panel, col, end, paired = at
+    zero = _INDEX(0)
+    sources = [pairs.pair(b.add(first, _INDEX(r)), 0) for r in range(ROWS)]
+    rows = [x.at(source, zero) for source in sources]
+
+    def weights(t: Any) -> Any:
+        return panels.at(panel, b.mul(t, _INDEX(PANEL)))
+
+    modes = None, (lambda r: scales.at(zero, sources[r]), weights(x.width))
+    for mode in range(1 + INT16):
         with b.if_then(b.icmp_signed("==", paired, _INDEX(mode))):
             _emit_tile(
                 b,
                 b.sub(end, col),
                 x.width,
-                lambda t: (
-                    [b.gep(row, [t]) for row in rows],
-                    b.gep(weights, [b.mul(t, _INDEX(PANEL))]),
-                ),
+                lambda t: ([b.gep(row, [t]) for row in rows], weights(t)),
                 lambda r: out.at(pairs.pair(b.add(first, _INDEX(r)), 1), col),
                 b.sub(stop, first),
-                add,
+                modes[mode],
             )
 
 
@@ -200,30 +222,60 @@ def list_pairs(
     pairs[count, 0] = 0
 
 
-@kernel(_nrt=False)
-def pack(weight: np.ndarray, flip: bool, cols: np.ndarray, paired: bool, out: np.ndarray) -> None:
-    """Copy the bits of `weight` (K, C_in, C_out) into panels, (K, panels, C_in, PANEL) uint32.
+@kernel(fastmath={"contract"}, error_model="numpy")
+def pack(
+    begin: int,
+    end: int,
+    weight: np.ndarray,
+    flip: bool,
+    cols: np.ndarray,
+    paired: bool,
+    out: np.ndarray,
+) -> None:
+    """Copy `weight` (K, C_in, C_out) into panels, (K * panels, C_in, PANEL).
 
-    With `flip`, `weight` is (K, C_out, C_in). With `paired`, rows
-    2t and 2t + 1 of a panel are then rounded to bfloat16 and share row t.
+    With `flip`, `weight` is (K, C_out, C_in). With `paired`, rows 2t and 2t + 1 of a panel then
+    share row t, and the row after those holds the columns' scales.
     """
-    for k in range(len(out)):
-        for p in range(out.shape[1]):
-            panel, width = out[k, p], cols[p + 1] - cols[p]
-            if flip:
-                for c in range(width):
-                    source = weight[k, cols[p] + c]
-                    for t in range(len(source)):
-                        panel[t, c] = source[t]
-            else:
+    scale, words = np.empty(PANEL, np.float32), out.view(np.int32)
+    for index in range(begin, end):
+        k, p = divmod(index, len(cols) - 1)
+        panel, width = out[index], cols[p + 1] - cols[p]
+        if flip:
+            for c in range(width):
                 for t in range(len(panel)):
-                    source = weight[k, t, cols[p] :]
-                    for c in range(width):
-                        panel[t, c] = source[c]
-            for t in range(len(panel) // 2 if paired else 0):
-                low, high, both = panel[2 * t], panel[2 * t + 1], panel[t]
-                for c in range(PANEL):
-                    both[c] = (low[c] + 0x8000) >> 16 | (high[c] + 0x8000) & 0xFFFF0000
+                    panel[t, c] = weight[k, cols[p] + c, t]
+        else:
+            for t in range(len(panel)):
+                for c in range(width):
+                    panel[t, c] = weight[k, t, np.uint64(cols[p] + c)]
+        if paired:
+            scale[:] = 1e-36
+            for t in range(len(panel)):
+                for c in range(width):
+                    scale[c] += panel[t, c] * panel[t, c]
+            for c in range(width):
+                scale[c] = NORM / np.sqrt(scale[c])
+            for t in range(len(panel) // 2):
+                for c in range(width):
+                    low = np.int32(np.rint(panel[2 * t, c] * scale[c]))
+                    high = np.int32(np.rint(panel[2 * t + 1, c] * scale[c]))
+                    words[index, t, c] = low & 0xFFFF | high << 16
+            for c in range(width):
+                panel[len(panel) // 2, c] = 1 / scale[c]
+
+
+@kernel(_nrt=False, fastmath={"contract", "reassoc"}, error_model="numpy")
+def pair_rows(begin: int, end: int, x: np.ndarray, out: np.ndarray, scales: np.ndarray) -> None:
+    """Round `x` (V, C) to int16 in `out`, with a scale for each row, (1, V)."""
+    for i in range(begin, end):
+        source, target, squares = x[i], out[i], np.float32(1e-36)
+        for c in range(len(source)):
+            squares += source[c] * source[c]
+        scales[0, i] = np.sqrt(squares) / NORM
+        factor = np.float32(1) / scales[0, i]
+        for c in range(len(source)):
+            target[c] = np.int32(np.rint(source[c] * factor))
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -231,6 +283,7 @@ def convolve(
     begin: int,
     end: int,
     x: np.ndarray,
+    scales: np.ndarray,
     panels: np.ndarray,
     cols: np.ndarray,
     paired: bool,
@@ -248,10 +301,11 @@ def convolve(
     Args:
         begin: The first block.
         end: The block after the last.
-        x: With `paired`, each entry holds two bfloat16 channels.
+        x: With `paired`, each entry holds two channels.
+        scales: With `paired`, those of its rows, (1, V_in).
         panels: From `pack`, (K * panels, C_in * PANEL).
         cols: The first column of each panel, and C_out.
-        paired: Whether to multiply in bfloat16.
+        paired: Whether both factors are paired.
         mirror: Whether the weights' offsets are in reverse order.
         pairs: See above.
         starts: See above.
@@ -277,7 +331,7 @@ def convolve(
             for p in range(count):
                 for first in range(starts[index], stop, ROWS):
                     place = first, stop, base + p, cols[p], cols[p + 1], paired
-                    _forward_tile((x, panels, out, pairs), place)
+                    _forward_tile((x, scales, panels, out, pairs), place)
         if len(norm):
             for i in rows:
                 target = out[i]
@@ -315,15 +369,9 @@ def weight_gradient(
             if offsets > 1:
                 _prefetch(x, reach[block + 1], reach[block + 2], k, offsets)
                 _prefetch(grad, (block + 1) * step, (block + 2) * step, k, offsets)
-            if k % groups == group and starts[index] < starts[index + 1]:
+            stop = starts[index + 1] if k % groups == group else 0
+            for first in range(starts[index], stop, CHUNK):
                 for p in range(len(cols) - 1):
                     for row in range(top, top + height, ROWS):
-                        place = (
-                            starts[index],
-                            starts[index + 1],
-                            k * c_in,
-                            row,
-                            cols[p],
-                            cols[p + 1],
-                        )
+                        place = first, min(first + CHUNK, stop), k * c_in, row, cols[p], cols[p + 1]
                         _weight_tile((x, grad, out, pairs), place)

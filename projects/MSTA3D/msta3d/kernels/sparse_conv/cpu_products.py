@@ -11,7 +11,7 @@ from torch import Tensor
 
 from msta3d.kernels.buffers import empty_floats
 from msta3d.kernels.sparse_conv import cpu_kernels
-from msta3d.kernels.sparse_conv.cpu_kernels import LANES, PANEL, ROWS
+from msta3d.kernels.sparse_conv.cpu_kernels import INT16, LANES, PANEL, ROWS
 from msta3d.kernels.threads import as_array, run_tasks
 
 BLOCK = 512  # The most rows in a block.
@@ -62,7 +62,7 @@ def multiply(
     *,
     flip: bool = False,
     mirror: bool = False,
-    bfloat16: bool = False,
+    int16: bool = False,
     initial: Tensor | None = None,
     norm: np.ndarray | None = None,
 ) -> Tensor:
@@ -74,23 +74,25 @@ def multiply(
         pairs: The rows to connect.
         flip: `weight` is (K, C_out, C_in).
         mirror: Its offsets are in reverse order.
-        bfloat16: Round both factors, if C_in is even. The sums stay float32.
+        int16: Round both factors, if C_in is even and the processor gains by it.
         initial: What the sums start from, (V_out, C_out) or (1, C_out).
         norm: The mean, scale and bias (3, C_out) of a norm and ReLU to end with.
     """
     axis, c_in = -2 if flip else -1, x.shape[1]
     c_out, weight = weight.shape[axis], _pad(weight, LANES, axis)
-    width, paired = weight.shape[axis], bfloat16 and c_in % 2 == 0
+    width, paired = weight.shape[axis], int16 and INT16 and c_in % 2 == 0
     cols = _panel_columns(width)
-    panels = empty_floats(len(weight), len(cols) - 1, c_in, PANEL).numpy()
-    cpu_kernels.pack(as_array(weight).view(np.uint32), flip, cols, paired, panels.view(np.uint32))
+    panels = empty_floats(len(weight) * (len(cols) - 1), c_in, PANEL)
+    run_tasks(cpu_kernels.pack, len(panels), weight, flip, cols, paired, panels)
+    scales = np.empty((1, len(x) * paired), np.float32)
     if paired:
-        x = empty_floats(len(x), c_in // 2).view(torch.bfloat16).copy_(x).view(torch.float32)
+        x, floats = empty_floats(len(x), c_in // 2), x
+        run_tasks(cpu_kernels.pair_rows, len(x), floats, x.numpy().view(np.int16), scales)
     out = empty_floats(pairs.size, width)
     run_tasks(
         cpu_kernels.convolve,
         (len(pairs.starts) - 1) // len(weight),
-        *(x, panels.reshape(-1, c_in * PANEL), cols, paired, mirror, *pairs[:4]),
+        *(x, scales, panels.flatten(1), cols, paired, mirror, *pairs[:4]),
         np.zeros((1, width), np.float32) if initial is None else _pad(initial, LANES),
         _NO_NORM if norm is None else _pad(torch.from_numpy(norm), LANES),
         out,

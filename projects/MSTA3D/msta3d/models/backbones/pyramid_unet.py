@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from msta3d.kernels.linear import Linear
 from msta3d.kernels.pooling import take_rows
-from msta3d.kernels.precision import cpu_bfloat16
+from msta3d.kernels.precision import sixteen_bits
 from msta3d.models.backbones.sparse_layers import NormReLU
 from msta3d.models.backbones.sparse_res_unet import SparseResUNet
 from msta3d.structures.point_batch import PointBatch
@@ -53,7 +53,7 @@ class SparsePyramidUNet(SparseResUNet):
         """Return each point's features, (N, out_channels)."""
         grid, point_to_voxel, x = self.voxelize(batch)
         total = None
-        with cpu_bfloat16(self.bfloat16):
+        with sixteen_bits(self.bfloat16):
             x, _, above = self._descend(x, grid)
             while above:
                 parents = above[-1][2].table.amax(0).long()

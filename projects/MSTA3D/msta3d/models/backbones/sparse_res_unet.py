@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from msta3d.kernels.buffers import join_columns
 from msta3d.kernels.pooling import mean_rows, take_rows
-from msta3d.kernels.precision import cpu_bfloat16
+from msta3d.kernels.precision import sixteen_bits
 from msta3d.kernels.voxel_grid import SHIFTS, Rules, VoxelGrid, voxelize
 from msta3d.models.backbones.sparse_layers import NormConv, NormReLU, ResidualBlock, SparseConv
 from msta3d.models.checkpointing import call_module
@@ -34,7 +34,7 @@ class SparseResUNet(StrictModule):
         backend: The convolutions' back end: "auto", "numba", "spconv", "torch" or "triton".
         init_cfg: As in mmengine.
         with_cp: Save memory in training by running each block again in the backward pass.
-        bfloat16: Round the convolutions' factors to bfloat16 on a CPU that has it.
+        bfloat16: Multiply in 16 bits on a CPU that gains by it, also in training.
     """
 
     def __init__(
@@ -84,7 +84,7 @@ class SparseResUNet(StrictModule):
     def forward(self, batch: PointBatch) -> Tensor:
         """Return each point's features, (N, out_channels)."""
         grid, point_to_voxel, x = self.voxelize(batch)
-        with cpu_bfloat16(self.bfloat16):
+        with sixteen_bits(self.bfloat16):
             x, _, above = self._descend(x, grid)
             while above:
                 x = self._ascend(x, above)
@@ -93,7 +93,7 @@ class SparseResUNet(StrictModule):
     def encode(self, batch: PointBatch) -> Tensor:
         """Return each scene's mean over the voxels of the coarsest level, (B, global_channels)."""
         grid, _, x = self.voxelize(batch)
-        with cpu_bfloat16(self.bfloat16):
+        with sixteen_bits(self.bfloat16):
             x, grid, _ = self._descend(x, grid)
         return mean_rows(x, grid.keys >> SHIFTS[0], grid.scenes)
 

@@ -14,6 +14,7 @@ from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from msta3d.kernels.precision import int16_products
 from msta3d.kernels.voxel_grid import SceneError
 from msta3d.models.msta3d.feature_cache import FeatureCache
 from msta3d.models.msta3d.head import Head
@@ -46,8 +47,9 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         criterion: Turns predictions into losses; None for a model that only predicts.
         post_processor: Turns the last prediction into objects.
         train_cfg: Unused; mmdet3d's `init_model` sets it.
-        test_cfg: The fields of a `Tiling`: how much of a scene `predict` takes in one pass. And
-            `passes`: how many turned copies of a scan the inferencer merges by default.
+        test_cfg: The fields of a `Tiling`: how much of a scene `predict` takes in one pass;
+            `passes`: how many turned copies of a scan the inferencer merges by default; and
+            `int16`: whether the backbone rounds its factors on a CPU, as it does by default.
         data_preprocessor: As in mmengine.
         init_cfg: As in mmengine.
         loss_regularization: As in `EncoderDecoder3D`: a loss, or a list of them, that is called
@@ -87,7 +89,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
             map(MODELS.build, [penalties] if isinstance(penalties, dict) else penalties)
         )
         limits = dict(test_cfg or {})
-        self.passes, self.tiling = limits.pop("passes", 1), Tiling(**limits)
+        self.passes, self.int16 = limits.pop("passes", 1), limits.pop("int16", True)
+        self.tiling = Tiling(**limits)
         check_passes(self.passes, "test_cfg.passes")
         if feature_cache and not {"backbone", "pooling"} <= set(frozen):
             raise ValueError("feature_cache needs 'backbone' and 'pooling' among the frozen parts")
@@ -148,7 +151,8 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         grid_xyz = [s.get("grid_xyz", p[:, :3]) for p, s in zip(points, samples, strict=True)]
         batch = PointBatch.pack(points, grid_xyz)
         try:
-            feats = self.backbone(batch)
+            with int16_products(self.int16 and not self.training):
+                feats = self.backbone(batch)
         except SceneError as error:
             raise InputError(f"{_name(samples[error.index])}: {error}") from None
         return self.pool(feats, torch.cat(points) if points[1:] else points[0], samples)

@@ -6,7 +6,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from msta3d.kernels.linear import row_products
-from msta3d.kernels.precision import cpu_bfloat16
+from msta3d.kernels.precision import sixteen_bits
 from msta3d.models.checkpointing import call_module
 from msta3d.models.msta3d.layers import CosineClassifier, hold_constant, mlp
 from msta3d.models.strict_module import StrictModule
@@ -178,7 +178,7 @@ class TwinAttentionDecoder(StrictModule, Adaptable):
                 logits["coarse"] = self.coarse_mask_logits(normed, coarse_keys)
             allowed = [_inside_masks(logits.get(s), pooled[s].valid) for s in self.scales]
             positions = Positions([pooled[s].xyz for s in self.scales], seed_xyz, boxes)
-            with cpu_bfloat16(self.bfloat16):
+            with sixteen_bits(self.bfloat16):
                 inputs = queries, attended, allowed, bias, positions
                 queries = call_module(layer, *inputs, with_cp=self.with_cp)
         return [*outputs, self.predict(self.out_norm(queries), keys, seeds)]

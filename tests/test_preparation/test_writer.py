@@ -107,9 +107,13 @@ def test_two_runs_at_once_take_turns(run, out, small_rooms, checksums):
 
 def test_resuming_hashes_no_scene_also_in_a_moved_folder(run, out, small_rooms, monkeypatch):
     run("generate", out.root, "--rooms", 1)
-    moved, hashed, digest = out.root.rename(out.root.with_name("moved")), [], ownership._digest
+    moved, hashed, digest = (
+        out.root.rename(out.root.with_name("moved")),
+        [],
+        ownership.content_digest,
+    )
     monkeypatch.setattr(
-        ownership, "_digest", lambda path: hashed.append(path.suffix) or digest(path)
+        ownership, "content_digest", lambda path: hashed.append(path.suffix) or digest(path)
     )
     assert "0 written, 3 up to date" in run("generate", moved, "--rooms", 1)
     assert set(hashed) == {".py", ".pkl", ".npy"}

@@ -121,6 +121,7 @@ def _load(path: Path, config: Any) -> nn.Module:
     if len(classes) != model.decoder.num_classes:
         raise InputError(f"{len(classes)} class names for {model.decoder.num_classes} classes")
     model.dataset_meta, model.pipeline = dict(classes=tuple(classes)), Compose(parts.steps)
+    model.settings = str([parts, classes])
     return model
 
 

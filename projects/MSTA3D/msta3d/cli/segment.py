@@ -25,6 +25,9 @@ from msta3d.structures.limits import MAX_PASSES
     metavar="N",
     help="Turned copies to merge; 1 is quickest. Default: the model's, 6 for the starter.",
 )
+@shared.option(
+    "--workers", type=click.IntRange(1), help="Processes. Default: one for each core or GPU."
+)
 @shared.outputs()
 def command(
     scans: tuple[str, ...],
@@ -37,9 +40,8 @@ def command(
     **options: Any,
 ) -> None:
     """Find the objects in each SCAN, a file or a folder, and write them with a viewer."""
-    from rich.text import Text
-
-    from msta3d.apis.inferencer import MSTA3DInferencer, check_photos
+    from msta3d.apis.inferencer import check_photos
+    from msta3d.apis.many_scans import segment_files
     from msta3d.apis.scans import given_paths, list_inputs
     from msta3d.cli.tables import console, print_inventory, print_objects, say, summary
     from msta3d.export.result_folder import ResultFolder
@@ -54,26 +56,24 @@ def command(
     paths = list({os.path.realpath(path): path for path in found}.values())
     check_photos(options["photos"], thorough, len(paths))
     folder = ResultFolder(out, [*paths, Path(checkpoint)] if checkpoint else paths)
-    inferencer = MSTA3DInferencer(
-        config, checkpoint, device, thorough=thorough, segmenter=segmenter
-    )
+    settings = dict(model=config, weights=checkpoint, device=device)
+    settings |= dict(thorough=thorough, segmenter=segmenter)
     with folder.run(*given_paths(scans)) as inventory:
-        for number, path in enumerate(paths, 1):
-            try:
-                with console(stderr=True).status(Text(printable(f"{number}/{len(paths)} {path}"))):
-                    (result,) = inferencer(path, out_dir=folder, **options)["predictions"]
-            except BrokenPipeError:
-                raise
-            except Exception as error:  # Also a lack of memory: the other scans may still fit.
-                cause = one_line(error).removeprefix(printable(f"{path}: "))
-                say(f"Error: {path}: {cause}", stderr=True)
-                failed = True
-                continue
-            say(summary(path, result, folder.last))
-            print_objects(result)
-            if not len(result):
-                say("Nothing scores enough; --score-thr sets that limit.")
         inventory.whole = not failed
+        work = segment_files(paths, folder, settings, **options)
+        with work as outcomes, console(stderr=True).status(f"0/{len(paths)}") as status:
+            for number, (path, files, fresh, error, result) in enumerate(outcomes, 1):
+                status.stop()
+                if result is None:
+                    say(f"Error: {path}: {error.removeprefix(printable(f'{path}: '))}", stderr=True)
+                else:
+                    say(summary(path, result, files, ", already done" * (not fresh)))
+                    if not len(result):
+                        say("Nothing scores enough; --score-thr sets that limit.")
+                    elif fresh or len(paths) == 1:
+                        print_objects(result)
+                status.update(f"{number}/{len(paths)}")
+                status.start()
     print_inventory(inventory)
-    if failed:
+    if not inventory.whole:
         raise SystemExit(1)

@@ -1,6 +1,6 @@
 """What the commands print. Names from files and from users stay plain text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ def say(line: str, stderr: bool = False) -> None:
     console(stderr).print(printable(line), soft_wrap=True)
 
 
-def summary(source: object, result: Segmentation, files: list[Path], remark: str = "") -> str:
+def summary(source: object, result: Segmentation, files: Sequence[Path], remark: str = "") -> str:
     """Return a line on a scan's result, and on where to look at it."""
     page = next((file for file in files if file.suffix == ".html"), files[0])
     return f"{source}: {len(result)} object{'s' * (len(result) != 1)}{remark}; open {page}"

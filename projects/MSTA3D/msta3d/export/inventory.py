@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msta3d.export.export import Export
 from msta3d.fileio.results import INVENTORY_COLUMNS, describe_objects
 from msta3d.structures.errors import printable
+from msta3d.structures.segmentation import Segmentation
 
 _MONTHS = "january february march april may june july august september october november december"
 # With these words alone beside its digits, a spreadsheet reads a cell as a number, date or time.
@@ -37,13 +37,13 @@ class Inventory:
     whole: bool = True
     path: Path | None = None
 
-    def add(self, export: Export, file: Path, owner: str) -> None:
+    def add(self, result: Segmentation, source: Path | None, file: Path, owner: str) -> None:
         """List a result's objects, in place of any that its `file` held before."""
         if file.name in self.results:
             self.rows = [row for row in self.rows if row["result"] != file.name]
         self.results[file.name] = owner
-        scan = export.source.name if export.source else file.stem
-        for entry in describe_objects(export.result):
+        scan = source.name if source else file.stem
+        for entry in describe_objects(result):
             values = [scan, entry["storey"], entry["id"], entry["class"]]
             values += [
                 round(v, 3) + 0.0 for v in (entry["score"], *entry["centre"], *entry["size"])

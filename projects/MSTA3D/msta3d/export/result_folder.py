@@ -5,17 +5,20 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from pkgutil import resolve_name
+
+from filelock import FileLock, Timeout
 
 from msta3d.export.export import Export
 from msta3d.export.formats import FORMATS, file_names
 from msta3d.export.inventory import Inventory
-from msta3d.fileio.ownership import InTheWayError, Slot, fold, owner_of
+from msta3d.fileio.ownership import RECORDS, InTheWayError, Slot, fold, owner_of
 from msta3d.structures.errors import InputError, one_line
 
 _STEM_BYTES = 200
+_LOOKED_AT = 8  # The names under which an earlier result is looked for.
 
 
 class ResultFolder:
@@ -30,6 +33,7 @@ class ResultFolder:
     Attributes:
         last: The files that were written last, the inventory aside.
         inventory: That of the current `run`, or else of the last one.
+        stamps: For some sources, what their results are recorded under, for `done`.
     """
 
     def __init__(
@@ -39,6 +43,8 @@ class ResultFolder:
         self.last: list[Path] = []
         self.inventory, self._running = Inventory(), False
         self._inputs: set[str] = set()
+        self._reserved: dict[str, str] = {}
+        self.stamps: dict[Path | None, str] = {}
         self.spare(inputs)
         nearest = next(p for p in (self.folder, *self.folder.absolute().parents) if p.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -47,6 +53,37 @@ class ResultFolder:
     def spare(self, inputs: Iterable[Path]) -> None:
         """Add to the run's inputs."""
         self._inputs.update(fold(os.path.realpath(path)) for path in inputs)
+
+    def owner(self, source: Path) -> str:
+        """Return who owns the result of a file."""
+        return owner_of(self.tag, source)
+
+    def reserve(self, sources: Iterable[Path]) -> None:
+        """Share out the names among files, so that it does not matter which is written first."""
+        for source in sources:
+            owner = self.owner(source)
+            slots = (Slot(self.folder, stem) for stem in self.stems(source, owner))
+            self._reserved[fold(next(s.name for s in slots if s.owner in (None, owner)))] = owner
+
+    @contextmanager
+    def claim(self, source: Path, wait: bool) -> Iterator[bool]:
+        """Keep other processes from a file. Without `wait`, yield False if one of them has it."""
+        (locks := self.folder / RECORDS / ".claims").mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(locks / self.owner(source)).acquire(-1 if wait else 0)
+        except Timeout:
+            held = None
+        with held or nullcontext():
+            yield bool(held)
+
+    def done(self, source: Path, stamp: str) -> list[Path]:
+        """Return the files of a source's result, if they are all as written under `stamp`."""
+        owner = self.owner(source)
+        for stem in islice(self.stems(source, owner), _LOOKED_AT):
+            if (slot := Slot(self.folder, stem)).holds(owner, stamp):
+                names = file_names(stem, source, {}).values()
+                return [self.folder / name for name in names if name in slot.names()]
+        return []
 
     @contextmanager
     def run(self, *inputs: Path | bytes) -> Iterator[Inventory]:
@@ -97,20 +134,19 @@ class ResultFolder:
 
         owner = owner_of(self.tag, *made_from, source or scan.fingerprint())
         stems = [stem] if stem else self.stems(source or Path("scan"), owner)
-        files = self.put(stems, owner, names, fill)
+        files = self.put(stems, owner, names, fill, self.stamps.pop(source, ""))
         if self._running:
-            self.inventory.add(export, files[0], owner)
+            self.inventory.add(export.result, source, files[0], owner)
         return files
 
     def stems(self, source: Path, owner: str, mark: str = "") -> Iterator[str]:
-        """Yield names for the results of a file, the plainest first. The second has the `mark`."""
+        """Return names for the results of a file, the plainest first. The second has the `mark`."""
         plain = _short(source.stem).lstrip(".") or "scan"
-        yield plain
         mark = mark or self.tag or source.suffix[1:]
         marked = _short(f"{plain}_{mark}" if mark else plain)
-        yield marked
-        yield f"{marked}_{owner[:6]}"
-        yield from (f"{marked}_{owner[:6]}_{number}" for number in count(2))
+        numbered = (f"{marked}_{owner[:6]}_{number}" for number in count(2))
+        stems = chain([plain, marked, f"{marked}_{owner[:6]}"], numbered)
+        return (stem for stem in stems if self._reserved.get(fold(stem), owner) == owner)
 
     def put(
         self,
@@ -118,6 +154,7 @@ class ResultFolder:
         owner: str,
         names: Callable[[str], Collection[str]],
         fill: Callable[[str, Path], object],
+        stamp: str = "",
     ) -> list[Path]:
         """Write under the first of `stems` that `Slot.write` allows, and return the paths.
 
@@ -126,13 +163,14 @@ class ResultFolder:
             owner: As `owner_of` names the command and its input.
             names: Returns the files' names for a stem.
             fill: Writes the files of a stem into a folder.
+            stamp: As for `Slot.write`.
         """
         try:
             for stem in stems:
                 slot = Slot(self.folder, stem)
                 try:
                     self._check(names(stem), slot.names())
-                    slot.write(owner, names(stem), partial(fill, stem))
+                    slot.write(owner, names(stem), partial(fill, stem), stamp=stamp)
                 except InTheWayError as error:
                     refusal = error
                 else:

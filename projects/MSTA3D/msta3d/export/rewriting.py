@@ -55,7 +55,7 @@ def rewrite(result: Path, export: Export) -> tuple[list[Path], list[str]]:
 def _update_inventories(result: Path, export: Export) -> list[Path]:
     """Replace a result's rows in each unchanged inventory that has any, or else write a new one."""
     inventory, listed = Inventory(), as_text(result.name)
-    inventory.add(export, result, EDITED)
+    inventory.add(export.result, export.source, result, EDITED)
 
     def rows(path: Path) -> list[list[str]]:
         with path.open(encoding="utf-8-sig", newline="") as file:

@@ -62,6 +62,7 @@ class Slot:
         names: Iterable[str],
         fill: Callable[[Path], object],
         keep: Collection[str] = (),
+        stamp: str = "",
     ) -> None:
         """Put new files in place of all that the slot holds, or else change nothing.
 
@@ -74,6 +75,7 @@ class Slot:
                 folder among them belongs to the slot, though others may keep files in it.
             fill: Writes the files into the empty folder that it is given.
             keep: Files that stay as they are, whoever wrote or changed them.
+            stamp: A hash of all that the files depend on, by which `holds` knows them.
 
         Raises:
             InTheWayError: One of those files, or one that the slot holds, is not `owner`'s as it
@@ -89,13 +91,15 @@ class Slot:
             (new := scratch / "new").mkdir(parents=True)
             fill(new)
             made = ((path.relative_to(new).as_posix(), path) for path in sorted(new.rglob("*")))
-            files = {name: _digest(path) for name, path in made if path.is_file() or name in names}
+            files = {
+                name: content_digest(path) for name, path in made if path.is_file() or name in names
+            }
             with FileLock(self.folder / RECORDS / ".lock"):  # Two slots may want one name.
                 old, (writer, hashes) = self._check(owner, files, keep), self._record()
                 kept = [(name, h) for name in keep if writer == owner for h in hashes.get(name, ())]
                 self._note(owner, [*kept, *old.items(), *files.items()])
                 self._swap(scratch, old, files)
-                self._note(owner, [*kept, *files.items()])
+                self._note(owner, [*kept, *files.items()], stamp)
 
     def clear(self, owner: str) -> bool:
         """Remove all that the slot holds, unless `write` would refuse. Returns whether it did."""
@@ -108,8 +112,15 @@ class Slot:
     def own(self, owner: str) -> dict[str, str]:
         """Return the hashes, by name, of the files that are as `owner` wrote them."""
         writer, hashes = self._record()
-        found = {name: _digest(self.folder / name) for name in hashes if writer == owner}
+        found = {name: content_digest(self.folder / name) for name in hashes if writer == owner}
         return {name: digest for name, digest in found.items() if digest in hashes[name]}
+
+    def holds(self, owner: str, stamp: str) -> bool:
+        """Tell whether all the files are as `owner` wrote them under this `stamp`."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            same = json.loads((self._home / "record.json").read_bytes())["stamp"] == stamp
+            return same and len(self.own(owner)) == len(self.names()) > 0
+        return False
 
     def names(self) -> list[str]:
         """Return the files that were last written, whatever has become of them."""
@@ -122,13 +133,15 @@ class Slot:
 
     def is_unchanged(self, name: str) -> bool:
         """Tell whether a file is as the slot's `owner` wrote it."""
-        return _digest(self.folder / name) in self._record()[1].get(name, ())
+        return content_digest(self.folder / name) in self._record()[1].get(name, ())
 
     def hand_to(self, owner: str, names: Iterable[str] = ()) -> None:
         """Let another owner replace the unchanged files, and those of `names` as they are now."""
         self._home.mkdir(parents=True, exist_ok=True)
         with FileLock(self._home / "lock"):
-            hashes = self._record()[1] | {name: [_digest(self.folder / name)] for name in names}
+            hashes = self._record()[1] | {
+                name: [content_digest(self.folder / name)] for name in names
+            }
             self._note(owner, [(name, digest) for name in hashes for digest in hashes[name]])
 
     def adopt(self, owner: str, names: Iterable[str], changed: Collection[str] = ()) -> None:
@@ -137,7 +150,8 @@ class Slot:
         Those that are also among `changed` count as changed since `owner` wrote them.
         """
         self._note(
-            owner, [(n, _CHANGED if n in changed else _digest(self.folder / n)) for n in names]
+            owner,
+            [(n, _CHANGED if n in changed else content_digest(self.folder / n)) for n in names],
         )
 
     @property
@@ -184,11 +198,11 @@ class Slot:
                 return record["owner"], files
         return None, {}
 
-    def _note(self, owner: str, hashes: Iterable[tuple[str, str]]) -> None:
+    def _note(self, owner: str, hashes: Iterable[tuple[str, str]], stamp: str = "") -> None:
         files: dict[str, list[str]] = {}
         for name, digest in hashes:
             files.setdefault(name, []).extend(filter(None, [digest]))
-        record = dict(format_version=FORMAT_VERSION, owner=owner, files=files)
+        record = dict(format_version=FORMAT_VERSION, owner=owner, files=files, stamp=stamp)
         with atomic_path(self._home / "record.json") as partial:
             partial.write_text(json.dumps(record))
 
@@ -210,7 +224,7 @@ def _move(origin: Path, target: Path) -> None:
         origin.unlink()
 
 
-def _digest(path: Path) -> str:
+def content_digest(path: Path) -> str:
     """Return a hash of a file's content; empty if there is none to read."""
     if not path.is_file():
         return _FOLDER if path.is_dir() else ""

@@ -29,7 +29,7 @@ def run_all(
     with ExitStack() as stack:
         outcomes: Any = tasks.items()
         if workers > 1:  # Forks come before the bar starts its thread.
-            pool = ProcessPoolExecutor(workers, initializer=_follow_parent)
+            pool = ProcessPoolExecutor(workers, initializer=follow_parent)
             stack.callback(pool.shutdown, cancel_futures=True)
             names = {pool.submit(task): name for name, task in tasks.items()}
             outcomes = ((names[future], future.result) for future in as_completed(names))
@@ -47,7 +47,7 @@ def run_all(
     return {name: results[name] for name in tasks if name in results}, failed
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch(parent: Any) -> None:

@@ -18,7 +18,7 @@ from harness.options import TEST_DATA, Parser, existing, plain_errors, positive
 STAGES = """loading superpoints pipeline agreement backbone convolution inference step half
 evaluation inferencer segment mim_train mim_test""".split()  # noqa: SIM905
 ON_REQUEST = """validation sampling neighbours transformer_step backbone_memory prompts tracking
-naming outputs""".split()  # noqa: SIM905
+naming outputs startup commands folder""".split()  # noqa: SIM905
 AVX2 = dict(
     NUMBA_CPU_NAME="haswell",
     NUMBA_CPU_FEATURES="+avx2,+fma,+bmi,+bmi2,+f16c",

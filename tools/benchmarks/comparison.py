@@ -127,7 +127,7 @@ def _finish() -> tuple[float, dict]:
 
 
 def command(case: Case, module: str, *args: object) -> Callable:
-    """Return work that runs a module. The side's memory is then that of its largest process."""
+    """Return work that runs a module, or "-c". The side's memory is then its largest process's."""
     env = dict(os.environ, OMP_NUM_THREADS=str(case.threads))
     paths = [str(Path(__file__).parents[1]), *filter(None, [env.get("PYTHONPATH")])]
     env["PYTHONPATH"] = os.pathsep.join(paths)
@@ -136,7 +136,7 @@ def command(case: Case, module: str, *args: object) -> Callable:
     _worker["ran_command"] = True
 
     def work() -> None:
-        line = [sys.executable, "-m", module, *map(str, args)]
+        line = [sys.executable, *["-m"] * (module != "-c"), module, *map(str, args)]
         done = subprocess.run(line, env=env, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{' '.join(line)}\n{done.stderr[-3000:]}")

@@ -11,6 +11,7 @@ import torch
 
 from baselines.segment import segment as plain_segment
 from benchmarks import recipes
+from benchmarks.command_stages import into_new_folder
 from benchmarks.comparison import Case, Comparison, Side, command
 from benchmarks.recipes import BACKENDS
 from benchmarks.scenes import PAPER, resized
@@ -55,14 +56,14 @@ def inferencer(case: Case) -> Iterator[Comparison]:
 
 
 def _segment(name: str | Path, case: Case, passes: int = 1) -> Callable:
-    scan, weights, out = case.scene.ply, recipes.checkpoint(case, name), case.scratch() / "out"
+    scan, weights = case.scene.ply, recipes.checkpoint(case, name)
     if name in BACKENDS:
-        return command(case, "baselines.segment", scan, weights, out, name, case.device)
-    options = dict(
-        checkpoint=weights, out=out, device=case.device, passes=passes, **_threshold(name)
-    )
+        return command(
+            case, "baselines.segment", scan, weights, case.scratch() / "out", name, case.device
+        )
+    options = dict(checkpoint=weights, device=case.device, passes=passes, **_threshold(name))
     flags = (f"--{key.replace('_', '-')}={value}" for key, value in options.items())
-    return command(case, "msta3d", "segment", scan, *flags)
+    return into_new_folder(case, "segment", scan, *flags)
 
 
 def segment(case: Case) -> Iterator[Comparison]:

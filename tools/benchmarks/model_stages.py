@@ -15,21 +15,22 @@ from baselines.unet import UNet
 from benchmarks import recipes
 from benchmarks.comparison import Case, Comparison, Side
 from benchmarks.scenes import PAPER, PLUS, ROOM_POINTS
-from msta3d.kernels.devices import spconv_fault, triton_fault
+from msta3d.kernels.devices import cpu_has_bfloat16, spconv_fault, triton_fault
 from msta3d.kernels.sparse_conv.dispatch import sparse_conv
 from msta3d.kernels.voxel_grid import Rules, voxelize
 from msta3d.structures.point_batch import PointBatch
 
 WIDTHS = 32, 64, 96, 128, 160
 BACKEND = "model.backbone.backend"
-BFLOAT16 = {"model.backbone.bfloat16": True, "model.decoder.bfloat16": True}
+FLOAT32 = {"model.test_cfg.int16": False}
+SIXTEEN_BITS = {"model.backbone.bfloat16": True, "model.decoder.bfloat16": True}
 CHECKPOINTING = {"model.backbone.with_cp": True, "model.decoder.with_cp": True}
 ONE_PASS = {"model.test_cfg.max_extent": np.inf, "model.test_cfg.max_points": 10**9}
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A shipped config with overrides, optionally under autocast to `dtype`."""
+    """A shipped config in float32 with overrides, optionally under autocast to `dtype`."""
 
     name: str = PAPER
     overrides: dict = field(default_factory=dict)
@@ -37,7 +38,7 @@ class Variant:
 
     def build(self, case: Case, split: str, count: int) -> tuple[nn.Module, dict]:
         """Return the model, and a batch of `count` whole scenes."""
-        cfg = recipes.config(case, self.name, self.overrides)
+        cfg = recipes.config(case, self.name, FLOAT32 | self.overrides)
         model, dataset = recipes.model(case, cfg), recipes.dataset(cfg, split, crop=False)
         return model, pseudo_collate([dataset[0] for _ in range(count)])
 
@@ -128,12 +129,15 @@ def step(case: Case) -> Iterator[Comparison]:
 
 
 def half(case: Case) -> Iterator[Comparison]:
-    """On a CPU our `bfloat16` option against autocast; on a GPU float16, which spconv needs."""
+    """On a CPU our `bfloat16` option against autocast; on a GPU float16, which spconv needs.
+
+    Where a CPU would only emulate bfloat16, the baseline keeps float32, which is quicker there.
+    """
     on_cpu = case.device == "cpu"
-    dtype = torch.bfloat16 if on_cpu else torch.float16
-    change = dict(overrides=BFLOAT16) if on_cpu else dict(dtype=dtype)
+    dtype = (torch.bfloat16 if cpu_has_bfloat16() else None) if on_cpu else torch.float16
+    change = dict(overrides=SIXTEEN_BITS) if on_cpu else dict(dtype=dtype)
     variants = {name: replace(variant, **change) for name, variant in _variants(case).items()}
-    name = str(dtype).removeprefix("torch.")
+    name = str(dtype).removeprefix("torch.") if dtype else "int16 against float32"
     yield Comparison(f"Inference, {name}", _sides(case, False, variants, dtype))
     work = f"Training step, batch of {case.batch}, {name}"
     yield Comparison(work, _sides(case, True, variants, dtype))

@@ -11,13 +11,20 @@ from pathlib import Path
 import torch
 from mmengine.logging import MMLogger
 
-from benchmarks import data_stages, interface_stages, language_stages, model_stages, point_stages
+from benchmarks import (
+    command_stages,
+    data_stages,
+    interface_stages,
+    language_stages,
+    model_stages,
+    point_stages,
+)
 from benchmarks.comparison import WARM_UP_POINTS, Case, Comparison, compare, new_process
 from benchmarks.report import Report, hardware
 from benchmarks.scenes import ROOM_POINTS, Scene
 from harness.scans import split_rooms
 
-MODULES = data_stages, model_stages, interface_stages, point_stages, language_stages
+MODULES = data_stages, model_stages, interface_stages, point_stages, language_stages, command_stages
 UNSIZED = "backbone_memory", "prompts", "tracking", "naming"  # These take a scan as it is.
 
 

@@ -101,7 +101,7 @@ class QuickImports:
     ) -> object:
         importer = globals.get("__name__", "") if globals else ""
         if importer.partition(".")[0] in self.importers:
-            module = resolve_name("." * level + name, globals and globals.get("__package__"))
+            module = resolve_name("." * level + name, (globals or {}).get("__package__"))
             if importer.endswith(".vlfuse_helper") and module == "transformers":
                 _refuse_transformers_5()
             elif self._defers(module):

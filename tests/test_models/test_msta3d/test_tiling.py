@@ -7,13 +7,14 @@ from mmdet3d.registry import MODELS
 from mmdet3d.structures import DepthPoints
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.structures import InstanceData
+from scipy.spatial import KDTree
 
 import fixtures.toy_head  # noqa: F401
 from msta3d.evaluation.overlaps import count_overlaps
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
 from msta3d.models.msta3d.tiles import Tiling
 from msta3d.ops.objects import to_segmentation
-from msta3d.structures.decoder_io import DecoderOutput, Padded
+from msta3d.structures.decoder_io import DecoderOutput
 from msta3d.structures.masks import SuperpointMasks
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -34,24 +35,25 @@ def make_floor(seed, size=(23, 17)):
 
 @pytest.fixture
 def predict(tiny_config):
-    def predict(xyz, instance, fine, heads=None, **tiling):
+    def predict(xyz, instance, fine, heads=None, local=False, **tiling):
         cfg = tiny_config(**{"model.test_cfg": TILING | tiling})
         cfg.model.post_processor.update(min_points=0, score_thr=0.1)
         cfg.model.heads = heads
+        cfg.model.backbone.use_xyz = not local
         model, passes = MODELS.build(cfg.model).eval(), []
 
-        def oracle(inputs, samples):
-            (points,), (sample,) = inputs["points"], samples
-            passes.append(points[:, :3])
-            owner = torch.zeros(sample.num_superpoints["fine"], dtype=torch.long)
-            owner[sample.superpoints.fine] = points[:, 3].long()
+        def extract(points, samples):
+            passes.append(points[0][:, :3])
+            return model.pool(points[0][:, 3:].expand(-1, 8), points[0], samples)
+
+        def decode(pooled, last_only):
+            owner = pooled["fine"].values[0, :, 0].round().long()
             ids = owner.unique()
             classes = 20.0 * torch.nn.functional.one_hot(ids % 18, 19)
             masks = torch.where(ids[:, None] == owner, 20.0, -20.0)
-            feats = Padded.pad([owner[:, None].float().expand(-1, model.pooling.out_channels)])
-            return DecoderOutput(classes[None], masks[None], torch.ones(1, len(ids))), feats
+            return [DecoderOutput(classes[None], masks[None], torch.ones(1, len(ids)))]
 
-        model._last = oracle
+        model._extract, model.decoder.forward = extract, decode
         points = DepthPoints(np.c_[xyz, instance], points_dim=4)
         steps = Compose([dict(type="CenterPoints"), dict(type="PackSuperpointInputs")])
         packed = steps(dict(points=points, superpoints=np.c_[fine, fine // 4]))
@@ -88,6 +90,32 @@ def test_objects_of_any_size_and_number_are_whole_across_seams(predict, seed):
         objects.masks, objects.labels_3d, objects.scores_3d, instance % 18, instance
     )
     assert (overlaps.iou() == 1).sum() == len(objects)
+
+
+@pytest.mark.parametrize(("max_points", "most"), [(100_000, 1.1), (20_000, 1.35)])
+def test_a_local_backbone_sees_each_place_about_once(predict, max_points, most):
+    xyz, instance, fine = make_floor(0)
+    objects, passes = predict(xyz, instance, fine, local=True, max_points=max_points)
+    assert_exact(objects, xyz, instance)
+    assert len(xyz) < sum(map(len, passes)) < most * len(xyz)
+    assert max(map(len, passes)) <= max_points
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_point_of_a_tile_has_one_block_that_sees_a_metre_around_it(seed):
+    rng = np.random.default_rng(seed)
+    xy = rng.random((6000, 2)) * rng.uniform(8, 40, 2)
+    xy = np.r_[xy, xy[:3000] + 4000, rng.uniform(1e4, 1e6, (50, 2))].astype(np.float32)
+    owners, tree = np.zeros(len(xy), int), KDTree(xy)
+    tiling = Tiling(**TILING | dict(max_points=1500))
+    tiles = list(tiling.cut(xy))
+    seen = np.isin(np.arange(len(xy)), np.concatenate([tile.rows for tile in tiles]))
+    for rows, own in tiling.blocks(xy, tiles):
+        owners[rows[own]] += 1
+        assert np.ptp(xy[rows], axis=0).max() < 25.6
+        around = np.concatenate(tree.query_ball_point(xy[rows[own]], 0.99))
+        assert np.isin(around[seen[around]], rows).all()
+    np.testing.assert_array_equal(owners, seen)
 
 
 @pytest.mark.parametrize("max_points", [100_000, 500])
@@ -131,10 +159,11 @@ def test_strays_and_empty_space_change_no_tile():
     assert len(list(Tiling(**TILING).cut(np.r_[xy, xy + 4000]))) < 3 * len(plain)
 
 
-def test_a_scene_in_millimetres_is_not_silently_empty(predict):
+@pytest.mark.parametrize("local", [False, True])
+def test_a_scene_in_millimetres_is_not_silently_empty(predict, local):
     xyz, instance, fine = make_floor(0, (4, 4))
     with pytest.warns(UserWarning, match="metres"):
-        objects, passes = predict(xyz[:2000] * 1000, instance[:2000], fine[:2000])
+        objects, passes = predict(xyz[:2000] * 1000, instance[:2000], fine[:2000], local=local)
     assert not len(objects) and not passes
 
 

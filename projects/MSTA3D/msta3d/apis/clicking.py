@@ -14,9 +14,9 @@ from msta3d.models.clicks.canvas import Canvas
 from msta3d.models.clicks.click_head import ClickHead
 from msta3d.models.msta3d import MSTA3D
 from msta3d.models.msta3d.graph_pooling import GraphPooling
+from msta3d.models.msta3d.tile_features import Part
 from msta3d.ops.clicks import Clicks, honoured
 from msta3d.ops.numbering import renumber
-from msta3d.structures.decoder_io import Padded
 from msta3d.structures.prompts import EncodedScan
 from msta3d.structures.sparse_masks import SparseMasks
 
@@ -113,12 +113,7 @@ class Clicker:
         return self._last[1:]
 
     def _canvas(self, rows: np.ndarray) -> Canvas:
-        sample, device = self.item.packed["data_samples"], self.scan.xyz.device
-        points, shift = self.head.model.part(self.item.packed["inputs"]["points"], rows, sample)
-        pooled, ids = {}, {}
-        for scale, whole in self.scan.pooled.items():
-            assert whole.xyz is not None
-            ids[scale], kept = renumber(sample.superpoints[scale].numpy()[rows])
-            xyz = whole.xyz[:, kept] - shift.to(device)
-            pooled[scale] = Padded(whole.values[:, kept], [len(kept)], xyz)
-        return self.head.canvas(points, torch.from_numpy(ids["fine"]).to(device), pooled)
+        packed, device = self.item.packed, self.scan.xyz.device
+        part = Part.of(packed["inputs"]["points"].to(device), packed["data_samples"], rows)
+        pooled = part.pooled({scale: own.values[0] for scale, own in self.scan.pooled.items()})
+        return self.head.canvas(part.points, torch.from_numpy(part.ids["fine"]).to(device), pooled)

@@ -56,16 +56,16 @@ def command(
     paths = list({os.path.realpath(path): path for path in found}.values())
     check_photos(options["photos"], thorough, len(paths))
     folder = ResultFolder(out, [*paths, Path(checkpoint)] if checkpoint else paths)
-    settings = dict(model=config, weights=checkpoint, device=device)
+    settings: dict = dict(model=config, weights=checkpoint, device=device)
     settings |= dict(thorough=thorough, segmenter=segmenter)
     with folder.run(*given_paths(scans)) as inventory:
         inventory.whole = not failed
         work = segment_files(paths, folder, settings, **options)
         with work as outcomes, console(stderr=True).status(f"0/{len(paths)}") as status:
-            for number, (path, files, fresh, error, result) in enumerate(outcomes, 1):
+            for number, (path, files, fresh, cause, result) in enumerate(outcomes, 1):
                 status.stop()
                 if result is None:
-                    say(f"Error: {path}: {error.removeprefix(printable(f'{path}: '))}", stderr=True)
+                    say(f"Error: {path}: {cause.removeprefix(printable(f'{path}: '))}", stderr=True)
                 else:
                     say(summary(path, result, files, ", already done" * (not fresh)))
                     if not len(result):

@@ -127,7 +127,8 @@ def attention(
     (scenes, queries, dims), size = q.shape, tokens.shape[1]
     fits = dims % LANES == LANES % heads == 0 and q.numel() and size and is_cpu_float(weight)
     allowed = _allowed(mask) if fits else None
-    if allowed is None or np.count_nonzero(allowed.numpy()) > _DENSEST * allowed.numel():
+    densest = _DENSEST if mix is None else 1  # torch fuses no mixing.
+    if allowed is None or np.count_nonzero(allowed.numpy()) > densest * allowed.numel():
         return _dense(q, linear(tokens, weight, bias), heads, mask, mix)
     # The kernels want the heads interleaved. The weights are fewer than the keys and values.
     weight, bias = (

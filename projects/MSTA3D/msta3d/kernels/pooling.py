@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from msta3d.kernels.buffers import empty_floats, is_cpu_float
 from msta3d.kernels.jit import kernel
 from msta3d.kernels.threads import as_array
 
@@ -46,6 +47,11 @@ def _sum_rows(rows: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
     return out
 
 
+def _select(rows: Tensor, index: Tensor) -> Tensor:
+    out = empty_floats(len(index), *rows.shape[1:]) if is_cpu_float(rows) else None
+    return torch.index_select(rows.detach(), 0, index, out=out)
+
+
 class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, index: Tensor, size: int) -> Tensor:
@@ -56,14 +62,14 @@ class _SumRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        return grad.index_select(0, ctx.index), None, None
+        return _select(grad, ctx.index), None, None
 
 
 class _TakeRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, index: Tensor) -> Tensor:
         ctx.index, ctx.size = index, len(rows)
-        return rows.index_select(0, index)
+        return _select(rows, index)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:

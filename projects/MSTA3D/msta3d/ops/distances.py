@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 
 
@@ -8,6 +7,6 @@ def pairwise_distances(a: Tensor, b: Tensor) -> Tensor:
     1 cm is added in quadrature, so the gradient is finite at 0. Going axis by axis needs no
     (Q, S, 3) tensor, and unlike `torch.cdist` stays exact far from the origin.
     """
-    a, b = a.float(), b.float()
-    x, y, z = ((a[:, :, None, axis] - b[:, None, :, axis]).square() for axis in range(3))
-    return torch.sqrt(x + y + z + 1e-4)
+    a, b = a.float().mT.contiguous(), b.float().mT.contiguous()  # Strided loops are not vectorised.
+    x, y, z = (a[:, axis, :, None] - b[:, axis, None] for axis in range(3))
+    return x.square().addcmul_(y, y).addcmul_(z, z).add_(1e-4).sqrt_()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from msta3d.kernels.jit import kernel
@@ -44,11 +45,12 @@ def weighted_farthest_points(xyz: Tensor, weights: Tensor, count: int) -> Tensor
 
 def overlaps(members: Tensor, weights: Tensor) -> Tensor:
     """Return what each two masks, (I, S) bool, share of the superpoints' `weights`, (I, I)."""
-    weighted = members * weights.float()
     if members.is_cpu:  # A mask holds few of a scene's superpoints.
-        weighted = weighted.to_sparse()
+        rows, columns = np.divmod(np.flatnonzero(members.numpy()), members.shape[1])
+        weighted = csr_matrix((as_array(weights.float())[columns], (rows, columns)), members.shape)
+        return torch.from_numpy((weighted @ weighted.astype(bool).T).toarray())
     with torch.autocast("cuda" if members.is_cuda else "cpu", enabled=False):  # Counts overflow.
-        return weighted @ members.T.contiguous().float()
+        return (members * weights.float()) @ members.T.contiguous().float()
 
 
 def mask_nms(members: Tensor, sizes: Tensor, scores: Tensor, max_iou: float) -> Tensor:

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
@@ -61,6 +60,6 @@ class SparsePyramidUNet(SparseResUNet):
                 own = self.level_out[len(above)](x)
                 total = own if total is None else own + take_rows(total, parents)
         assert total is not None
-        own = self.point_out(batch.feats)
         # In place, since a new array as long as the scan costs more than any convolution.
-        return take_rows(total.to(torch.result_type(total, own)), point_to_voxel).add_(own)
+        weight = self.point_out.weight
+        return take_rows(total.to(weight.dtype), point_to_voxel).addmm_(batch.feats, weight.T)

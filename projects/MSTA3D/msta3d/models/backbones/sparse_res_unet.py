@@ -70,6 +70,11 @@ class SparseResUNet(StrictModule):
         self.decoder = nn.ModuleList(stage(2 * width, width) for width in channels[:-1])
         self.out = NormReLU(channels[0], norm_cfg)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a point's features depend on its surroundings alone, wherever those lie."""
+        return not self.use_xyz
+
     def voxelize(self, batch: PointBatch) -> tuple[VoxelGrid, Tensor, Tensor]:
         """Return the grid, each point's voxel (N,) and the voxels' mean [feats; xyz], (V, C)."""
         inputs = torch.cat([batch.feats, batch.xyz], 1) if self.use_xyz else batch.feats

@@ -12,7 +12,7 @@ from msta3d.models.clicks.simulation import User
 from msta3d.models.msta3d import Head
 from msta3d.models.msta3d.graph_pooling import GatedGraphLayer
 from msta3d.models.msta3d.layers import mlp
-from msta3d.models.msta3d.semantic_head import SemanticHead
+from msta3d.models.msta3d.semantic_head import semantic_probs
 from msta3d.ops.clicks import Clicks
 from msta3d.structures.decoder_io import Padded
 from msta3d.structures.label_sets import STRUCTURE
@@ -97,10 +97,9 @@ class ClickHead(Head):
         """Prepare a scene for clicks: its points, (N, 7 + C), superpoints, (N,), and features."""
         feats = pooled["fine"].values[0]
         scene = self.model.decoder(pooled, last_only=True)[-1].scene(0, len(feats))
-        structure = feats.new_zeros(len(feats), len(STRUCTURE))
-        for head in self.model.heads.values():
-            if isinstance(head, SemanticHead) and (probs := head.probs(feats)) is not None:
-                structure = probs[:, -len(STRUCTURE) :]
+        if (probs := semantic_probs(self.model, feats)) is None:
+            probs = feats.new_zeros(len(feats), len(STRUCTURE))
+        structure = probs[:, -len(STRUCTURE) :]
         # Equal logits get the label that the post-processor gives when in doubt.
         labels = self.model.post_processor.name(nn.functional.pad(scene.cls_logits, (0, 0, 0, 1)))
         return Canvas(points, fine, feats, scene, structure, labels.tolist())

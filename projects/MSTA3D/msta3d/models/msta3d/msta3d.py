@@ -6,11 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from mmdet3d.models import Base3DDetector
 from mmdet3d.registry import MODELS
-from mmdet3d.structures import Det3DDataSample, PointData
+from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
@@ -22,6 +21,7 @@ from msta3d.models.msta3d.host_masks import prepare_transfer
 from msta3d.models.msta3d.instance_head import InstanceHead
 from msta3d.models.msta3d.seams import TileObjects, join_tiles
 from msta3d.models.msta3d.semantic_head import match_semantic_weights
+from msta3d.models.msta3d.tile_features import SCALES, extract, tile_features
 from msta3d.models.msta3d.tiles import Tiling
 from msta3d.structures.class_weights import Adaptable
 from msta3d.structures.decoder_io import DecoderOutput, Padded
@@ -238,16 +238,16 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
     ) -> tuple[InstanceData, Tensor]:
         """Return the objects of one scene of any size, without boxes, and its features, (S, C)."""
         _check_ids(points, sample)
-        ids = [sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")]
         tiling = self._tiling(sample)
         if not (storeys or tiling.too_wide(points)):
-            return self._predict_part(points, ids[0], ids[1], sample)
+            ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in SCALES}
+            pooled = extract(self, points, ids, sample)
+            return self._objects(pooled, ids["fine"]), pooled["fine"].values[0]
         tiles, seen, size = [], np.zeros(len(points), bool), sample.num_superpoints["fine"]
         sums, totals = points.new_zeros(size, self.pooling.out_channels), points.new_zeros(size, 1)
-        for tile in tiling.cut(points[:, :2].cpu().numpy(), storeys):
-            part, _ = self.part(points, tile.rows, sample)
-            fine, used = pd.factorize(ids[0][tile.rows], sort=True)
-            found, feats = self._predict_part(part, fine, ids[1][tile.rows], sample)
+        for tile, part, pooled in tile_features(self, points, sample, tiling, storeys):
+            fine, used, feats = part.ids["fine"], part.used["fine"], pooled["fine"].values[0]
+            found = self._objects(pooled, fine)
             arrays = (
                 t.cpu().numpy() for t in (found.masks.members, found.labels_3d, found.scores_3d)
             )
@@ -268,34 +268,11 @@ class MSTA3D(InstanceHead, Base3DDetector, Adaptable):
         )
         return objects, sums.div_(totals.clamp(min=1e-12))
 
-    @staticmethod
-    def part(points: Tensor, rows: np.ndarray, scene: Det3DDataSample) -> tuple[Tensor, Tensor]:
-        """Return some points, (M, 3 + C), centred if their scene was, and that centre, (3,)."""
-        part = points[torch.from_numpy(rows)]
-        shift = part[:, :3].mean(0) * ("center" in scene)
-        part[:, :3] -= shift
-        return part, shift
-
-    def _predict_part(
-        self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
-    ) -> tuple[InstanceData, Tensor]:
-        """As `_predict_large`, in one pass. The points' fine superpoints are numbered from 0."""
-        last, feats = self._last(*self.thinned(points, fine, coarse, scene))
-        superpoints = torch.from_numpy(fine).to(points.device)
-        return self.post_processor(last.scene(0, feats.sizes[0]), superpoints), feats.values[0]
-
-    def thinned(
-        self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, scene: Det3DDataSample
-    ) -> tuple[dict, list[Det3DDataSample]]:
-        """Return a batch of one scene, with no more of these points than one pass may take."""
-        read = np.random.default_rng(0).random(len(fine)) < self.tiling.max_points / len(fine)
-        if not read.all():
-            read |= ~pd.Index(fine).duplicated()  # Every superpoint keeps a point.
-        ids = dict(fine=fine[read], coarse=pd.factorize(coarse[read], sort=True)[0])
-        sizes = {scale: int(values.max()) + 1 for scale, values in ids.items()}
-        sample = Det3DDataSample(metainfo=dict(lidar_path=_name(scene), num_superpoints=sizes))
-        sample.superpoints = PointData(**{k: torch.from_numpy(v) for k, v in ids.items()})
-        return dict(points=[points[torch.from_numpy(read)]]), [sample.to(points.device)]
+    def _objects(self, pooled: dict[str, Padded], fine: np.ndarray) -> InstanceData:
+        """Decode one scene, whose points have the superpoints `fine`, (N,)."""
+        last, feats = self.decoder(pooled, last_only=True)[-1], pooled["fine"]
+        superpoints = torch.from_numpy(fine).to(feats.values.device)
+        return self.post_processor(last.scene(0, feats.sizes[0]), superpoints)
 
 
 def with_head(name: str, kind: str, settings: dict) -> dict:

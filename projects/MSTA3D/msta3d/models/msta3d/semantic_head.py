@@ -177,6 +177,12 @@ class SemanticHead(Head):
         return fitted
 
 
+def semantic_probs(model: Any, feats: Tensor) -> Tensor | None:
+    """Return the `probs` of a model's `SemanticHead`, if it has one."""
+    heads = (head for head in model.heads.values() if isinstance(head, SemanticHead))
+    return next((head.probs(feats) for head in heads), None)
+
+
 def match_semantic_weights(weights: dict[str, Tensor], own: dict[str, Tensor], prefix: str) -> None:
     """Fit a checkpoint's `weights` to a model's `own`, if only one of them has a `SemanticHead`.
 

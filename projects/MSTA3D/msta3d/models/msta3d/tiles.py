@@ -12,6 +12,9 @@ from msta3d.geometry.floors import find_floors
 
 LOWEST_BUILDING = 2.8  # Metres. A lower scene has one storey.
 MIN_POINTS = 32  # A tile with fewer of its own holds only strays.
+# Metres: the most that a block spans, since `superpoint_graph` has tables that repeat after 25.6,
+# and what it sees beyond its own points.
+BLOCK_WIDTH, MARGIN = 22.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,34 @@ class Tiling:
             for (i, j), inside, weights in self._cut_plan(own):
                 yield Tile((number, i, j), rows[inside], weights)
 
+    def blocks(
+        self, xy: np.ndarray, tiles: Sequence[Tile]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Share out the points of `tiles` among blocks that are as large as one pass may take.
+
+        Yields:
+            A block's rows, (M,), and which are its own, (M,) bool. The others lie in its margin.
+        """
+        storey = np.full(len(xy), -1, np.int32)
+        for tile in tiles:
+            storey[tile.rows] = tile.cell[0]
+        seen = (np.flatnonzero(storey == number) for number in {tile.cell[0] for tile in tiles})
+        stack = [(rows, np.ones(len(rows), bool)) for rows in seen]
+        while stack:
+            rows, own = stack.pop()
+            places = xy.take(rows, 0)
+            ends = [(axis.min(), axis.max()) for axis in places[own].T]
+            low, high = ends[axis := int(np.ptp(ends, axis=1).argmax())]
+            fits = len(rows) <= self.max_points or high - low <= self.tile_size
+            if fits and high - low <= BLOCK_WIDTH:
+                yield rows, own
+                continue
+            along = places[:, axis]
+            for half in (lower := along < (low + high) / 2), ~lower:
+                mine = along[own & half]
+                near = (along >= mine.min() - MARGIN) & (along <= mine.max() + MARGIN)
+                stack.append((rows[near], (own & half)[near]))
+
     def _cut_plan(self, xy: np.ndarray) -> Iterator[tuple]:
         """Yield each tile's column and row, points and weights. Empty space costs nothing."""
         starts, strides = np.array([self._grid(axis) for axis in xy.T], np.float32).T
@@ -98,9 +129,10 @@ class Tiling:
                 continue
             around = product((i - 1, i, i + 1), (j - 1, j, j + 1))
             rows = np.concatenate([own[cell] for cell in around if cell in own])
-            inside = (0.5 - np.abs(places.take(rows, 0) - (i + 0.5, j + 0.5))) * strides
-            along_x, along_y = (0.5 + inside / self.overlap).clip(0, 1).T
-            weights = along_x * along_y
+            weights = np.ones(len(rows), np.float32)
+            for along, cell, stride in zip(places.T, (i, j), strides, strict=True):
+                inside = (0.5 - np.abs(along[rows] - (cell + 0.5))) * stride
+                weights *= (0.5 + inside / self.overlap).clip(0, 1)
             yield (i, j), rows[weights > 0], weights[weights > 0]
 
     def _grid(self, values: np.ndarray) -> tuple[float, float]:

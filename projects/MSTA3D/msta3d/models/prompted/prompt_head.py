@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from mmdet.models.task_modules import FocalLossCost
 from mmdet3d.registry import MODELS, TASK_UTILS
@@ -16,7 +15,8 @@ from msta3d.geometry.floors import find_floors
 from msta3d.kernels.pooling import group_bounds, mean_rows
 from msta3d.models.msta3d import MSTA3D, Head, HungarianMatcher
 from msta3d.models.msta3d.msta3d import with_head
-from msta3d.models.msta3d.semantic_head import SemanticHead
+from msta3d.models.msta3d.semantic_head import semantic_probs
+from msta3d.models.msta3d.tile_features import extract, tile_features
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.named_objects import NamedObjects
@@ -131,24 +131,18 @@ class PromptHead(Head):
         ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")}
         tiling, parts = self.model.tiling, []
         if not ((storeys := tiling.storeys(points)) or tiling.too_wide(points)):
-            return self._encode(points, ids["fine"], ids["coarse"], sample)
-        for tile in tiling.cut(points[:, :2].cpu().numpy(), storeys):
-            part, shift = self.model.part(points, tile.rows, sample)
-            own = {scale: pd.factorize(ids[scale][tile.rows], sort=True) for scale in ids}
-            scan = self._encode(part, own["fine"][0], own["coarse"][0], sample)
-            numbers = {scale: torch.from_numpy(own[scale][1]).to(points.device) for scale in own}
-            sight = {s: points.new_tensor(np.bincount(own[s][0], tile.weights)) for s in own}
-            parts.append(EncodedPart(scan, numbers, shift, sight))
+            pooled = extract(self.model, points, ids, sample)
+            return self._scan(points, sample.superpoints.fine, pooled)
+        for tile, part, pooled in tile_features(self.model, points, sample, tiling, storeys):
+            fine = torch.from_numpy(part.ids["fine"]).to(points.device)
+            numbers = {s: torch.from_numpy(used).to(points.device) for s, used in part.used.items()}
+            sight = {s: points.new_tensor(np.bincount(part.ids[s], tile.weights)) for s in ids}
+            scan = self._scan(part.points, fine, pooled)
+            parts.append(EncodedPart(scan, numbers, part.shift, sight))
         if not parts:
             raise InputError(f"{sample.get('lidar_path', 'a scene')}: its points are too sparse")
         pooled = joined_features(parts, sample.num_superpoints)
         return replace(self._scan(points, sample.superpoints.fine, pooled), parts=tuple(parts))
-
-    def _encode(
-        self, points: Tensor, fine: np.ndarray, coarse: np.ndarray, sample: Det3DDataSample
-    ) -> EncodedScan:
-        pooled = self.model.extract_feat(*self.model.thinned(points, fine, coarse, sample))
-        return self._scan(points, torch.from_numpy(fine).to(points.device), pooled)
 
     @staticmethod
     def _scan(
@@ -168,8 +162,7 @@ class PromptHead(Head):
     @torch.no_grad()
     def semantic_probs(self, scan: EncodedScan) -> Tensor | None:
         """Return what the model's `SemanticHead` makes of the superpoints, if it has one."""
-        heads = [head for head in self.model.heads.values() if isinstance(head, SemanticHead)]
-        return heads[0].probs(scan.feats) if heads else None
+        return semantic_probs(self.model, scan.feats)
 
     def on_structure(self, scan: EncodedScan) -> np.ndarray:
         """Tell which superpoints that head takes for wall, floor or ceiling, (S,); else all."""

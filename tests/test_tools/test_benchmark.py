@@ -93,7 +93,7 @@ def test_naming_counts_the_pictures_of_the_timed_call_alone(
     monkeypatch.setattr(stages, "ObjectNamer", partial(stages.ObjectNamer, encoders["siglip"]))
     monkeypatch.setattr(stages, "OBJECTS", 2)
     facts = next(stages.naming(case)).sides[0].setup(case)()
-    assert (facts["objects"], facts["pictures"]) == (2, 6)  # Three views of each.
+    assert (facts["objects"], facts["pictures"]) == (2, 2)
 
 
 @pytest.mark.slow

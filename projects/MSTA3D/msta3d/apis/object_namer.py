@@ -46,8 +46,8 @@ class ObjectNamer:
         encoder: A SigLIP or CLIP model, by name or folder.
         namer: "crops" or "dense". By default the first, unless there is a `catseg`.
         catseg: A checkpoint of `CATSeg`, for the dense namer.
-        views: The most pictures of an object. With 0, no encoder is loaded, and only the names
-            of known kinds are given.
+        views: The most pictures of an object: by default 1, and 3 for the dense namer. With 0, no
+            encoder is loaded, and only the names of known kinds are given.
         device: By default a CUDA device if there is one.
         show_progress: Whether to show a progress bar.
     """
@@ -57,7 +57,7 @@ class ObjectNamer:
         encoder: str | None = None,
         namer: str | None = None,
         catseg: str | None = None,
-        views: int = 3,
+        views: int | None = None,
         device: str | None = None,
         show_progress: bool = False,
     ) -> None:
@@ -66,6 +66,7 @@ class ObjectNamer:
             raise InputError(f"--namer {namer}: give crops or dense; only dense takes --catseg")
         self.dense, self.show_progress = namer == "dense", show_progress
         self.device, self.namer = usable_device(device), None
+        views = (3 if self.dense else 1) if views is None else views
         if views or self.dense:
             built = DenseNamer(catseg, encoder, views) if self.dense else CropNamer(encoder, views)
             self.namer = built.to(self.device)

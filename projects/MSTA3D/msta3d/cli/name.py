@@ -28,7 +28,7 @@ _FOR_SEGMENTING = {"checkpoint", "config", "score_thr", "masks"}
 @option("--out", metavar="DIR", help="Where to write. Default: this folder.")
 @option("--objects", metavar="FILE", help="An .npz file whose `instance` array is named.")
 @option("--photos", metavar="DIR|FILE", help="Posed photos. Default: render the scan.")
-@option("--views", type=int, help="Pictures of each object; 0 for none. Default: 3.")
+@option("--views", type=int, help="Pictures of an object; 0 for none. Default: 1, or 3 if dense.")
 @option("--namer", type=click.Choice(["crops", "dense"]), help="Default: crops.")
 @option("--catseg", metavar="FILE", help="A trained CATSeg, for photos and the dense namer.")
 @option("--encoder", metavar="NAME|DIR", help="A SigLIP or CLIP model. Default: SigLIP base.")

@@ -1,6 +1,7 @@
 """Linear layers on the sparse convolution's kernels.
 
-torch's BLAS leaves AVX-512 unused on AMD processors, where these kernels are twice as fast.
+torch's BLAS leaves AVX-512 unused on AMD processors, where these kernels are twice as fast. And it
+has no int16 products.
 """
 
 from typing import Any
@@ -10,11 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from msta3d.kernels.buffers import is_cpu_float
-from msta3d.kernels.precision import product_dtype
-from msta3d.kernels.sparse_conv.cpu_kernels import AVX512, LANES
+from msta3d.kernels.precision import INT16_WANTED, product_dtype
+from msta3d.kernels.sparse_conv.cpu_kernels import AVX512, INT16, LANES
 from msta3d.kernels.sparse_conv.cpu_products import Pairs, correlate, multiply
 
 _LEAST_WORK = 1 << 22  # Below so many multiplications, the call costs more than it saves.
+_LEAST_INT16 = 256  # With fewer channels, so does the rounding.
 
 
 class _Linear(torch.autograd.Function):
@@ -23,7 +25,7 @@ class _Linear(torch.autograd.Function):
         ctx.save_for_backward(x, weight)
         ctx.pairs = Pairs.of(torch.arange(len(x), dtype=torch.int32)[None])
         initial = None if bias is None else bias[None]
-        return multiply(x, weight[None], ctx.pairs, flip=True, initial=initial)
+        return multiply(x, weight[None], ctx.pairs, flip=True, int16=_rounds(x), initial=initial)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -36,9 +38,13 @@ class _Linear(torch.autograd.Function):
         )
 
 
+def _rounds(x: Tensor) -> bool:
+    return INT16 and INT16_WANTED.get() and x.shape[-1] >= _LEAST_INT16
+
+
 def _gains(x: Tensor, weight: Tensor) -> bool:
     c_out, c_in = weight.shape
-    large = AVX512 and c_out >= LANES and x.numel() * c_out >= _LEAST_WORK
+    large = (AVX512 or _rounds(x)) and c_out >= LANES and x.numel() * c_out >= _LEAST_WORK
     fits = large and is_cpu_float(x) and is_cpu_float(weight) and x.shape[-1] == c_in
     return fits and product_dtype(x) == torch.float32
 

@@ -17,6 +17,8 @@ from torch.nn import functional
 from msta3d.fileio.pretrained import load_pretrained
 from msta3d.fileio.tensor_cache import cached_rows
 from msta3d.kernels.devices import cpu_has_bfloat16
+from msta3d.kernels.linear import Linear
+from msta3d.kernels.precision import int16_products
 from msta3d.structures.errors import InputError
 from msta3d.structures.trust import trusted
 
@@ -46,8 +48,8 @@ class ImageFeatures(NamedTuple):
 class ImageTextEncoder(nn.Module):
     """A SigLIP or CLIP model of `transformers`. Its frozen weights stay out of `state_dict`.
 
-    A frozen model runs in bfloat16 on a processor that has instructions for it, and keeps its
-    text vectors in the user's cache folder.
+    On a CPU, a frozen model multiplies in 16 bits: in bfloat16 if that has it, else in int16. It
+    keeps its text vectors in the user's cache folder.
 
     Args:
         name: A name on the Hugging Face hub, or a folder.
@@ -79,6 +81,8 @@ class ImageTextEncoder(nn.Module):
         self.finetune, self.feature_cache = finetune, feature_cache
         self.tokenizer = load_pretrained(name, "AutoTokenizer")
         self.model = load_pretrained(name).float()
+        for layer in (layer for layer in self.model.modules() if type(layer) is nn.Linear):
+            layer.__class__ = Linear
         processor, vision = load_pretrained(name, "AutoImageProcessor"), config.vision_config
         for key in ("mean", "std"):
             values = 255 * torch.tensor(getattr(processor, f"image_{key}")).view(3, 1, 1)
@@ -181,10 +185,8 @@ class ImageTextEncoder(nn.Module):
         batch = [image.to(self.mean)[None] for image in images]
         resized = [functional.interpolate(i, size, mode="bicubic", antialias=True) for i in batch]
         pixels = (torch.cat(resized).clamp(0, 255) - self.mean) / self.std
-        tower = self._ready(self.model.vision_model)
-        return tower(
-            pixel_values=pixels, interpolate_pos_encoding=True, output_hidden_states=hidden
-        )
+        options = dict(interpolate_pos_encoding=True, output_hidden_states=hidden)
+        return self._run(self.model.vision_model, pixel_values=pixels, **options)
 
     def _pool(self, output: Any, masks: Sequence[Tensor]) -> Tensor:
         if self.is_clip or not masks:
@@ -211,14 +213,15 @@ class ImageTextEncoder(nn.Module):
                 return_tensors="pt",
                 **dict(padding=True) if self.is_clip else padding,
             )
-            tower = self._ready(self.model.text_model)
-            output = tower(input_ids=tokens["input_ids"].to(self.mean.device))
+            ids = tokens["input_ids"].to(self.mean.device)
+            output = self._run(self.model.text_model, input_ids=ids)
             yield from self._vectors(output.pooler_output, "text_projection")
 
-    def _ready(self, tower: nn.Module) -> nn.Module:
+    def _run(self, tower: nn.Module, **inputs: Any) -> Any:
         """Convert a tower only once it is needed: that takes longer than encoding a few names."""
-        native = cpu_has_bfloat16()
-        return tower.bfloat16() if native and self.mean.is_cpu and not self.finetune else tower
+        narrow = self.mean.is_cpu and not self.finetune
+        with int16_products(narrow):
+            return (tower.bfloat16() if narrow and cpu_has_bfloat16() else tower)(**inputs)
 
     def _check(self, name: str, words: str, sentence: str) -> None:
         if not any(letter.isalnum() for letter in words):

@@ -22,7 +22,7 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming
 from msta3d.structures.views import Shot, View
 
-BATCH = 6
+BATCH = 10
 
 
 @MODELS.register_module()
@@ -34,7 +34,7 @@ class CropNamer:
         views: The most pictures of an object.
     """
 
-    def __init__(self, encoder: str | ImageTextEncoder | None = None, views: int = 3) -> None:
+    def __init__(self, encoder: str | ImageTextEncoder | None = None, views: int = 1) -> None:
         if not 1 <= views <= AZIMUTHS:
             raise InputError(f"--views {views}: give a number from 1 to {AZIMUTHS}")
         if not isinstance(encoder, ImageTextEncoder):

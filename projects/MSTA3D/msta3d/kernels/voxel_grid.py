@@ -60,12 +60,13 @@ def unpack_keys(keys: Tensor) -> Tensor:
 def _neighbour_table(
     begin: int, end: int, keys: np.ndarray, steps: np.ndarray, table: np.ndarray
 ) -> None:
-    """Find neighbours by walking the sorted keys once for each of the nine (x, y) steps."""
+    """Fill some voxels' columns, by walking the sorted keys once for each of nine (x, y) steps."""
     size = len(keys)
-    for column in range(begin, end):
+    table[:, begin:end] = -1
+    for column in range(9 * (begin < end)):
         rows = table[3 * column : 3 * column + 3]
-        cursor = 0
-        for i in range(size):
+        cursor = np.searchsorted(keys, keys[begin] + steps[3 * column])
+        for i in range(begin, end):
             lowest = keys[i] + steps[3 * column]
             while cursor < size and keys[cursor] < lowest:
                 cursor += 1
@@ -130,8 +131,8 @@ class VoxelGrid:
     def neighbours(self) -> Rules:
         """The rules of a 3x3x3 submanifold convolution."""
         if self.keys.is_cpu:
-            table = torch.from_numpy(np.full((27, len(self)), -1, np.int32))
-            run_tasks(_neighbour_table, 9, self.keys, np.array(_STEPS), table)
+            table = torch.from_numpy(np.empty((27, len(self)), np.int32))
+            run_tasks(_neighbour_table, len(self), self.keys, np.array(_STEPS), table)
         else:
             table = search_neighbours(self.keys)
         return Rules(table, keys=self.keys, shape=(self.scenes, *self.shape))

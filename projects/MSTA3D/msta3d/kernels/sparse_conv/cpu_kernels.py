@@ -206,20 +206,32 @@ def _prefetch(_: Any, matrix: Any, first: Any, stop: Any, part: Any, parts: Any)
 
 
 @kernel(_nrt=False)
-def list_pairs(
-    table: np.ndarray, step: int, pairs: np.ndarray, starts: np.ndarray, reach: np.ndarray
+def count_pairs(
+    begin: int, end: int, table: np.ndarray, step: int, counts: np.ndarray, reach: np.ndarray
 ) -> None:
-    """Fill the three arrays, which start as zeros, from `table` (K, V_out)."""
-    count, highest = np.uint64(0), 0
-    for index in range(len(starts) - 1):
-        first = index // len(table) * step
-        sources = table[index % len(table), first : first + step]
-        for i in range(len(sources)):  # Without a branch: a pair that is absent is overwritten.
-            pairs[count, 0], pairs[count, 1] = sources[i], first + i
-            count += np.uint64(sources[i] >= 0)
-            highest = max(highest, sources[i])
-        starts[index + 1], reach[index // len(table) + 1] = count, highest + 1
-    pairs[count, 0] = 0
+    """Write each list's length, (blocks, K), and the row after each block's last source."""
+    for block in range(begin, end):
+        highest = np.int32(-1)
+        for k in range(len(table)):
+            sources, count = table[k, block * step : (block + 1) * step], 0
+            for i in range(len(sources)):
+                count, highest = count + (sources[i] >= 0), max(highest, sources[i])
+            counts[block, k] = count
+        reach[block] = highest + 1
+
+
+@kernel(_nrt=False)
+def list_pairs(
+    begin: int, end: int, table: np.ndarray, step: int, starts: np.ndarray, pairs: np.ndarray
+) -> None:
+    """Fill the lists from `begin` to `end` from `table` (K, V_out)."""
+    for index in range(begin, end):
+        sources, target = table[index % len(table)], np.uint64(index // len(table) * step)
+        count, stop = np.uint64(starts[index]), np.uint64(starts[index + 1])
+        while count < stop:  # Without a branch: a pair that is absent is overwritten.
+            pairs[count, 0], pairs[count, 1] = sources[target], target
+            count += np.uint64(sources[target] >= 0)
+            target += np.uint64(1)
 
 
 @kernel(fastmath={"contract"}, error_model="numpy")
@@ -282,6 +294,7 @@ def pair_rows(begin: int, end: int, x: np.ndarray, out: np.ndarray, scales: np.n
 def convolve(
     begin: int,
     end: int,
+    shares: np.ndarray,
     x: np.ndarray,
     scales: np.ndarray,
     panels: np.ndarray,
@@ -299,8 +312,9 @@ def convolve(
     """Fill `out` (V_out, C_out) with `initial` plus the convolution of `x` (V_in, C_in).
 
     Args:
-        begin: The first block.
-        end: The block after the last.
+        begin: The first share of the blocks.
+        end: The share after the last.
+        shares: The first block of each, and the number of blocks.
         x: With `paired`, each entry holds two channels.
         scales: With `paired`, those of its rows, (1, V_in).
         panels: From `pack`, (K * panels, C_in * PANEL).
@@ -317,7 +331,7 @@ def convolve(
     """
     count = len(cols) - 1
     offsets = len(panels) // count
-    for block in range(begin, end):
+    for block in range(shares[begin], shares[end]):
         rows = range(block * step, min(len(out), (block + 1) * step))
         for i in rows:
             source, target = initial[min(i, len(initial) - 1)], out[i]

@@ -12,7 +12,7 @@ from torch import Tensor
 from msta3d.kernels.buffers import empty_floats
 from msta3d.kernels.sparse_conv import cpu_kernels
 from msta3d.kernels.sparse_conv.cpu_kernels import INT16, LANES, PANEL, ROWS
-from msta3d.kernels.threads import as_array, run_tasks
+from msta3d.kernels.threads import run_tasks
 
 BLOCK = 512  # The most rows in a block.
 _NO_NORM = np.empty((0, 0), np.float32)
@@ -30,15 +30,25 @@ class Pairs(NamedTuple):
     @classmethod
     def of(cls, table: Tensor) -> "Pairs":
         """List the entries of `table` (K, V_out) that are not -1."""
-        rows, (offsets, size) = as_array(table), table.shape
+        table, (offsets, size) = table.contiguous(), table.shape
         # Whole rounds of four blocks, so that small levels still spread over the threads.
         blocks = 4 * math.ceil(size / (4 * BLOCK))
         step = ROWS * math.ceil(size / max(ROWS * blocks, 1))
-        # The last tile reads past the last pair.
-        pairs = np.zeros((np.count_nonzero(rows >= 0) + ROWS, 2), np.int32)
         starts, reach = np.zeros(blocks * offsets + 1, np.int64), np.zeros(blocks + 2, np.int64)
-        cpu_kernels.list_pairs(rows, step, pairs, starts, reach)
+        counts = starts[1:].reshape(blocks, offsets)
+        run_tasks(cpu_kernels.count_pairs, blocks, table, step, counts, reach[1:])
+        starts, reach = starts.cumsum(), np.maximum.accumulate(reach)
+        pairs = np.zeros(
+            (starts[-1] + ROWS, 2), np.int32
+        )  # The last tile reads past the last pair.
+        run_tasks(cpu_kernels.list_pairs, blocks * offsets, table, step, starts, pairs)
         return cls(pairs, starts, reach, step, size)
+
+    def shares(self, count: int, offsets: int) -> np.ndarray:
+        """Cut the blocks into `count` runs with about as many pairs. Returns the count + 1 ends."""
+        ends = self.starts[::offsets]
+        middles = (ends[:-1] + ends[1:]) / 2
+        return np.r_[0, middles.searchsorted(np.arange(1, count) * ends[-1] / count), len(middles)]
 
 
 @cache
@@ -91,7 +101,8 @@ def multiply(
     out = empty_floats(pairs.size, width)
     run_tasks(
         cpu_kernels.convolve,
-        (len(pairs.starts) - 1) // len(weight),
+        threads := torch.get_num_threads(),
+        pairs.shares(threads, len(weight)),
         *(x, scales, panels.flatten(1), cols, paired, mirror, *pairs[:4]),
         np.zeros((1, width), np.float32) if initial is None else _pad(initial, LANES),
         _NO_NORM if norm is None else _pad(torch.from_numpy(norm), LANES),

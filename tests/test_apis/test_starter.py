@@ -16,6 +16,7 @@ from msta3d.apis.prepare import prepare_custom
 from msta3d.cli.main import main
 from msta3d.fileio.checkpoint import description, read_checkpoint, shipped_weights, to_plain
 from msta3d.fileio.scans import read_scan
+from msta3d.kernels.sparse_conv.cpu_kernels import INT16
 from msta3d.structures.errors import InputError, Notice
 from msta3d.structures.scan import Scan
 from msta3d.synthetic.room import generate_room
@@ -36,6 +37,19 @@ def scores(starter, scans, shown=None):
     results = starter(shown or scans)["predictions"]
     found = measures(list(map(tally, scans, results)))
     return found["All objects, AP50"], found[TAKEN]
+
+
+def test_int16_does_not_move_the_score(starter, unseen, monkeypatch):
+    def run():
+        results = starter(unseen, passes=1)["predictions"]
+        return measures(list(map(tally, unseen, results))), results[0].score
+
+    rounded, scores = run()
+    monkeypatch.setattr(starter.model, "int16", False)
+    exact, exact_scores = run()
+    assert np.array_equal(scores, exact_scores) != INT16
+    for key in ("All objects, AP50", "All objects, AP"):
+        assert rounded[key] == pytest.approx(exact[key], abs=0.005)
 
 
 def test_a_tilted_scan_is_levelled_for_segmenting_and_for_prompts(starter):

@@ -27,6 +27,7 @@ def brief(text):
         ("This is a lamp. It is red, and right next to a sofa.", "red lamp; beside(sofa)"),
         ("the bin between the desk and the white door", "bin; between(desk, white door)"),
         ("a stool in the corner of the room", "stool; corner()"),
+        ("located in the corner of the room", "; corner()"),
         ("the table in the middle of the room", "table; middle()"),
         ("the box that is not under the bed", "box; not under(bed)"),
         ("On the desk, there is a plant.", "plant; on(desk)"),

@@ -23,7 +23,7 @@ from msta3d.fileio.checkpoint import (
 )
 from msta3d.fileio.stored_config import UntrustedError, check_size, vetted
 from msta3d.fileio.stored_network import with_stored_network
-from msta3d.fileio.stored_settings import check_settings, model_settings
+from msta3d.fileio.stored_settings import check_settings, find, model_settings
 from msta3d.kernels.devices import usable_device
 from msta3d.structures.errors import InputError, one_line
 
@@ -94,7 +94,10 @@ def _load(path: Path, config: Any) -> nn.Module:
         raise InputError("it carries no config; pass one with --config")
     for candidate in (stored.get("config"), config):
         _check_instance_model(candidate)
-    dataset = settings["test_dataloader"]["dataset"]
+    if not (dataset := find(settings, "test_dataloader", "dataset")):
+        raise InputError(
+            "the config has no test_dataloader to take the pipeline from; use --config"
+        )
     model = {key: value for key, value in settings["model"].items() if key != "feature_cache"}
     parts = dict(model=dict(model, criterion=None), steps=list(_steps(dataset)))
     parts = ConfigDict(parts if config else vetted(parts))

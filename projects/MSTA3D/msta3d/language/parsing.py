@@ -120,11 +120,12 @@ def parse(text: str) -> Description:
     if subjects and not subjects[0].name and named:  # "The object is a chair."
         named[0].colours += subjects[0].colours
     pointed = [m for m in sentences[0] if isinstance(m, Mention) and m.this and m.name]
-    loose = Mention()  # As in "red and very tall".
+    loose = Mention()  # As in "red and very tall", or "in the corner".
     for item in sentences[0]:
         if isinstance(item, Token) and item.part in ("colour", "size"):
             loose.describe(item)
-    if not (found := pointed or named or subjects or others or [loose] * (loose != Mention())):
+    told = loose != Mention() or any(_part(item) == "place" for item in sentences[0])
+    if not (found := pointed or named or subjects or others or [loose] * told):
         raise InputError(f'{text!r:.40} names no thing; give one, as in "the largest table"')
     description = Description(found[0])
     for own in phrases:

@@ -81,6 +81,7 @@ def test_a_subclass_gets_the_real_base(user):
     class Square(user.Shape):
         pass
 
+    assert issubclass(Square, user.Shape)
     assert Square.__bases__ == (sys.modules["heavy.inner"].Shape,)
 
 

@@ -18,6 +18,7 @@ from msta3d.apis.scans import list_inputs
 from msta3d.cli.main import main
 from msta3d.export.result_folder import ResultFolder
 from msta3d.kernels.devices import own_cards
+from msta3d.structures.limits import free_memory
 
 NAMES = "a/room.npy", "b/room.npy", "c/ROOM.npy", "hall.npy"
 
@@ -76,6 +77,26 @@ def test_a_rerun_does_only_what_has_changed(run, known_room):
     assert "already done" not in run("--score-thr", "0.9")
 
 
+def test_a_result_without_its_viewer_is_not_done(run, monkeypatch):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="html is left out"):
+        patch.setattr("msta3d.export.pictures.write_page", None)
+        run("--workers", "1")
+    assert "already done" not in run()
+    assert len(list(Path("out").glob("*.html"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/job/step", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_memory_limit_counts(tmp_path, line, file):
+    files = {"proc/self/cgroup": f"1:cpu:/\n{line}\n", "sys/fs/cgroup/job/step/memory.max": "max\n"}
+    for name, text in (files | {f"sys/fs/cgroup/{file}": "5000\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert free_memory(tmp_path) == 5000
+
+
 def test_other_weights_under_the_same_name_run_again(fitted, known_room, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("room.npy", known_room)
@@ -122,7 +143,8 @@ def test_the_scans_of_a_killed_worker_are_still_done(run, monkeypatch):
         return forward(self, item, **options)
 
     monkeypatch.setattr(MSTA3DInferencer, "forward", dying)
-    run("--workers", "2")
+    with pytest.warns(UserWarning, match="a worker was killed"):
+        run("--workers", "2")
     assert len(times()) == 4
     assert "inventory.csv" in written("out")
 

@@ -52,6 +52,9 @@ class _StandIn:
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, self.__wrapped__)  # type: ignore[arg-type]
 
+    def __subclasscheck__(self, kind: type) -> bool:
+        return issubclass(kind, self.__wrapped__)  # type: ignore[arg-type]
+
     def __mro_entries__(self, _: tuple) -> tuple:
         return (self.__wrapped__,)
 

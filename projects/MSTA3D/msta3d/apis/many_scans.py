@@ -9,14 +9,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 
 import msta3d
@@ -26,12 +25,14 @@ from msta3d.fileio.ownership import content_digest, owner_of
 from msta3d.fileio.readers.pointcept import files_of
 from msta3d.fileio.results import read_segmentation
 from msta3d.fileio.scans import read_scan
-from msta3d.kernels.devices import own_cards
+from msta3d.kernels.devices import local_rank, own_cards
 from msta3d.preparation.parallel import follow_parent
-from msta3d.structures.errors import one_line
+from msta3d.structures.errors import InputError, one_line
+from msta3d.structures.limits import free_memory
 from msta3d.structures.segmentation import Segmentation
 
 WORKER_BYTES, PER_FILE_BYTE = 10**9, 100  # The memory that is set aside for each worker.
+MAX_WORKERS = 61  # Windows allows no more.
 _WITH_PARTS = (".glb", ".gltf", ".obj")  # These may name further files, such as textures.
 
 
@@ -102,9 +103,15 @@ def segment_files(
     settings = settings | dict(device=cards[0]) if cards else settings
     inferencer: Any = msta3d.MSTA3DInferencer(**settings)  # type: ignore[operator]
     folder.reserve(paths)
-    job = _Job(settings, options, folder, _run_stamp(inferencer, settings, options), len(paths) > 1)
+    job = _Job(
+        settings,
+        options,
+        folder,
+        _run_stamp(inferencer, settings, options),
+        sum(path.exists() for path in paths) > 1,
+    )
     devices = cards or [str(inferencer.model.data_preprocessor.device)]
-    workers = min(workers or _default_workers(paths, devices), len(paths))
+    workers = min(workers or _default_workers(paths, devices, settings), len(paths))
     with _first_round(job, inferencer, paths, workers, devices) as first:
         yield _listed(_both_rounds(job, inferencer, paths, first), paths, folder)
 
@@ -128,22 +135,26 @@ def _listed(
     """Read each result, and put it into the inventory, which ends in the order of `paths`."""
     order, places, inventory = {path: i for i, path in enumerate(paths)}, {}, folder.inventory
     for outcome in outcomes:
-        if outcome.error:
-            inventory.whole = False
-        else:
-            path, file = outcome.path, outcome.files[0]
-            outcome = outcome._replace(result=(result := read_segmentation(file)))
-            inventory.add(result, path, file, folder.owner(path))
-            places[file.name] = order[path]
+        path, file = outcome.path, outcome.files[0] if outcome.files else None
+        try:
+            if file:
+                outcome = outcome._replace(result=(result := read_segmentation(file)))
+                inventory.add(result, path, file, folder.owner(path))
+                places[file.name] = order[path]
+        except (InputError, OSError) as error:  # Someone has removed it meanwhile.
+            outcome = Outcome(path, error=one_line(error))
+        inventory.whole &= not outcome.error
         yield outcome
     inventory.rows.sort(key=lambda row: places.get(row["result"], -1))
 
 
-def _default_workers(paths: Sequence[Path], devices: list[str]) -> int:
+def _default_workers(paths: Sequence[Path], devices: list[str], settings: dict) -> int:
     sizes = (sum(f.stat().st_size for f in files_of(path) if f.exists()) for path in paths)
-    need = WORKER_BYTES + PER_FILE_BYTE * max(sizes, default=0)
-    wanted = torch.get_num_threads() if devices == ["cpu"] else len(devices)
-    return max(1, min(wanted, psutil.virtual_memory().available // need))
+    need = WORKER_BYTES * (2 if settings.get("thorough") else 1)
+    need += PER_FILE_BYTE * max(sizes, default=0)
+    ranks = local_rank()[1]  # Whoever starts several has shared out the cores.
+    wanted = torch.get_num_threads() if devices == ["cpu"] and ranks == 1 else len(devices)
+    return max(1, min(wanted, free_memory() // ranks // need, MAX_WORKERS))
 
 
 @contextmanager
@@ -155,15 +166,25 @@ def _first_round(
         yield (job.attempt(inferencer, path, False) for path in paths)
         return
     # A fork spares the imports, but neither CUDA nor OpenMP's threads survive it.
-    forks = devices == ["cpu"] and sys.platform == "linux"
+    threads = max(torch.get_num_threads() // workers, 1)
+    forks = devices == ["cpu"] and threads == 1 and sys.platform == "linux"
     context = get_context("fork" if forks else "spawn")
-    threads = 1 if forks else max(torch.get_num_threads() // workers, 1)
     start = job, devices, context.Value("i"), threads, warnings.formatwarning
     with ExitStack() as stack:
         pool = ProcessPoolExecutor(workers, context, _start_worker, start)
         stack.callback(pool.shutdown, cancel_futures=True)
         futures = [pool.submit(_work, path) for path in paths]
-        yield (None if isinstance(f.exception(), BrokenExecutor) else f.result() for f in futures)
+        yield _results(futures)
+
+
+def _results(futures: list[Future]) -> Iterator[Outcome | None]:
+    lost = 0
+    for future in futures:
+        lost += (killed := isinstance(future.exception(), BrokenExecutor))
+        yield None if killed else future.result()
+    if lost:
+        message = "a worker was killed, so the rest go one by one; if memory ran out, use fewer"
+        warnings.warn(f"{message} --workers", stacklevel=1)
 
 
 _worker: dict[str, Any] = {}
@@ -196,12 +217,9 @@ def _run_stamp(inferencer: Any, settings: dict, options: dict) -> str:
     files |= {file for file in own if "__pycache__" not in file.parts}
     if weights := settings.get("weights"):
         files.add(checkpoint_path(weights))
-    rest = (
-        model.settings,
-        settings.get("thorough"),
-        settings.get("segmenter"),
-        sorted(options.items()),
-    )
+    if segmenter := settings.get("segmenter"):
+        files |= {*Path(segmenter).glob("*")}
+    rest = model.settings, settings.get("thorough"), segmenter, sorted(options.items())
     return owner_of(ascii(rest), *sorted(map(content_digest, files)))
 
 

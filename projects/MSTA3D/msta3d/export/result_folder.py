@@ -81,8 +81,8 @@ class ResultFolder:
         owner = self.owner(source)
         for stem in islice(self.stems(source, owner), _LOOKED_AT):
             if (slot := Slot(self.folder, stem)).holds(owner, stamp):
-                names = file_names(stem, source, {}).values()
-                return [self.folder / name for name in names if name in slot.names()]
+                names = file_names(stem, source, {}).values()  # The viewer may have failed.
+                return [self.folder / name for name in names] * ({*names} <= {*slot.names()})
         return []
 
     @contextmanager

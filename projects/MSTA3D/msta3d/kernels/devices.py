@@ -33,14 +33,19 @@ def default_device() -> str:
     return "cpu"
 
 
-def own_cards() -> list[str]:
-    """Return the GPUs of this process: all, or its share among the ranks of torchrun or Slurm."""
-    env, cards = os.environ, [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+def local_rank() -> tuple[int, int]:
+    """Return this process's place among the ranks of torchrun or Slurm here, and their number."""
+    env = os.environ
     if "LOCAL_WORLD_SIZE" in env:
-        rank, ranks = int(env["LOCAL_RANK"]), int(env["LOCAL_WORLD_SIZE"])
-    else:  # Only srun sets a step's counts. A batch script is one process, whatever it asked for.
-        tasks, nodes = (int(env.get(f"SLURM_STEP_NUM_{key}", 1)) for key in ("TASKS", "NODES"))
-        rank, ranks = int(env.get("SLURM_LOCALID", 0)), -(-tasks // nodes)
+        return int(env["LOCAL_RANK"]), int(env["LOCAL_WORLD_SIZE"])
+    # Only srun sets a step's counts. A batch script is one process, whatever it asked for.
+    tasks, nodes = (int(env.get(f"SLURM_STEP_NUM_{key}", 1)) for key in ("TASKS", "NODES"))
+    return int(env.get("SLURM_LOCALID", 0)), -(-tasks // nodes)
+
+
+def own_cards() -> list[str]:
+    """Return the GPUs of this process: all, or its share among the ranks on this machine."""
+    (rank, ranks), cards = local_rank(), [f"cuda:{i}" for i in range(torch.cuda.device_count())]
     return cards[rank % len(cards) :: ranks] if torch.cuda.is_available() else []
 
 

@@ -1,6 +1,8 @@
 """Checks that come before a file's figures are trusted with memory or time."""
 
+from contextlib import suppress
 from numbers import Integral
+from pathlib import Path
 
 import psutil
 
@@ -28,6 +30,21 @@ def check_bytes(size: int) -> None:
 def check_passes(passes: int, name: str = "--passes") -> None:
     if not isinstance(passes, Integral) or not 1 <= passes <= MAX_PASSES:
         raise InputError(f"{name} {passes!r:.80}: give a whole number from 1 to {MAX_PASSES}")
+
+
+def free_memory(root: Path = Path("/")) -> int:
+    """Return the bytes that are free, or else those that Docker or Slurm allows, if fewer."""
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, kind, own = line.split(":", 2)
+            name = "memory.limit_in_bytes" if kind else "memory.max"
+            for group in (Path(own), *Path(own).parents):
+                with suppress(OSError, ValueError):  # It has no limit, or says "max".
+                    limits.append(
+                        int(Path(f"{root}/sys/fs/cgroup/{kind}{group}", name).read_text())
+                    )
+    return min(limits)
 
 
 def _check_memory(size: int) -> None:

@@ -27,9 +27,13 @@ def _tiny(case: Case) -> Callable:
     )
 
 
+def _import_torch(case: Case) -> Callable:
+    return command(case, "-c", "import torch")
+
+
 def startup(case: Case) -> Iterator[Comparison]:
     """`msta3d segment` on 3,000 points, against importing torch."""
-    bare = Side("import torch", lambda case: command(case, "-c", "import torch"), baseline=True)
+    bare = Side("import torch", _import_torch, baseline=True)
     yield Comparison("Start-up", [Side("msta3d segment", _tiny), bare], warm_up=False, repeats=2)
 
 

@@ -14,6 +14,7 @@ from torch import nn
 from msta3d.kernels.precision import int16_products
 from msta3d.kernels.sparse_conv import plain
 from msta3d.kernels.sparse_conv.cpu_kernels import INT16
+from msta3d.kernels.sparse_conv.cpu_products import BLOCK
 from msta3d.kernels.sparse_conv.dispatch import conv_backend, sparse_conv
 from msta3d.kernels.voxel_grid import unpack_keys, voxelize
 
@@ -94,6 +95,24 @@ def test_spconv_is_right_when_torch_has_several_threads():
     torch.set_num_threads(before)
     assert after == 2
     torch.testing.assert_close(*results, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("int16", [False, True])
+def test_a_large_scene_has_the_same_bits_on_any_number_of_threads(int16):
+    torch.manual_seed(0)
+    xyz, before, results = torch.rand(14_000, 3) ** 2 * 50, torch.get_num_threads(), []
+    count = len(voxelize(xyz, [len(xyz)], 1.0)[0])
+    assert count > 16 * BLOCK
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((count, 16), (27, 16, 8))]
+    for threads, backend in ((1, "torch"), (1, "numba"), (3, "numba"), (7, "numba")):
+        torch.set_num_threads(threads)
+        with int16_products(int16):
+            y = sparse_conv(*inputs, voxelize(xyz, [len(xyz)], 1.0)[0].neighbours, backend)
+        results.append([y, *torch.autograd.grad(y.square().sum(), inputs)])
+    torch.set_num_threads(before)
+    for exact, first, *others in zip(*results, strict=True):
+        assert (first - exact).norm() < (3e-4 if int16 else 1e-5) * exact.norm()
+        assert all(map(first.equal, others))
 
 
 def convolve_ones(_):

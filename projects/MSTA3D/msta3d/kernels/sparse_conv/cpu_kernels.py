@@ -358,6 +358,7 @@ def convolve(
 def weight_gradient(
     begin: int,
     end: int,
+    shares: np.ndarray,
     x: np.ndarray,
     grad: np.ndarray,
     cols: np.ndarray,
@@ -369,16 +370,21 @@ def weight_gradient(
     groups: int,
     out: np.ndarray,
 ) -> None:
-    """Add the weights' gradient to `out` (K * C_in, C_out), given the output's, (V_out, C_out).
+    """Add the weights' gradient to `out` (P, K * C_in, C_out), given the output's, (V_out, C_out).
 
-    A task owns one of `strips` parts of C_in, each a multiple of `ROWS`, at one of `groups` sets
-    of offsets. So the order of each sum does not depend on the number of tasks.
+    A task owns one of P `shares` of the blocks, and in it one of `strips` parts of C_in, each a
+    multiple of `ROWS`, at one of `groups` sets of offsets. So the order of each sum depends on the
+    shares alone.
     """
     c_in = x.shape[1]
-    offsets, height = len(out) // c_in, c_in // strips
+    offsets, height = out.shape[1] // c_in, c_in // strips
     for task in range(begin, end):
-        group, top = task // strips, task % strips * height
-        for index in range(len(starts) - 1):
+        share, group, top = (
+            task // strips // groups,
+            task // strips % groups,
+            task % strips * height,
+        )
+        for index in range(shares[share] * offsets, shares[share + 1] * offsets):
             block, k = divmod(index, offsets)
             if offsets > 1:
                 _prefetch(x, reach[block + 1], reach[block + 2], k, offsets)
@@ -388,4 +394,4 @@ def weight_gradient(
                 for p in range(len(cols) - 1):
                     for row in range(top, top + height, ROWS):
                         place = first, min(first + CHUNK, stop), k * c_in, row, cols[p], cols[p + 1]
-                        _weight_tile((x, grad, out, pairs), place)
+                        _weight_tile((x, grad, out[share], pairs), place)

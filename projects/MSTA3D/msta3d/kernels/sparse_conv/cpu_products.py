@@ -115,12 +115,15 @@ def correlate(x: Tensor, y: Tensor, pairs: Pairs, offsets: int) -> Tensor:
     """Return `x[sources].T @ y[targets]` for each offset, (K, C_x, C_y)."""
     wide_x, wide_y, threads = _pad(x, ROWS), _pad(y, LANES), torch.get_num_threads()
     height, width = wide_x.shape[1], wide_y.shape[1]
-    out = empty_floats(offsets, height, width).zero_()
-    strips = math.gcd(threads, height // ROWS)
+    # Threads that share out the rows each read fewer, but need sums of their own.
+    shares = 4 if pairs.size > 16 * BLOCK else 1
+    out, each = empty_floats(shares, offsets, height, width).zero_(), -(-threads // shares)
+    strips = math.gcd(each, height // ROWS)
     run_tasks(
         cpu_kernels.weight_gradient,
-        threads,
-        *(wide_x, wide_y, _panel_columns(width), *pairs[:4], strips, threads // strips),
-        out.view(-1, width),
+        shares * each,
+        pairs.shares(shares, offsets),
+        *(wide_x, wide_y, _panel_columns(width), *pairs[:4], strips, each // strips),
+        out.flatten(1, 2),
     )
-    return out[:, : x.shape[1], : y.shape[1]]
+    return sum(out[1:], out[0])[:, : x.shape[1], : y.shape[1]]

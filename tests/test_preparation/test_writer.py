@@ -8,6 +8,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from msta3d.apis.prepare import generate
 from msta3d.fileio import ownership
@@ -103,6 +104,12 @@ def test_two_runs_at_once_take_turns(run, out, small_rooms, checksums):
     for process in runs:
         process.join()
     assert [process.exitcode for process in runs] == [0, 0] and checksums(out.root) in expected
+
+
+def test_a_worker_keeps_its_libraries_to_one_thread():
+    with threadpool_limits(2):
+        pools = run_all(dict.fromkeys("ab", threadpool_info), "", 2)[0]["a"]
+    assert {pool["num_threads"] for pool in pools} == {1}
 
 
 def test_resuming_hashes_no_scene_also_in_a_moved_folder(run, out, small_rooms, monkeypatch):

@@ -12,7 +12,7 @@ import torch
 from baselines.segment import segment as plain_segment
 from benchmarks import recipes
 from benchmarks.command_stages import into_new_folder
-from benchmarks.comparison import Case, Comparison, Side, command
+from benchmarks.comparison import WARM_UP_POINTS, Case, Comparison, Side, command
 from benchmarks.recipes import BACKENDS
 from benchmarks.scenes import PAPER, resized
 from harness.scans import CEILING, FLOOR, WALL, true_objects
@@ -42,7 +42,8 @@ def _inferencer(name: str | Path, case: Case, passes: int = 1) -> Callable:
     if name in BACKENDS:
         return partial(plain_segment, recipes.model(case, name), case.scene.ply)
     ours = MSTA3DInferencer(weights=recipes.checkpoint(case, name), device=case.device)
-    return partial(ours, case.scene.ply, passes=passes, **_threshold(name))
+    corner = dict(unit="m", up="z") if case.scene.points == WARM_UP_POINTS else {}
+    return partial(ours, case.scene.ply, passes=passes, **_threshold(name), **corner)
 
 
 def _threshold(name: str | Path) -> dict:

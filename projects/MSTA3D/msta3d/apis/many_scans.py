@@ -26,7 +26,7 @@ from msta3d.fileio.readers.pointcept import files_of
 from msta3d.fileio.results import read_segmentation
 from msta3d.fileio.scans import read_scan
 from msta3d.kernels.devices import local_rank, own_cards
-from msta3d.preparation.parallel import follow_parent
+from msta3d.preparation.parallel import start_worker
 from msta3d.structures.errors import InputError, one_line
 from msta3d.structures.limits import free_memory
 from msta3d.structures.segmentation import Segmentation
@@ -171,7 +171,7 @@ def _first_round(
     context = get_context("fork" if forks else "spawn")
     start = job, devices, context.Value("i"), threads, warnings.formatwarning
     with ExitStack() as stack:
-        pool = ProcessPoolExecutor(workers, context, _start_worker, start)
+        pool = ProcessPoolExecutor(workers, context, _set_up, start)
         stack.callback(pool.shutdown, cancel_futures=True)
         futures = [pool.submit(_work, path) for path in paths]
         yield _results(futures)
@@ -190,8 +190,8 @@ def _results(futures: list[Future]) -> Iterator[Outcome | None]:
 _worker: dict[str, Any] = {}
 
 
-def _start_worker(job: _Job, devices: list[str], count: Any, threads: int, formatter: Any) -> None:
-    follow_parent()
+def _set_up(job: _Job, devices: list[str], count: Any, threads: int, formatter: Any) -> None:
+    start_worker(threads)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A killed writer leaves no mixture of files.
     torch.set_num_threads(threads)
     warnings.formatwarning = formatter

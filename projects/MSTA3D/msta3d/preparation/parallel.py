@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import threadpool_limits
 
 from msta3d.structures.errors import InputError
 
@@ -29,7 +30,7 @@ def run_all(
     with ExitStack() as stack:
         outcomes: Any = tasks.items()
         if workers > 1:  # Forks come before the bar starts its thread.
-            pool = ProcessPoolExecutor(workers, initializer=follow_parent)
+            pool = ProcessPoolExecutor(workers, initializer=start_worker)
             stack.callback(pool.shutdown, cancel_futures=True)
             names = {pool.submit(task): name for name, task in tasks.items()}
             outcomes = ((names[future], future.result) for future in as_completed(names))
@@ -47,12 +48,16 @@ def run_all(
     return {name: results[name] for name in tasks if name in results}, failed
 
 
-def follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+def start_worker(threads: int = 1) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it is killed.
+
+    NumPy's BLAS is kept to `threads`: its idle ones would spin on the other workers' cores.
+    """
 
     def watch(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
+    threadpool_limits(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()

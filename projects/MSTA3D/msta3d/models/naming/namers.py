@@ -22,7 +22,7 @@ from msta3d.structures.errors import InputError
 from msta3d.structures.naming import Naming
 from msta3d.structures.views import Shot, View
 
-BATCH = 10
+BATCH = 16
 
 
 @MODELS.register_module()

@@ -1,4 +1,6 @@
+import gc
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,16 @@ def pytest_generate_tests(metafunc):
         cases = sorted((golden_folder() / "evaluation").glob("*.npz"))
         assert cases, f"no evaluation cases in {golden_folder()}"
         metafunc.parametrize("evaluation_case", cases, ids=lambda path: path.stem)
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the files that have slow tests, so that the workers end together."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path])
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector would walk the libraries' million objects again and again.
 
 
 def pytest_runtest_setup(item):

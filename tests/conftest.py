@@ -35,6 +35,10 @@ def pytest_collection_finish():
     gc.freeze()  # The collector would walk the libraries' million objects again and again.
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Triton would report each frozen object of its own as a leak.
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

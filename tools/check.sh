@@ -15,6 +15,6 @@ else
 fi
 lint-imports
 mypy
-# Two processes with a thread each are quicker than one with two.
 unset PYTHONDONTWRITEBYTECODE # Or each process that a test starts compiles the package anew.
+# Two processes with a thread each are quicker than one with two.
 OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile --no-loadscope-reorder "$@"

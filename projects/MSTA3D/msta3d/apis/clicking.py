@@ -114,6 +114,7 @@ class Clicker:
 
     def _canvas(self, rows: np.ndarray) -> Canvas:
         packed, device = self.item.packed, self.scan.xyz.device
-        part = Part.of(packed["inputs"]["points"].to(device), packed["data_samples"], rows)
+        part = Part.of(packed["inputs"]["points"], packed["data_samples"], rows)
+        part = part._replace(points=part.points.to(device))
         pooled = part.pooled({scale: own.values[0] for scale, own in self.scan.pooled.items()})
         return self.head.canvas(part.points, torch.from_numpy(part.ids["fine"]).to(device), pooled)

@@ -139,7 +139,8 @@ def _listed(
         try:
             if file:
                 outcome = outcome._replace(result=(result := read_segmentation(file)))
-                inventory.add(result, path, file, folder.owner(path))
+                if file.name not in inventory.results:  # What this process wrote is listed.
+                    inventory.add(result, path, file, folder.owner(path))
                 places[file.name] = order[path]
         except (InputError, OSError) as error:  # Someone has removed it meanwhile.
             outcome = Outcome(path, error=one_line(error))

@@ -38,9 +38,8 @@ class Pairs(NamedTuple):
         counts = starts[1:].reshape(blocks, offsets)
         run_tasks(cpu_kernels.count_pairs, blocks, table, step, counts, reach[1:])
         starts, reach = starts.cumsum(), np.maximum.accumulate(reach)
-        pairs = np.zeros(
-            (starts[-1] + ROWS, 2), np.int32
-        )  # The last tile reads past the last pair.
+        # The last tile reads past the last pair.
+        pairs = np.zeros((starts[-1] + ROWS, 2), np.int32)
         run_tasks(cpu_kernels.list_pairs, blocks * offsets, table, step, starts, pairs)
         return cls(pairs, starts, reach, step, size)
 

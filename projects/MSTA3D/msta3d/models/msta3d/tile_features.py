@@ -11,6 +11,7 @@ from torch import Tensor
 
 from msta3d.kernels.pooling import mean_rows
 from msta3d.models.msta3d.tiles import Tile, Tiling
+from msta3d.ops.numbering import renumber
 from msta3d.structures.decoder_io import Padded
 
 SCALES = "fine", "coarse"
@@ -39,7 +40,7 @@ class Part(NamedTuple):
         part[:, :3] -= shift
         for scale in SCALES:
             own = scene.superpoints[scale][index].cpu().numpy()
-            ids[scale], used[scale] = pd.factorize(own, sort=True)
+            ids[scale], used[scale] = renumber(own)
         return cls(part, shift, ids, used)
 
     def pooled(self, values: dict[str, Tensor]) -> dict[str, Padded]:

@@ -16,7 +16,7 @@ from msta3d.kernels.pooling import group_bounds, mean_rows
 from msta3d.models.msta3d import MSTA3D, Head, HungarianMatcher
 from msta3d.models.msta3d.msta3d import with_head
 from msta3d.models.msta3d.semantic_head import semantic_probs
-from msta3d.models.msta3d.tile_features import extract, tile_features
+from msta3d.models.msta3d.tile_features import SCALES, extract, tile_features
 from msta3d.models.prompted.answers import best_object
 from msta3d.models.prompted.mask_traits import MaskTraits
 from msta3d.models.prompted.named_objects import NamedObjects
@@ -128,15 +128,15 @@ class PromptHead(Head):
 
     def encode(self, points: Tensor, sample: Det3DDataSample) -> EncodedScan:
         """Run the backbone on one scene of `PackSuperpointInputs`, with points (N, 6 + C)."""
-        ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in ("fine", "coarse")}
         tiling, parts = self.model.tiling, []
         if not ((storeys := tiling.storeys(points)) or tiling.too_wide(points)):
+            ids = {scale: sample.superpoints[scale].cpu().numpy() for scale in SCALES}
             pooled = extract(self.model, points, ids, sample)
             return self._scan(points, sample.superpoints.fine, pooled)
         for tile, part, pooled in tile_features(self.model, points, sample, tiling, storeys):
             fine = torch.from_numpy(part.ids["fine"]).to(points.device)
             numbers = {s: torch.from_numpy(used).to(points.device) for s, used in part.used.items()}
-            sight = {s: points.new_tensor(np.bincount(part.ids[s], tile.weights)) for s in ids}
+            sight = {s: points.new_tensor(np.bincount(part.ids[s], tile.weights)) for s in SCALES}
             scan = self._scan(part.points, fine, pooled)
             parts.append(EncodedPart(scan, numbers, part.shift, sight))
         if not parts:
